@@ -29,7 +29,7 @@ test-strict:
 ## integration: the tests against real Nsight Systems, Jaeger and vendor headers
 integration:
 	tools/ensure nsys jaeger sdk
-	go test -tags integration -count=1 -timeout 40m -v ./integration
+	go -C integration test -tags integration -count=1 -timeout 40m -v .
 
 ## lint: gofmt, go vet and golangci-lint, with cgo and without, and warnings for our C
 lint:
@@ -38,7 +38,7 @@ lint:
 	go vet -tags integration ./...
 	"$$(tools/ensure golangci-lint)" run --build-tags integration
 	CGO_ENABLED=0 "$$(tools/ensure golangci-lint)" run
-	$(CC) -fsyntax-only -Wall -Wextra -Wno-cast-function-type -Werror nvtxspan/*.c ittspan/*.c internal/*/*.c
+	$(CC) -fsyntax-only -Wall -Wextra -Wno-cast-function-type -Werror nvtxspan/*.c ittspan/*.c internal/native/*/*.c
 
 ## cross: compile for other platforms; needs aarch64-linux-gnu-gcc
 cross:
@@ -64,15 +64,15 @@ api-baseline:
 ## bench: each cost beside its floor, interleaved
 bench:
 	mkdir -p out
-	go test -c -o out/bench.test ./internal/bench
+	go test -c -o out/bench.test ./internal/test/bench
 	for round in $$(seq $(ROUNDS)); do out/bench.test -test.run '^$$' -test.bench . -test.benchtime 50ms; done >out/bench.txt
-	go test -tags integration -run '^$$' -bench UnderNsys -benchtime 1x -timeout 30m ./integration | grep '^BenchmarkCost' >out/nsys.txt
+	go -C integration test -tags integration -run '^$$' -bench UnderNsys -benchtime 1x -timeout 30m . | grep '^BenchmarkCost' >out/nsys.txt
 	"$$(tools/ensure benchstat)" -table .name -row /case,/from -col '/side@(floor ours)' -filter '.unit:ns/op' out/bench.txt out/nsys.txt
-	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/timeline ./cmd/rangebridge
+	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/profile/timeline ./cmd/rangebridge
 
 ## soak: ten million ranges, for memory and leaks
 soak:
-	SOAK=1 go test -count=1 -timeout 30m -v -run Soak ./internal/bench
+	SOAK=1 go test -count=1 -timeout 30m -v -run Soak ./internal/test/bench
 
 ## module-zip: the last commit as a folder that GOPROXY can name
 module-zip: DIR := out/proxy/$(MODULE)/@v

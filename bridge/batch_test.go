@@ -9,7 +9,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 // byName samples the roots named "sampled".
@@ -41,7 +41,7 @@ func newBatchRig() rig {
 func TestBatchIsSampledIfAnyMemberIs(t *testing.T) {
 	bothWays(t, func(t *testing.T) {
 		r := newBatchRig()
-		want(t, "sampled with no sampled member", runBatch(r, background, []string{"a", "b"}).IsSampled(), false)
+		testtool.Want(t, "sampled with no sampled member", runBatch(r, background, []string{"a", "b"}).IsSampled(), false)
 
 		loop, span := r.Tracer("t").Start(background, "unsampled loop")
 		defer span.End()
@@ -49,18 +49,18 @@ func TestBatchIsSampledIfAnyMemberIs(t *testing.T) {
 		names := append([]string{"a", "sampled"}, slices.Repeat([]string{"b"}, 200)...)
 		runBatch(r, loop, names, trace.WithNewRoot(), trace.WithSpanKind(trace.SpanKindConsumer))
 		batch, member := r.one(t, "batch"), r.one(t, "sampled")
-		want(t, "kind", batch.SpanKind(), trace.SpanKindConsumer)
-		want(t, "link back", member.Links()[0].SpanContext, batch.SpanContext())
-		want(t, "link to the sampled member", batch.Links()[len(batch.Links())-1].SpanContext, member.SpanContext())
+		testtool.Want(t, "kind", batch.SpanKind(), trace.SpanKindConsumer)
+		testtool.Want(t, "link back", member.Links()[0].SpanContext, batch.SpanContext())
+		testtool.Want(t, "link to the sampled member", batch.Links()[len(batch.Links())-1].SpanContext, member.SpanContext())
 	})
 }
 
 func TestBatchKeepsASampledParent(t *testing.T) {
-	setLevel(t, 1)
+	testtool.SetLevel(t, 1)
 	r := newBatchRig()
 	ctx, parent := r.Tracer("t").Start(background, "sampled")
 	runBatch(r, ctx, []string{"sampled"})
-	want(t, "parent", r.one(t, "batch").Parent(), parent.SpanContext())
+	testtool.Want(t, "parent", r.one(t, "batch").Parent(), parent.SpanContext())
 }
 
 func TestBatchLinksAreMarksBothWays(t *testing.T) {
@@ -73,7 +73,7 @@ func TestBatchLinksAreMarksBothWays(t *testing.T) {
 	for _, m := range log.Named("link") {
 		got = append(got, fmt.Sprint(names[m.Fields["span_id"]], ">", names[m.Fields["link_span_id"]]))
 	}
-	want(t, "links", got, []string{"batch>a", "batch>b", "a>batch", "b>batch"})
+	testtool.Want(t, "links", got, []string{"batch>a", "batch>b", "a>batch", "b>batch"})
 }
 
 func TestFineBatchIsLinkedThroughItsAncestor(t *testing.T) {
@@ -82,7 +82,7 @@ func TestFineBatchIsLinkedThroughItsAncestor(t *testing.T) {
 		ctx, loop := r.Tracer("t").Start(background, "loop")
 		runBatch(r, ctx, []string{"member"})
 		loop.End()
-		want(t, "link", r.one(t, "loop").Links()[0].SpanContext, r.one(t, "member").SpanContext())
-		want(t, "link back", r.one(t, "member").Links()[0].SpanContext, loop.SpanContext())
+		testtool.Want(t, "link", r.one(t, "loop").Links()[0].SpanContext, r.one(t, "member").SpanContext())
+		testtool.Want(t, "link back", r.one(t, "member").Links()[0].SpanContext, loop.SpanContext())
 	}, testtool.Env("SOT_EVENT_LEVEL=1", "SOT_SPAN_LEVEL=0"))
 }

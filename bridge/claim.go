@@ -7,7 +7,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 )
 
 // claim rides in the context through tracers that are not ours, to tell a mirror

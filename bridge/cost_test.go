@@ -12,7 +12,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 func spanOf(tracer trace.Tracer) func() {
@@ -42,11 +42,11 @@ func TestAllocations(t *testing.T) {
 			call := bridge.WrapCall(g, func(_ context.Context, n int) (int, error) { return n, nil })
 			bare := count(spanOf(tp.Unwrap().Tracer("t")))
 
-			want(t, "guard off", count(rangeOf(bridge.NewGuard("g", bridge.WithLevel(9)))), 0)
-			want(t, "guard on", count(rangeOf(g)), bare+extra)
-			want(t, "Do", count(func() { _ = g.Do(background, nothing) }), bare+extra)
-			want(t, "WrapCall", count(func() { _, _ = call(background, 1000) }), bare+extra)
-			want(t, "provider", count(spanOf(tp.Tracer("t"))), bare+2*extra)
+			testtool.Want(t, "guard off", count(rangeOf(bridge.NewGuard("g", bridge.WithLevel(9)))), 0)
+			testtool.Want(t, "guard on", count(rangeOf(g)), bare+extra)
+			testtool.Want(t, "Do", count(func() { _ = g.Do(background, nothing) }), bare+extra)
+			testtool.Want(t, "WrapCall", count(func() { _, _ = call(background, 1000) }), bare+extra)
+			testtool.Want(t, "provider", count(spanOf(tp.Tracer("t"))), bare+2*extra)
 		}
 	})
 }
@@ -62,7 +62,7 @@ func TestTwoCgoCallsARangeForEachTool(t *testing.T) {
 		for range ranges {
 			one()
 		}
-		want(t, "calls", (runtime.NumCgoCall()-before)/10, 2*2*ranges/10)
+		testtool.Want(t, "calls", (runtime.NumCgoCall()-before)/10, 2*2*ranges/10)
 	}, testtool.ITT())
 }
 

@@ -10,16 +10,17 @@ import (
 	"strings"
 	"testing"
 
+	"math/rand/v2"
+
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
-	"pgregory.net/rapid"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 // counter makes the same ids in each run of a script.
@@ -41,10 +42,10 @@ type step struct {
 	Span, Other int
 }
 
-var steps = rapid.SliceOfN(rapid.Custom(func(t *rapid.T) step {
-	ops := "start start start root remote linked via end end elsewhere panic event link name attribute status error"
-	return step{rapid.SampledFrom(strings.Fields(ops)).Draw(t, "op"), rapid.IntRange(0, 9).Draw(t, "span"), rapid.IntRange(0, 9).Draw(t, "other")}
-}), 1, 40)
+func drawScript(r *rand.Rand) []step {
+	ops := strings.Fields("start start start root remote linked via end end elsewhere panic event link name attribute status error")
+	return testtool.Several(r, 40, func() step { return step{testtool.Pick(r, ops...), r.IntN(10), r.IntN(10)} })
+}
 
 // play runs a script, and returns the ids of the spans that it started. via
 // gives the provider that a span leads to.
@@ -72,7 +73,7 @@ func play(tp trace.TracerProvider, script []step, via func(trace.Span) trace.Tra
 		case "end":
 			trace.SpanFromContext(ctx).End()
 		case "elsewhere":
-			elsewhere(func() { span.End() })
+			testtool.Elsewhere(func() { span.End() })
 		case "panic":
 			if p := panicOf(func() { defer span.End(); panic(os.ErrClosed) }); p != any(os.ErrClosed) {
 				panic(fmt.Sprint("the panic became ", p))
@@ -115,7 +116,6 @@ type switched struct {
 }
 
 func TestRecordsWhatTheSDKDoes(t *testing.T) {
-	testtool.Seed(t, 300)
 	type stack = func(trace.TracerProvider) trace.TracerProvider
 	mirror := func(tp trace.TracerProvider) trace.TracerProvider { return bridge.Mirror(tp) }
 	wrapped := func(tp trace.TracerProvider) trace.TracerProvider { return foreign{TracerProvider: tp} }
@@ -134,8 +134,8 @@ func TestRecordsWhatTheSDKDoes(t *testing.T) {
 			res := underNVTX(t, func() {
 				var started []string
 				var base uint64
-				rapid.Check(t, func(t *rapid.T) {
-					script := steps.Draw(t, "script")
+				testtool.Check(t, 300, func(r *rand.Rand) {
+					script := drawScript(r)
 					base += 100
 					run := func(ours bool) (string, []string) {
 						spans := tracetest.NewSpanRecorder()

@@ -6,10 +6,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/exit"
-	"github.com/rangebridge/rangebridge/internal/libc"
+	"github.com/rangebridge/rangebridge/internal/native/libc"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
 // exiting is never unlocked: a second caller of Exit waits for the first.
@@ -24,20 +24,20 @@ var exiting sync.Mutex
 // whatever is stuck. As with os.Exit, deferred functions do not run.
 func Exit(code int) {
 	exiting.Lock()
-	began, tenth := time.Now(), exit.Timeout()/10
+	began, tenth := time.Now(), shutdown.Timeout()/10
 	// This says nothing, as what is stuck may well be the log.
 	time.AfterFunc(10*tenth, func() { os.Exit(code) })
 
 	e, all := engine.Default, func(engine.Owner) bool { return true }
 	e.CloseOpen(all)
 	// Spans go out while the window's files are written, which may take all the time.
-	exit.Leave(began.Add(8 * tenth))
-	go func() { _ = exit.FlushSpans(context.Background()) }() // shutting down reports what is lost
-	exit.CloseWindow()
+	shutdown.Leave(began.Add(8 * tenth))
+	go func() { _ = shutdown.FlushSpans(context.Background()) }() // shutting down reports what is lost
+	shutdown.CloseWindow()
 
 	// However late it is, a provider needs a moment to count what it loses.
 	ctx, cancel := context.WithTimeout(context.Background(), max(9*tenth-time.Since(began), tenth/5))
-	if err := exit.EachProvider(ctx, func(p exit.Provider) error { return shutdownSpans(ctx, p) }); err != nil {
+	if err := shutdown.EachProvider(ctx, func(p shutdown.Provider) error { return shutdownSpans(ctx, p) }); err != nil {
 		diag.Warnf("exporting the last spans: %w", err)
 	}
 	if e.Attached() {
@@ -50,7 +50,7 @@ func Exit(code int) {
 }
 
 // shutdownSpans leaves the tools out, which Exit settles once for all providers.
-func shutdownSpans(ctx context.Context, p exit.Provider) error {
+func shutdownSpans(ctx context.Context, p shutdown.Provider) error {
 	if ours, ok := p.(*TracerProvider); ok {
 		return ours.shutdownInner(ctx)
 	}

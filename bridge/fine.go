@@ -8,6 +8,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 )
 
 // rangeKey says which fine range an event on its ancestor came from.
@@ -36,7 +38,7 @@ func (src *source) startFine(ctx context.Context, parent trace.Span, req *reques
 		}
 	}
 	if req.label != nil {
-		ids := idsOf(s.ancestor.SpanContext())
+		ids := payload.IDsOf(s.ancestor.SpanContext())
 		s.begin(ctx, req, under(ids, ids))
 	}
 	return &s.ctx, s

@@ -8,9 +8,9 @@ import (
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/names"
 	"github.com/rangebridge/rangebridge/sampler"
 )
 

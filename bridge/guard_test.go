@@ -16,12 +16,12 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/sampler"
 )
 
 func TestGuardOffTouchesNothing(t *testing.T) {
-	setLevel(t, 1)
+	testtool.SetLevel(t, 1)
 	r := newRig()
 	g := r.guard("off", bridge.WithLevel(2))
 	parentCtx, parent := r.Tracer("t").Start(background, "parent")
@@ -30,8 +30,8 @@ func TestGuardOffTouchesNothing(t *testing.T) {
 	if ctx != parentCtx || span.IsRecording() || g.Enabled() || !parent.IsRecording() {
 		t.Error("a guard that is off had an effect")
 	}
-	want(t, "Do's error", g.Do(ctx, func(context.Context) error { return fs.ErrClosed }), fs.ErrClosed)
-	want(t, "spans", r.names(), nil)
+	testtool.Want(t, "Do's error", g.Do(ctx, func(context.Context) error { return fs.ErrClosed }), fs.ErrClosed)
+	testtool.Want(t, "spans", r.names(), nil)
 }
 
 func TestRangeAndSpanShareTheirIDs(t *testing.T) {
@@ -43,33 +43,33 @@ func TestRangeAndSpanShareTheirIDs(t *testing.T) {
 		})
 		inner := r.one(t, "inner")
 		fmt.Println("ids", inner.SpanContext().TraceID(), inner.SpanContext().SpanID(), inner.Parent().SpanID())
-		want(t, "scope", inner.InstrumentationScope().Name, "lib")
-		want(t, "children", r.one(t, "outer").ChildSpanCount(), 1)
-		want(t, "event", r.one(t, "outer").Events()[0].Attributes, []attribute.KeyValue{attribute.Int("n", 1)})
+		testtool.Want(t, "scope", inner.InstrumentationScope().Name, "lib")
+		testtool.Want(t, "children", r.one(t, "outer").ChildSpanCount(), 1)
+		testtool.Want(t, "event", r.one(t, "outer").Events()[0].Attributes, []attribute.KeyValue{attribute.Int("n", 1)})
 	})
 	res.NVTX.WantOutline(t, "outer outer/inner")
 	outer, inner := res.NVTX.One(t, "outer"), res.NVTX.One(t, "inner")
 	res.WantOutput(t, fmt.Sprintln("ids", inner.Fields["trace_id"], inner.Fields["span_id"], inner.Fields["parent_span_id"]))
-	want(t, "style", []string{outer.Domain, inner.Domain, inner.Fields["color"], inner.Fields["category"]},
+	testtool.Want(t, "style", []string{outer.Domain, inner.Domain, inner.Fields["color"], inner.Fields["category"]},
 		[]string{"rangebridge", "lib", "ff112233", "5"})
-	want(t, "the mark's span", res.NVTX.One(t, "here").Fields["span_id"], outer.Fields["span_id"])
+	testtool.Want(t, "the mark's span", res.NVTX.One(t, "here").Fields["span_id"], outer.Fields["span_id"])
 }
 
 func TestErrorsAndPanics(t *testing.T) {
 	bothWays(t, func(t *testing.T) {
 		r := newRig()
 		_ = r.guard("fails").Do(background, func(context.Context) error { return fs.ErrClosed })
-		want(t, "status", r.one(t, "fails").Status(), sdktrace.Status{Code: codes.Error, Description: fs.ErrClosed.Error()})
+		testtool.Want(t, "status", r.one(t, "fails").Status(), sdktrace.Status{Code: codes.Error, Description: fs.ErrClosed.Error()})
 
 		_ = r.guard("nil inside").Do(background, func(context.Context) error { return (*fs.PathError)(nil) })
-		want(t, "status", r.one(t, "nil inside").Status().Description, "*fs.PathError")
+		testtool.Want(t, "status", r.one(t, "nil inside").Status().Description, "*fs.PathError")
 
-		want(t, "panic", panicOf(func() {
+		testtool.Want(t, "panic", panicOf(func() {
 			_ = r.guard("panics").Do(background, func(context.Context) error { panic("boom") })
 		}), "boom")
 		span := r.one(t, "panics")
-		want(t, "status", span.Status().Code, codes.Error)
-		want(t, "panic event", span.Events()[0].Attributes[1].Value.AsString(), "boom")
+		testtool.Want(t, "status", span.Status().Code, codes.Error)
+		testtool.Want(t, "panic event", span.Events()[0].Attributes[1].Value.AsString(), "boom")
 	})
 }
 
@@ -93,7 +93,7 @@ func TestBadInputDamagesNothing(t *testing.T) {
 		_, span = r.guard("batch").StartBatch(none, []context.Context{nil, background})
 		span.End()
 		r.one(t, "own name")
-		want(t, "spans", len(r.names()), 17)
+		testtool.Want(t, "spans", len(r.names()), 17)
 	})
 }
 
@@ -111,7 +111,7 @@ func TestWhichProvider(t *testing.T) {
 		_ = g.Do(trace.ContextWithSpanContext(background, parent.SpanContext()), nothing)
 		_ = g.Do(ctx, nothing)
 		_ = chosen.guard("g").Do(ctx, nothing)
-		want(t, "spans", []int{len(global.names()), len(local.names()), len(chosen.names())}, []int{3, 1, 1})
+		testtool.Want(t, "spans", []int{len(global.names()), len(local.names()), len(chosen.names())}, []int{3, 1, 1})
 	})
 }
 
@@ -141,7 +141,7 @@ func TestSpanLevel(t *testing.T) {
 		ctx, step := r.guard("step").Start(background)
 		err := r.guard("op", bridge.WithLevel(2)).Do(ctx, func(ctx context.Context) error {
 			fine := trace.SpanFromContext(ctx)
-			want(t, "ids", fine.SpanContext(), step.SpanContext())
+			testtool.Want(t, "ids", fine.SpanContext(), step.SpanContext())
 			fine.SetAttributes(attribute.Int("n", 1))
 			fine.SetName("renamed")
 			_ = r.guard("finer", bridge.WithLevel(3)).Do(ctx, func(ctx context.Context) error {
@@ -149,15 +149,15 @@ func TestSpanLevel(t *testing.T) {
 			})
 			return errors.New("failed")
 		})
-		want(t, "error", err.Error(), "failed")
-		want(t, "spans before the step's end", r.names(), []string{"coarse"})
+		testtool.Want(t, "error", err.Error(), "failed")
+		testtool.Want(t, "spans before the step's end", r.names(), []string{"coarse"})
 		step.End()
 
 		got := r.one(t, "step")
-		want(t, "parent", r.one(t, "coarse").Parent(), got.SpanContext())
-		want(t, "attributes, events, children", []int{len(got.Attributes()), len(got.Events()), got.ChildSpanCount()}, []int{0, 1, 1})
-		want(t, "event", got.Events()[0].Attributes[0], attribute.String("rangebridge.range", "op"))
-		want(t, "status", got.Status().Code, codes.Unset)
+		testtool.Want(t, "parent", r.one(t, "coarse").Parent(), got.SpanContext())
+		testtool.Want(t, "attributes, events, children", []int{len(got.Attributes()), len(got.Events()), got.ChildSpanCount()}, []int{0, 1, 1})
+		testtool.Want(t, "event", got.Events()[0].Attributes[0], attribute.String("rangebridge.range", "op"))
+		testtool.Want(t, "status", got.Status().Code, codes.Unset)
 	})
 }
 
@@ -170,13 +170,13 @@ func TestFineRangesBorrowTheirAncestorsIDs(t *testing.T) {
 	}, testtool.Env("SOT_SPAN_LEVEL=1")).NVTX
 	log.WantOutline(t, "step step/op")
 	op := log.One(t, "op").Fields
-	want(t, "ids", []string{op["span_id"], op["own_span"]}, []string{log.One(t, "step").Fields["span_id"], "0"})
+	testtool.Want(t, "ids", []string{op["span_id"], op["own_span"]}, []string{log.One(t, "step").Fields["span_id"], "0"})
 }
 
 func TestBothToolsShareOnePin(t *testing.T) {
 	res := underNVTX(t, func() {
 		r := newRig()
-		elsewhere(func() {
+		testtool.Elsewhere(func() {
 			_ = r.guard("a").Do(background, func(ctx context.Context) error {
 				return r.guard("b").Do(ctx, func(ctx context.Context) error {
 					s := bridge.Status()
@@ -187,7 +187,7 @@ func TestBothToolsShareOnePin(t *testing.T) {
 				})
 			})
 		})
-		want(t, "Shutdown", r.Shutdown(background), nil)
+		testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
 	}, testtool.ITT(), testtool.Env("SOT_MAX_PINNED=1"))
 	res.NVTX.WantOutline(t, "a a/b ~c")
 	res.ITT.WantOutline(t, "a a/b ~c")
@@ -201,6 +201,6 @@ func TestBrokenToolLeavesSpansAlone(t *testing.T) {
 		for range 3 {
 			_ = r.guard("g").Do(background, nothing)
 		}
-		want(t, "spans", len(r.names()), 3)
+		testtool.Want(t, "spans", len(r.names()), 3)
 	}, testtool.Env("SOT_EVENT_LEVEL=1", "NVTX_INJECTION64_PATH=/no/such.so")).WantWarnings(t, "/no/such.so")
 }

@@ -2,9 +2,7 @@ package bridge_test
 
 import (
 	"context"
-	"fmt"
 	"slices"
-	"sync"
 	"testing"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -12,8 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/internal/testtool"
-	"github.com/rangebridge/rangebridge/sampler"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 var background = context.Background()
@@ -49,12 +46,6 @@ func (r rig) names() (names []string) {
 	return names
 }
 
-func setLevel(tb testing.TB, level int) {
-	before := sampler.Level()
-	sampler.SetLevel(level)
-	tb.Cleanup(func() { sampler.SetLevel(before) })
-}
-
 // underNVTX runs body at level 3 with the recording tool attached.
 func underNVTX(t *testing.T, body func(), opts ...testtool.Option) *testtool.Result {
 	t.Helper()
@@ -65,19 +56,6 @@ func underNVTX(t *testing.T, body func(), opts ...testtool.Option) *testtool.Res
 func bothWays(t *testing.T, body func(t *testing.T)) {
 	t.Run("alone", func(t *testing.T) { testtool.Run(t, func() { body(t) }, testtool.Env("SOT_EVENT_LEVEL=3")) })
 	t.Run("attached", func(t *testing.T) { underNVTX(t, func() { body(t) }).NVTX.WantBalanced(t) })
-}
-
-func want[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if fmt.Sprint(got) != fmt.Sprint(want) {
-		t.Errorf("%s: got %v, want %v", what, got, want)
-	}
-}
-
-func elsewhere(fn func()) {
-	var done sync.WaitGroup
-	done.Go(fn)
-	done.Wait()
 }
 
 func panicOf(fn func()) (p any) {

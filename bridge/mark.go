@@ -7,8 +7,9 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/rangebridge/rangebridge/internal/base/names"
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/names"
 )
 
 // Mark notes an instant, as an event on the span in ctx and as a native mark
@@ -25,7 +26,7 @@ func Mark(ctx context.Context, name string, attrs ...attribute.KeyValue) {
 	if !e.Listening() {
 		return
 	}
-	m := engine.Mark{Event: engine.Event{Site: &ordinary, IDs: idsOf(span.SpanContext())}}
+	m := engine.Mark{Event: engine.Event{Site: &ordinary, IDs: payload.IDsOf(span.SpanContext())}}
 	domain := e.Domain("")
 	if r, ok := ctx.Value(engine.ContextKey{}).(*engine.Range); ok && r.Label != nil && r.IDs.Span == m.IDs.Span {
 		m.Event, domain = r.Event, r.Label.Domain

@@ -5,17 +5,17 @@ import (
 	"fmt"
 	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"math/rand/v2"
+
 	"go.opentelemetry.io/otel/trace"
-	"pgregory.net/rapid"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/internal/osthread"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/native/osthread"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/ittspan"
 	"github.com/rangebridge/rangebridge/nvtxspan"
 )
@@ -25,13 +25,9 @@ import (
 func init() { runtime.LockOSThread() }
 
 // awaitNoPins waits, because a thread dies a moment after its goroutine.
-func awaitNoPins(t rapid.TB) {
+func awaitNoPins(t *testing.T) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); bridge.Status().Pinned != 0; time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("%d pins were never given back", bridge.Status().Pinned)
-		}
-	}
+	testtool.Await(t, "the pins to be given back", func() bool { return bridge.Status().Pinned == 0 })
 }
 
 func open(name string) trace.Span {
@@ -60,7 +56,7 @@ func TestMisuse(t *testing.T) {
 		}, "a a/b a/b/c d", "ended before a range inside it"},
 		"elsewhere": {func() {
 			a := open("a")
-			elsewhere(func() {
+			testtool.Elsewhere(func() {
 				b := open("b")
 				a.End()
 				open("c").End()
@@ -79,10 +75,10 @@ func TestMisuse(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			res := underNVTX(t, func() {
 				for range 2 {
-					elsewhere(c.script)
+					testtool.Elsewhere(c.script)
 					awaitNoPins(t)
 				}
-				want(t, "misuse", bridge.Status().Misuse, uint64(2*min(1, len(c.warning))))
+				testtool.Want(t, "misuse", bridge.Status().Misuse, uint64(2*min(1, len(c.warning))))
 			})
 			res.NVTX.WantOutline(t, c.outline+" "+c.outline)
 			if c.warning == "" {
@@ -97,12 +93,12 @@ func TestMisuse(t *testing.T) {
 func TestPastTheBudget(t *testing.T) {
 	res := underNVTX(t, func() {
 		a, nested := open("a"), open("nested")
-		elsewhere(func() { open("b").End() })
-		elsewhere(func() { open("c").End() })
+		testtool.Elsewhere(func() { open("b").End() })
+		testtool.Elsewhere(func() { open("c").End() })
 		nested.End()
 		a.End()
-		elsewhere(func() { open("d").End() })
-		want(t, "fallbacks", bridge.Status().Fallbacks, 2)
+		testtool.Elsewhere(func() { open("d").End() })
+		testtool.Want(t, "fallbacks", bridge.Status().Fallbacks, 2)
 	}, testtool.Env("SOT_MAX_PINNED=1"))
 	res.NVTX.WantOutline(t, "a a/nested ~b ~c d")
 	res.WantWarnings(t, "SOT_MAX_PINNED")
@@ -113,7 +109,7 @@ func TestBadBudgetWarnsOnce(t *testing.T) {
 	if w := res.Warnings(); len(w) == 0 || !strings.Contains(w[0], `SOT_MAX_PINNED="lots"`) || strings.Count(res.Output, "lots") != 1 {
 		t.Errorf("warnings are %q", w)
 	}
-	want(t, "ranges", len(res.NVTX.Ranges()), 2)
+	testtool.Want(t, "ranges", len(res.NVTX.Ranges()), 2)
 }
 
 // wander gives the scheduler every chance to move the goroutine.
@@ -148,10 +144,10 @@ func misbehave(script []string, fail func(string)) {
 			span.End()
 		case "elsewhere":
 			span := take(1)
-			elsewhere(func() { span.End() })
+			testtool.Elsewhere(func() { span.End() })
 		case "race":
 			span := take(1)
-			var both sync.WaitGroup
+			var both testtool.Group
 			both.Go(func() { span.End() })
 			span.End()
 			both.Wait()
@@ -188,15 +184,14 @@ func misbehave(script []string, fail func(string)) {
 }
 
 func TestMisuseHarmsNobodyElse(t *testing.T) {
-	testtool.Seed(t, 150)
 	ops := append(strings.Fields("start start start end outermost twice elsewhere race panic goexit lock recurse push pop wander"), "pop itt")
-	scripts := rapid.SliceOfN(rapid.SliceOfN(rapid.SampledFrom(ops), 1, 12), 1, 4)
 	const nap = 200 * time.Microsecond
 	res := underNVTX(t, func() {
 		var innocent atomic.Int64
-		rapid.Check(t, func(t *rapid.T) {
-			var all sync.WaitGroup
-			for _, script := range scripts.Draw(t, "scripts") {
+		testtool.Check(t, 150, func(r *rand.Rand) {
+			var all testtool.Group
+			for range 1 + r.IntN(4) {
+				script := testtool.Several(r, 12, func() string { return testtool.Pick(r, ops...) })
 				all.Go(func() { misbehave(script, func(why string) { t.Error(why) }) })
 				all.Go(func() {
 					defer open("outer").End()
@@ -208,7 +203,7 @@ func TestMisuseHarmsNobodyElse(t *testing.T) {
 			all.Wait()
 			awaitNoPins(t)
 		})
-		want(t, "Shutdown", bridge.NewTracerProvider().Shutdown(background), nil)
+		testtool.Want(t, "Shutdown", bridge.NewTracerProvider().Shutdown(background), nil)
 		fmt.Println("innocent", innocent.Load())
 	}, testtool.ITT())
 

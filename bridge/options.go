@@ -3,7 +3,7 @@ package bridge
 import (
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/rangebridge/rangebridge/internal/names"
+	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
 // GuardOption configures a [Guard].

@@ -9,10 +9,10 @@ import (
 	"go.opentelemetry.io/otel/trace/embedded"
 	"go.opentelemetry.io/otel/trace/noop"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/exit"
-	"github.com/rangebridge/rangebridge/internal/names"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
 // maxTracers caps the tracers that a provider keeps. Others work, but are made anew.
@@ -65,8 +65,8 @@ func Mirror(tp trace.TracerProvider, opts ...ProviderOption) *TracerProvider {
 			opt.applyProvider(p)
 		}
 	}
-	if _, holdsSpans := tp.(exit.Provider); holdsSpans {
-		exit.AddProvider(p)
+	if _, holdsSpans := tp.(shutdown.Provider); holdsSpans {
+		shutdown.AddProvider(p)
 	}
 	return p
 }

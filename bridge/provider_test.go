@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -18,7 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 func TestNothingListeningGivesTheSDKsOwnSpan(t *testing.T) {
@@ -29,8 +28,8 @@ func TestNothingListeningGivesTheSDKsOwnSpan(t *testing.T) {
 		_, ordinary := r.Tracer("t").Start(background, "ordinary")
 		_, guarded := r.guard("g").Start(background)
 		guarded.End()
-		want(t, "types", fmt.Sprintf("%T %T", ordinary, guarded), fmt.Sprintf("%T %[1]T", bare))
-		want(t, "cgo calls", runtime.NumCgoCall()-calls, 0)
+		testtool.Want(t, "types", fmt.Sprintf("%T %T", ordinary, guarded), fmt.Sprintf("%T %[1]T", bare))
+		testtool.Want(t, "cgo calls", runtime.NumCgoCall()-calls, 0)
 	}, testtool.Env("SOT_EVENT_LEVEL=1"))
 }
 
@@ -46,18 +45,18 @@ func TestProviderBehavesLikeTheSDKs(t *testing.T) {
 		if rw, ok := span.(sdktrace.ReadWriteSpan); !ok || rw.Name() != "name" {
 			t.Errorf("a %T cannot be read", span)
 		}
-		var all sync.WaitGroup
+		var all testtool.Group
 		for range 8 {
 			all.Go(func() { span.End() })
 		}
 		all.Wait()
 		r.UnregisterSpanProcessor(extra)
 		_ = r.guard("later").Do(background, nothing)
-		want(t, "recording after End", span.IsRecording(), false)
+		testtool.Want(t, "recording after End", span.IsRecording(), false)
 		if n := len(extra.Ended()); n < 1 || bridge.Status().NVTX && n != 1 {
 			t.Errorf("the processor saw %d spans", n)
 		}
-		want(t, "errors", errors.Join(r.ForceFlush(background), r.Shutdown(background), r.Shutdown(background)), nil)
+		testtool.Want(t, "errors", errors.Join(r.ForceFlush(background), r.Shutdown(background), r.Shutdown(background)), nil)
 		_, span = r.Tracer("after").Start(background, "after Shutdown")
 		span.End()
 	})
@@ -103,9 +102,9 @@ func TestCallsOnASpanBecomeMarks(t *testing.T) {
 	var got []string
 	for _, m := range log.Calls("mark") {
 		got = append(got, m.Name+m.Fields["link_span_id"])
-		want(t, "span", m.Domain+m.Fields["span_id"], "t"+log.One(t, "span").Fields["span_id"])
+		testtool.Want(t, "span", m.Domain+m.Fields["span_id"], "t"+log.One(t, "span").Fields["span_id"])
 	}
-	want(t, "marks", got, []string{"link0200000000000000", "event", "link0200000000000000", "renamed: new", "exception", "once"})
+	testtool.Want(t, "marks", got, []string{"link0200000000000000", "event", "link0200000000000000", "renamed: new", "exception", "once"})
 }
 
 func TestSpansWithNoRange(t *testing.T) {
@@ -119,7 +118,7 @@ func TestSpansWithNoRange(t *testing.T) {
 		live.End()
 		filtered.End()
 		past.End()
-		want(t, "spans", len(spans.Ended()), 3)
+		testtool.Want(t, "spans", len(spans.Ended()), 3)
 	}).NVTX.WantOutline(t, "~live")
 }
 
@@ -191,7 +190,7 @@ func TestEnding(t *testing.T) {
 			res.WantOutput(t, "exported ended")
 			res.NVTX.WantOutline(t, "open ~loose open/ended")
 			res.ITT.WantBalanced(t)
-			want(t, "tasks", len(res.ITT.Ranges()), 3)
+			testtool.Want(t, "tasks", len(res.ITT.Ranges()), 3)
 		})
 	}
 }
@@ -209,7 +208,7 @@ func TestShutdownSparesOtherProvidersAndLateEnds(t *testing.T) {
 		a, b := newRig(), newRig()
 		_, other := b.Tracer("t").Start(background, "other")
 		_, own := a.guard("own").Start(background)
-		want(t, "Shutdown", a.Shutdown(background), nil)
+		testtool.Want(t, "Shutdown", a.Shutdown(background), nil)
 		_ = b.guard("between").Do(background, nothing)
 		own.End()
 		other.End()
@@ -225,9 +224,9 @@ func TestOnlyTheLastShutdownClosesUnownedRanges(t *testing.T) {
 	log := underNVTX(t, func() {
 		a, b := newRig(), newRig()
 		bridge.NewGuard("unowned", bridge.WithoutPin()).Start(background)
-		want(t, "Shutdown", a.Shutdown(background), nil)
+		testtool.Want(t, "Shutdown", a.Shutdown(background), nil)
 		_ = b.guard("between").Do(background, nothing)
-		want(t, "Shutdown", b.Shutdown(background), nil)
+		testtool.Want(t, "Shutdown", b.Shutdown(background), nil)
 	}).NVTX
 	log.WantOutline(t, "~unowned between")
 	if log.One(t, "unowned").End < log.One(t, "between").End {
@@ -254,5 +253,5 @@ func TestSecondShutdownWaitsForTheFirst(t *testing.T) {
 	tp := bridge.NewTracerProvider(sdktrace.WithSpanProcessor(g))
 	go tp.Shutdown(background)
 	<-g.begun
-	want(t, "error, and whether the first had finished", fmt.Sprint(tp.Shutdown(background), g.finished.Load()), "<nil> true")
+	testtool.Want(t, "error, and whether the first had finished", fmt.Sprint(tp.Shutdown(background), g.finished.Load()), "<nil> true")
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/exit"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
 // ForceFlush exports the spans that have ended, if the inner provider can.
@@ -18,7 +18,7 @@ func (p *TracerProvider) ForceFlush(ctx context.Context) error {
 	if ctx == nil {
 		ctx = context.Background()
 	}
-	err := inner.ForceFlush(exit.WithYield(ctx, p.stopping))
+	err := inner.ForceFlush(shutdown.WithYield(ctx, p.stopping))
 	if err == nil && p.stopping.Err() != nil {
 		return p.awaitShutdown(ctx) // which has taken the spans over
 	}
@@ -40,13 +40,13 @@ func (p *TracerProvider) Shutdown(ctx context.Context) error {
 	}
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
-		ctx, cancel = exit.Limit(context.WithoutCancel(ctx))
+		ctx, cancel = shutdown.Limit(context.WithoutCancel(ctx))
 		defer cancel()
 	}
 	if !engine.Default.Attached() {
 		return p.shutdownInner(ctx)
 	}
-	last := exit.IsLast(p)
+	last := shutdown.IsLast(p)
 	engine.Default.CloseOpen(func(o engine.Owner) bool { return o == p.owner || o == 0 && last })
 	settled := make(chan error, 1)
 	go func() { settled <- settle(ctx) }()
@@ -54,9 +54,9 @@ func (p *TracerProvider) Shutdown(ctx context.Context) error {
 }
 
 func settle(ctx context.Context) error {
-	ctx, cancel := exit.Limit(ctx)
+	ctx, cancel := shutdown.Limit(ctx)
 	defer cancel()
-	if err := exit.Await(ctx, func() { engine.Default.Flush(ctx) }); err != nil {
+	if err := shutdown.Await(ctx, func() { engine.Default.Flush(ctx) }); err != nil {
 		return fmt.Errorf("rangebridge: the native tools did not settle, and may lose their last events: %w", err)
 	}
 	return nil
@@ -68,7 +68,7 @@ func (p *TracerProvider) shutdownInner(ctx context.Context) error {
 		return p.awaitShutdown(ctx)
 	}
 	defer close(p.stopped)
-	defer exit.RemoveProvider(p)
+	defer shutdown.RemoveProvider(p)
 	p.stop()
 	if inner, ok := p.inner.(interface{ Shutdown(context.Context) error }); ok {
 		return inner.Shutdown(ctx)
@@ -78,7 +78,7 @@ func (p *TracerProvider) shutdownInner(ctx context.Context) error {
 
 // awaitShutdown has a limit, since the first Shutdown may be what called it.
 func (p *TracerProvider) awaitShutdown(ctx context.Context) error {
-	ctx, cancel := exit.Limit(ctx)
+	ctx, cancel := shutdown.Limit(ctx)
 	defer cancel()
 	select {
 	case <-p.stopped:

@@ -11,6 +11,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
@@ -71,7 +72,7 @@ func (src *source) start(ctx context.Context, parent trace.Span, req *request, o
 		return innerCtx, inner
 	}
 	s := wrap(innerCtx, inner, src)
-	s.begin(ctx, req, under(idsOf(inner.SpanContext()), idsOf(parent.SpanContext())))
+	s.begin(ctx, req, under(payload.IDsOf(inner.SpanContext()), payload.IDsOf(parent.SpanContext())))
 	return &s.ctx, s.ctx.span
 }
 

@@ -9,8 +9,8 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/payload"
 )
 
 // inert is the span of a guard that is off.
@@ -66,7 +66,7 @@ func (s *span) init(ctx context.Context, self, inner trace.Span, src *source) *s
 	return s
 }
 
-func (s *span) begin(parentCtx context.Context, req *request, ids engine.IDs) {
+func (s *span) begin(parentCtx context.Context, req *request, ids payload.IDs) {
 	s.rng.Event = engine.Event{Label: req.label, Site: req.site, IDs: ids}
 	if s.src.mirror != nil {
 		s.rng.Owner = s.src.mirror.owner
@@ -118,14 +118,14 @@ func (s *span) SetAttributes(attrs ...attribute.KeyValue) {
 func (s *span) AddEvent(name string, opts ...trace.EventOption) {
 	s.Span.AddEvent(name, opts...)
 	if !alreadyMarked(opts) {
-		s.mark(name, engine.IDs{})
+		s.mark(name, payload.IDs{})
 	}
 }
 
 func (s *span) RecordError(err error, opts ...trace.EventOption) {
 	s.Span.RecordError(err, opts...)
 	if err != nil {
-		s.mark(payload.MarkError, engine.IDs{})
+		s.mark(payload.MarkError, payload.IDs{})
 	}
 }
 
@@ -136,16 +136,16 @@ func (s *span) AddLink(link trace.Link) {
 
 func (s *span) SetName(name string) {
 	s.Span.SetName(name)
-	s.mark(payload.MarkRenamed+name, engine.IDs{})
+	s.mark(payload.MarkRenamed+name, payload.IDs{})
 }
 
 func (s *span) markLink(link trace.Link) {
 	if link.SpanContext.IsValid() {
-		s.mark(payload.MarkLink, idsOf(link.SpanContext))
+		s.mark(payload.MarkLink, payload.IDsOf(link.SpanContext))
 	}
 }
 
-func (s *span) mark(name string, link engine.IDs) {
+func (s *span) mark(name string, link payload.IDs) {
 	if e := engine.Default; s.live && !s.rng.Ended() && e.Listening() {
 		m := engine.Mark{Event: s.rng.Event, Link: link}
 		m.Label = e.Label(m.Label.Domain, name)
@@ -153,16 +153,8 @@ func (s *span) mark(name string, link engine.IDs) {
 	}
 }
 
-func idsOf(sc trace.SpanContext) engine.IDs {
-	ids := engine.IDs{Trace: sc.TraceID(), Span: sc.SpanID(), Sampled: sc.IsSampled()}
-	if !ids.Valid() || ids.Trace == [16]byte{} {
-		return engine.IDs{}
-	}
-	return ids
-}
-
 // under adds the parent to a new span's ids.
-func under(ids, parent engine.IDs) engine.IDs {
+func under(ids, parent payload.IDs) payload.IDs {
 	if ids.Valid() && parent.Trace == ids.Trace {
 		// A no-op tracer passes its parent's ids along.
 		if ids.Borrowed = parent.Span == ids.Span; !ids.Borrowed {

@@ -3,7 +3,7 @@ package bridge
 import (
 	"go.opentelemetry.io/otel"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/ittspan"
 	"github.com/rangebridge/rangebridge/nvtxspan"

@@ -119,7 +119,7 @@ func wrapByReflection(g *Guard, formatter, target reflect.Value) any {
 		}
 		var ctx context.Context
 		if hasCtx {
-			ctx, _ = reflect.TypeAssert[context.Context](args[ctxAt])
+			ctx, _ = args[ctxAt].Interface().(context.Context)
 		}
 		// The error reaches the caller in results.
 		_ = g.run(ctx, name, func(ctx context.Context) (err error) {
@@ -127,7 +127,7 @@ func wrapByReflection(g *Guard, formatter, target reflect.Value) any {
 				args[ctxAt] = reflect.ValueOf(&ctx).Elem()
 			}
 			if results = call(target, args); hasErr {
-				err, _ = reflect.TypeAssert[error](results[len(results)-1])
+				err, _ = results[len(results)-1].Interface().(error)
 			}
 			return err
 		}, nil)

@@ -12,6 +12,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/sampler"
 )
 
@@ -25,20 +26,20 @@ func TestWrapReturnsTheFunctionItselfWhenOff(t *testing.T) {
 	g := r.guard("g")
 	fn := func(_ context.Context, n int) (int, error) { return n + offset, nil }
 	for level, wantSame := range []bool{true, false} {
-		setLevel(t, level)
+		testtool.SetLevel(t, level)
 		for i, wrapped := range []func(context.Context, int) (int, error){
 			bridge.Wrap(g, fn), bridge.WrapNamed(g, func(context.Context, int) string { return "n" }, fn),
 			bridge.WrapCall(g, fn), bridge.WrapCallNamed(g, func(int) string { return "n" }, fn),
 		} {
 			n, _ := wrapped(background, 1)
-			want(t, fmt.Sprint("level ", level, ", wrapper ", i), fmt.Sprint(same(wrapped, fn), n), fmt.Sprint(wantSame, 2))
+			testtool.Want(t, fmt.Sprint("level ", level, ", wrapper ", i), fmt.Sprint(same(wrapped, fn), n), fmt.Sprint(wantSame, 2))
 		}
 	}
-	want(t, "spans", r.names(), []string{"g", "n", "g", "n"})
+	testtool.Want(t, "spans", r.names(), []string{"g", "n", "g", "n"})
 }
 
 func TestWrappedChecksTheLevelBeforeFormatting(t *testing.T) {
-	setLevel(t, 1)
+	testtool.SetLevel(t, 1)
 	r, formatted := newRig(), 0
 	a := bridge.WrapNamed(r.guard("g"), func(int) string { formatted++; return "" }, func(int) {})
 	b := bridge.WrapCallNamed(r.guard("g"), func(int) string { formatted++; return "" },
@@ -46,7 +47,7 @@ func TestWrappedChecksTheLevelBeforeFormatting(t *testing.T) {
 	sampler.SetLevel(0)
 	a(1)
 	_, _ = b(background, 1)
-	want(t, "formatter calls and spans", []int{formatted, len(r.names())}, []int{0, 0})
+	testtool.Want(t, "formatter calls and spans", []int{formatted, len(r.names())}, []int{0, 0})
 }
 
 type handler func(name string, ctx context.Context, other context.Context, rest ...int) (int, error) //nolint:revive // on purpose
@@ -61,35 +62,35 @@ func TestWrapAnySignature(t *testing.T) {
 			func(name string, _, _ context.Context, rest ...int) string { return fmt.Sprint(name, rest) },
 			handler(func(_ string, ctx, other context.Context, rest ...int) (int, error) {
 				seen = trace.SpanContextFromContext(ctx)
-				want(t, "the second context", other, background)
+				testtool.Want(t, "the second context", other, background)
 				return len(rest), fs.ErrClosed
 			}))
 		n, err := h("call", ctx, background, 7, 8)
 		span := r.one(t, "call[7 8]")
-		want(t, "results", fmt.Sprint(n, err), fmt.Sprint(2, fs.ErrClosed))
-		want(t, "ids", []trace.SpanContext{span.SpanContext(), span.Parent()}, []trace.SpanContext{seen, parent.SpanContext()})
-		want(t, "status", span.Status().Code, codes.Error)
+		testtool.Want(t, "results", fmt.Sprint(n, err), fmt.Sprint(2, fs.ErrClosed))
+		testtool.Want(t, "ids", []trace.SpanContext{span.SpanContext(), span.Parent()}, []trace.SpanContext{seen, parent.SpanContext()})
+		testtool.Want(t, "status", span.Status().Code, codes.Error)
 		_, _ = h("nil", nil, background)
 		r.one(t, "nil[]")
 
 		bridge.Wrap(r.guard("a"), func() {})()
 		bridge.Wrap(r.guard("b"), func(context.Context) {})(ctx)
-		want(t, "error", bridge.Wrap(r.guard("c"), func() error { return fs.ErrClosed })(), fs.ErrClosed)
-		want(t, "error", bridge.Wrap(r.guard("d"), nothing)(ctx), nil)
-		want(t, "panic", panicOf(func() { bridge.Wrap(r.guard("e"), func(int) { panic("boom") })(1) }), "boom")
+		testtool.Want(t, "error", bridge.Wrap(r.guard("c"), func() error { return fs.ErrClosed })(), fs.ErrClosed)
+		testtool.Want(t, "error", bridge.Wrap(r.guard("d"), nothing)(ctx), nil)
+		testtool.Want(t, "panic", panicOf(func() { bridge.Wrap(r.guard("e"), func(int) { panic("boom") })(1) }), "boom")
 		var got []string
 		for name := range strings.SplitSeq("abcde", "") {
 			s := r.one(t, name)
 			got = append(got, fmt.Sprint(s.Parent().IsValid(), s.Status().Code))
 		}
-		want(t, "parents and statuses", got, []string{"false Unset", "true Unset", "false Error", "true Unset", "false Error"})
+		testtool.Want(t, "parents and statuses", got, []string{"false Unset", "true Unset", "false Error", "true Unset", "false Error"})
 	})
 }
 
 func TestWrapMistakesPanicAtAnyLevel(t *testing.T) {
 	g := bridge.NewGuard("g")
 	for level := range 2 {
-		setLevel(t, level)
+		testtool.SetLevel(t, level)
 		for says, mistake := range map[string]func(){
 			"not a function":      func() { bridge.Wrap(g, 5) },
 			"fn is nil":           func() { bridge.WrapCall[int, int](g, nil) },

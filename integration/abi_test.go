@@ -11,14 +11,14 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 func TestNVTXLayouts(t *testing.T) {
 	testtool.NewProcess(t).Run(t, compile(t, "nvtx_abi", "-ldl"))
 	// Nothing that the loader assumes may be left out of the check.
-	checks := string(must(os.ReadFile("testdata/nvtx_abi.c")))
-	for _, m := range regexp.MustCompile(`(RB_NVTX_\w+) =|struct (rb_nvtx_\w+) \{`).FindAllStringSubmatch(string(must(os.ReadFile("../nvtxspan/abi.h"))), -1) {
+	checks := string(testtool.Must(os.ReadFile("testdata/nvtx_abi.c")))
+	for _, m := range regexp.MustCompile(`(RB_NVTX_\w+) =|struct (rb_nvtx_\w+) \{`).FindAllStringSubmatch(string(testtool.Must(os.ReadFile("../nvtxspan/abi.h"))), -1) {
 		if name := m[1] + m[2]; !strings.Contains(checks, "("+name+",") {
 			t.Errorf("%s is not checked", name)
 		}
@@ -28,7 +28,7 @@ func TestNVTXLayouts(t *testing.T) {
 func TestITTLayouts(t *testing.T) {
 	archive := sdk(t, "*/lib/libittnotify.a")
 	size := regexp.MustCompile(`(\w+) D __itt__ittapi_global`).FindStringSubmatch(sh(t, ".", nil, "nm", "-S", archive))[1]
-	testtool.NewProcess(t, testtool.ITT()).Run(t, compile(t, "itt_abi", archive, "-ldl", "-pthread"), fmt.Sprint(must(strconv.ParseInt(size, 16, 32))))
+	testtool.NewProcess(t, testtool.ITT()).Run(t, compile(t, "itt_abi", archive, "-ldl", "-pthread"), fmt.Sprint(testtool.Must(strconv.ParseInt(size, 16, 32))))
 }
 
 func TestCUDASignatures(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/internal/otlptest"
+	"github.com/rangebridge/rangebridge/internal/test/otlptest"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 // TestH100Capture reads one second of PyTorch on two H100s, from the MIT-licensed
@@ -60,7 +61,7 @@ func TestH100Capture(t *testing.T) {
 	theirs := map[string]int64{}
 	for _, row := range stats(t, "nvtx_kern_sum", path) {
 		if row["NVTX Range"] != "" {
-			theirs[row["PID"]+" "+row["TID"]+" "+row["NVTX Range"]] += must(strconv.ParseInt(row["Total Time (ns)"], 10, 64))
+			theirs[row["PID"]+" "+row["TID"]+" "+row["NVTX Range"]] += testtool.Must(strconv.ParseInt(row["Total Time (ns)"], 10, 64))
 		}
 	}
 	t.Logf("%d spans; kernel time for %d ranges, and %d in nvtx_kern_sum", len(spans), len(perRange), len(theirs))

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 const module = "github.com/rangebridge/rangebridge"
@@ -43,7 +43,7 @@ func TestInstallFromOutside(t *testing.T) {
 			dir := t.TempDir()
 			// A module cache of its own keeps these made-up versions out of the user's.
 			env := slices.Concat(c.env, []string{"GOMODCACHE=" + t.TempDir(), "GOFLAGS=-modcacherw -trimpath", "GOBIN=" + dir})
-			if err := os.WriteFile(filepath.Join(dir, "main.go"), must(os.ReadFile("../examples/quickstart/main.go")), 0o600); err != nil {
+			if err := os.WriteFile(filepath.Join(dir, "main.go"), testtool.Must(os.ReadFile("../examples/quickstart/main.go")), 0o600); err != nil {
 				t.Fatal(err)
 			}
 			for _, step := range []string{

@@ -9,9 +9,9 @@ import (
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 
-	"github.com/rangebridge/rangebridge/internal/otlptest"
+	"github.com/rangebridge/rangebridge/internal/test/otlptest"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 const jaegerConfig = `
@@ -58,11 +58,11 @@ func startJaeger(t *testing.T, onDisk bool) *jaeger {
 func (j *jaeger) start(t *testing.T) {
 	t.Helper()
 	j.process = exec.CommandContext(t.Context(), tool(t, "jaeger"), "--config", j.config)
-	j.process.Stdout = t.Output()
+	j.process.Stdout = os.Stdout
 	if err := j.process.Start(); err != nil {
 		t.Fatal(err)
 	}
-	await(t, "Jaeger to start", func() bool {
+	testtool.Await(t, "Jaeger to start", func() bool {
 		for _, address := range []string{j.query, j.http} {
 			response, err := http.Get("http://" + address + "/")
 			if err != nil {
@@ -87,7 +87,7 @@ func (j *jaeger) env() []string {
 // trace returns a trace's spans by id; none if Jaeger does not have it.
 func (j *jaeger) trace(t *testing.T, id string) map[string]*otlptest.Span {
 	t.Helper()
-	response := must(http.Get("http://" + j.query + "/api/v3/traces/" + id)) //nolint:bodyclose // on the next line
+	response := testtool.Must(http.Get("http://" + j.query + "/api/v3/traces/" + id)) //nolint:bodyclose // on the next line
 	defer response.Body.Close()
 	spans := map[string]*otlptest.Span{}
 	if response.StatusCode == http.StatusNotFound {
@@ -97,13 +97,4 @@ func (j *jaeger) trace(t *testing.T, id string) map[string]*otlptest.Span {
 		spans[s.SpanID] = s
 	}
 	return spans
-}
-
-func await(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(2 * time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("waited in vain for", what)
-		}
-	}
 }

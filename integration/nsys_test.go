@@ -17,7 +17,7 @@ import (
 
 	_ "modernc.org/sqlite"
 
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 const (
@@ -85,14 +85,15 @@ func readReport(t testing.TB, dir string) *report {
 				e.ids[key] = string(bytes.Trim(value, `"`))
 			}
 		}
-		r.events = append(r.events, new(e))
+		row := e
+		r.events = append(r.events, &row)
 	}, &e.kind, &e.name, &e.domain, &e.start, &e.end, &e.thread, &payload)
 	return r
 }
 
 func query(t testing.TB, path, text string, row func(), targets ...any) {
 	t.Helper()
-	db := must(sql.Open("sqlite", "file:"+path+"?mode=ro&immutable=1"))
+	db := testtool.Must(sql.Open("sqlite", "file:"+path+"?mode=ro&immutable=1"))
 	defer db.Close()
 	rows, err := db.QueryContext(t.Context(), text)
 	if err != nil {
@@ -136,7 +137,7 @@ func stats(t testing.TB, name, export string) (rows []map[string]string) {
 	t.Helper()
 	out := filepath.Join(t.TempDir(), "stats")
 	sh(t, ".", nil, tool(t, "nsys"), "stats", "-r", name, "-f", "csv", "-o", out, export)
-	table := must(csv.NewReader(bytes.NewReader(must(os.ReadFile(fmt.Sprintf("%s_%s.csv", out, name))))).ReadAll())
+	table := testtool.Must(csv.NewReader(bytes.NewReader(testtool.Must(os.ReadFile(fmt.Sprintf("%s_%s.csv", out, name))))).ReadAll())
 	for _, cells := range table[1:] {
 		row := map[string]string{}
 		for i, cell := range cells {

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 // wantSleepers checks each range against the sleep inside it and the time around it.
@@ -20,7 +20,7 @@ func wantSleepers(t *testing.T, output string, length func(span string) (time.Du
 	t.Helper()
 	right := 0
 	for _, m := range regexp.MustCompile(`slept (\w+) (\d+) (\d+)`).FindAllStringSubmatch(output, -1) {
-		nap, around := time.Duration(must(strconv.Atoi(m[2]))), time.Duration(must(strconv.Atoi(m[3])))
+		nap, around := time.Duration(testtool.Must(strconv.Atoi(m[2]))), time.Duration(testtool.Must(strconv.Atoi(m[3])))
 		// The tool's clock and Go's may run at slightly different rates.
 		if got, pushed := length(m[1]); pushed && got >= nap && got <= around+around/100 {
 			right++
@@ -117,7 +117,7 @@ func TestCrowd(t *testing.T) {
 	r.WantOutput(t, "pinned 0")
 	r.WantWarnings(t, "256 goroutines are pinned")
 	for _, m := range regexp.MustCompile(`threads (\d+)`).FindAllStringSubmatch(r.Output, -1) {
-		if t.Log(m[0]); must(strconv.Atoi(m[1])) > budget+32 {
+		if t.Log(m[0]); testtool.Must(strconv.Atoi(m[1])) > budget+32 {
 			t.Errorf("%s threads", m[1])
 		}
 	}

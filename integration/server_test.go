@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rangebridge/rangebridge/internal/otlptest"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/otlptest"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 type server struct {
@@ -35,16 +35,16 @@ func startServer(t *testing.T, env []string, front ...string) *server {
 	program := build(t, "examples/server", "CGO_CFLAGS=-O2 -I"+sdk(t, "cuda-nvtx-dev/targets/*/include"))
 	args := append(slices.Clip(front), "sh", "-c", `echo pid $$; exec "$0" -listen 127.0.0.1:0`, program)
 	s := &server{cmd: exec.CommandContext(t.Context(), args[0], args[1:]...), log: filepath.Join(t.TempDir(), "log")}
-	log := must(os.Create(s.log))
+	log := testtool.Must(os.Create(s.log))
 	defer log.Close()
 	s.cmd.Env, s.cmd.Stdout, s.cmd.Stderr = testtool.NewProcess(t, testtool.Env(env...)).Env, log, log
 	if err := s.cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	await(t, "the server", func() bool {
+	testtool.Await(t, "the server", func() bool {
 		m := regexp.MustCompile(`(?s)pid (\d+).*listening on (\S+)\s`).FindStringSubmatch(s.output())
 		if m != nil {
-			s.processID, s.url = must(strconv.Atoi(m[1])), m[2]
+			s.processID, s.url = testtool.Must(strconv.Atoi(m[1])), m[2]
 		}
 		return m != nil
 	})
@@ -57,7 +57,7 @@ func startServer(t *testing.T, env []string, front ...string) *server {
 	return s
 }
 
-func (s *server) output() string { return string(must(os.ReadFile(s.log))) }
+func (s *server) output() string { return string(testtool.Must(os.ReadFile(s.log))) }
 
 func (s *server) stop(t *testing.T, signal syscall.Signal, wantCode int) {
 	t.Helper()
@@ -215,19 +215,19 @@ func TestJaegerRestarts(t *testing.T) {
 				fmt.Sprint("OTEL_EXPORTER_OTLP_TIMEOUT=", c.timeoutMs), fmt.Sprint("OTEL_BSP_EXPORT_TIMEOUT=", c.timeoutMs)))
 			answers := s.ask(t, 1, 200)
 			// A request that is stored but not yet answered would be counted twice.
-			await(t, "the first spans", func() bool { return len(j.trace(t, answers[199].Trace)) == spansEach })
+			testtool.Await(t, "the first spans", func() bool { return len(j.trace(t, answers[199].Trace)) == spansEach })
 			time.Sleep(200 * time.Millisecond)
 
 			j.kill()
 			answers = append(answers, s.ask(t, 1, 400)...) // all are answered with no collector
 			if c.exitCode != 0 {
-				await(t, "a report of loss", func() bool { return strings.Contains(s.output(), "were lost") })
+				testtool.Await(t, "a report of loss", func() bool { return strings.Contains(s.output(), "were lost") })
 			}
 			j.start(t)
 			answers = append(answers, s.ask(t, 1, 200)...)
 			s.stop(t, syscall.SIGINT, c.exitCode)
 
-			delivered, lost := 0, must(strconv.Atoi(regexp.MustCompile(`LostSpans:(\d+)`).FindStringSubmatch(s.output())[1]))
+			delivered, lost := 0, testtool.Must(strconv.Atoi(regexp.MustCompile(`LostSpans:(\d+)`).FindStringSubmatch(s.output())[1]))
 			for _, a := range answers {
 				delivered += len(j.trace(t, a.Trace))
 			}

@@ -10,23 +10,16 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 // binaries holds what the tests have built.
 var binaries string
 
 func TestMain(m *testing.M) {
-	binaries = must(os.MkdirTemp("", "rangebridge-integration-"))
+	binaries = testtool.Must(os.MkdirTemp("", "rangebridge-integration-"))
 	defer os.RemoveAll(binaries)
 	m.Run()
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // sh runs a command in dir, and returns its standard output.
@@ -69,7 +62,7 @@ func systemTool(t testing.TB, name string) string {
 // built gives the program for each package and settings.
 var built = map[string]string{}
 
-// build compiles a package of this module, once. Arguments with = in them and no
+// build compiles a package of this repository, once. Arguments with = in them and no
 // leading dash are variables, and the rest are flags.
 func build(t testing.TB, pkg string, settings ...string) string {
 	t.Helper()
@@ -77,7 +70,7 @@ func build(t testing.TB, pkg string, settings ...string) string {
 	if out, ok := built[key]; ok {
 		return out
 	}
-	out := filepath.Join(must(os.MkdirTemp(binaries, "")), filepath.Base(pkg))
+	out := filepath.Join(testtool.Must(os.MkdirTemp(binaries, "")), filepath.Base(pkg))
 	args, env := []string{"go", "build", "-tags", "integration", "-o", out}, []string(nil)
 	for _, s := range settings {
 		if strings.HasPrefix(s, "-") {
@@ -86,7 +79,7 @@ func build(t testing.TB, pkg string, settings ...string) string {
 			env = append(env, s)
 		}
 	}
-	sh(t, "..", env, append(args, "./"+pkg)...)
+	sh(t, filepath.Join("..", pkg), env, args...)
 	built[key] = out
 	return out
 }
@@ -94,7 +87,7 @@ func build(t testing.TB, pkg string, settings ...string) string {
 // sdk returns the one path in the vendors' files that matches.
 func sdk(t testing.TB, pattern string) string {
 	t.Helper()
-	found := must(filepath.Glob(filepath.Join(tool(t, "sdk"), pattern)))
+	found := testtool.Must(filepath.Glob(filepath.Join(tool(t, "sdk"), pattern)))
 	if len(found) != 1 {
 		t.Fatalf("%s matches %v", pattern, found)
 	}

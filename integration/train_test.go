@@ -18,8 +18,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/internal/otlptest"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/otlptest"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 // wantInBoth checks that Nsight and Jaeger hold the same spans, nested alike.
@@ -77,7 +77,7 @@ func TestTrainingInNsightAndJaeger(t *testing.T) {
 func stepsIn(pattern, text string) string {
 	var steps []int
 	for _, m := range regexp.MustCompile(pattern).FindAllStringSubmatch(text, -1) {
-		steps = append(steps, must(strconv.Atoi(m[1])))
+		steps = append(steps, testtool.Must(strconv.Atoi(m[1])))
 	}
 	slices.Sort(steps)
 	return fmt.Sprint(slices.Compact(steps))
@@ -92,7 +92,7 @@ func TestStepWindowDrivesNsight(t *testing.T) {
 	wantInBoth(t, r, j)
 
 	file := func(format string) string {
-		return string(must(os.ReadFile(filepath.Join(dir, "model.profile."+format))))
+		return string(testtool.Must(os.ReadFile(filepath.Join(dir, "model.profile."+format))))
 	}
 	var names string
 	for _, e := range r.events {
@@ -151,12 +151,12 @@ func TestSummaryAgreesWithNsight(t *testing.T) {
 		// Our table has one row for each guard.
 		guard := regexp.MustCompile(`^rangebridge:| \d+$| fc\d$`).ReplaceAllString(row["Range"], "")
 		s := theirs[guard]
-		theirs[guard] = sum{s.calls + must(strconv.ParseFloat(row["Instances"], 64)), s.ms + must(strconv.ParseFloat(row["Total Time (ns)"], 64))/1e6}
+		theirs[guard] = sum{s.calls + testtool.Must(strconv.ParseFloat(row["Instances"], 64)), s.ms + testtool.Must(strconv.ParseFloat(row["Total Time (ns)"], 64))/1e6}
 	}
 	delete(theirs, "window")
-	rows := regexp.MustCompile(`(?m)^(.+?) +(\d+) +([\d.]+) .*%$`).FindAllStringSubmatch(string(must(os.ReadFile(base+".summary.txt"))), -1)
+	rows := regexp.MustCompile(`(?m)^(.+?) +(\d+) +([\d.]+) .*%$`).FindAllStringSubmatch(string(testtool.Must(os.ReadFile(base+".summary.txt"))), -1)
 	for _, row := range rows {
-		ours, want := sum{must(strconv.ParseFloat(row[2], 64)), must(strconv.ParseFloat(row[3], 64))}, theirs[row[1]]
+		ours, want := sum{testtool.Must(strconv.ParseFloat(row[2], 64)), testtool.Must(strconv.ParseFloat(row[3], 64))}, theirs[row[1]]
 		t.Logf("%-14s ours %v, Nsight's %v", row[1], ours, want)
 		// Nsight's range holds ours and its own push, which is slow on a new thread or may be preempted.
 		if ours.calls != want.calls || ours.ms > want.ms*1.001 || math.Abs(ours.ms-want.ms) > 0.05*want.ms+0.02*want.calls+10 {
@@ -184,13 +184,13 @@ func TestSpeedscopeLoadsATimeline(t *testing.T) {
 	load := func(file string) (page string, console []string) {
 		args := []string{
 			"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-			"--disable-component-update", "--disable-sync", "--user-data-dir=" + must(os.MkdirTemp(binaries, "")),
+			"--disable-component-update", "--disable-sync", "--user-data-dir=" + testtool.Must(os.MkdirTemp(binaries, "")),
 			"--enable-unsafe-swiftshader", "--enable-logging=stderr", "--virtual-time-budget=20000", "--dump-dom",
 		}
 		if os.Geteuid() == 0 {
 			args = append(args, "--no-sandbox")
 		}
-		out := string(must(exec.CommandContext(t.Context(), chromium, append(args, server.URL+"/#profileURL=/data/"+file)...).CombinedOutput()))
+		out := string(testtool.Must(exec.CommandContext(t.Context(), chromium, append(args, server.URL+"/#profileURL=/data/"+file)...).CombinedOutput()))
 		// What is left is speedscope's greeting, its timings and the graphics driver's notes.
 		routine := regexp.MustCompile(`"(speedscope v|Importing as|WebGL|\[\.WebGL|GL Driver|import: )`)
 		return out, slices.DeleteFunc(regexp.MustCompile(`:CONSOLE.*`).FindAllString(out, -1), routine.MatchString)

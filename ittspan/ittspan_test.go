@@ -3,16 +3,13 @@ package ittspan_test
 import (
 	"context"
 	"fmt"
-	"sync"
 	"testing"
 	"time"
 
-	"go.uber.org/goleak"
-
-	"github.com/rangebridge/rangebridge/internal/diag"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/sinktest"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/sinktest"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/ittspan"
 )
 
@@ -43,7 +40,7 @@ func start(domain, name string, pin bool) *engine.Range {
 
 func TestOverlappedTasksKeepToOneThread(t *testing.T) {
 	log := testtool.Run(t, func() {
-		var all sync.WaitGroup
+		var all testtool.Group
 		for range 200 {
 			all.Go(func() {
 				r := start("", "task", false)
@@ -53,7 +50,7 @@ func TestOverlappedTasksKeepToOneThread(t *testing.T) {
 		}
 		all.Wait()
 		ittspan.Flush()
-		goleak.VerifyNone(t)
+		testtool.WantNoGoroutines(t)
 	}, testtool.ITT()).ITT
 	log.WantBalanced(t)
 	same := 0

@@ -22,12 +22,12 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/names"
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/libc"
-	"github.com/rangebridge/rangebridge/internal/names"
-	"github.com/rangebridge/rangebridge/internal/osthread"
-	"github.com/rangebridge/rangebridge/internal/payload"
+	"github.com/rangebridge/rangebridge/internal/native/libc"
+	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )
 
 const built = true
@@ -167,7 +167,7 @@ func (s *sink) tick(at time.Time) C.uint64_t {
 	return C.uint64_t(s.loadedAtNs+uint64(at.Sub(s.loadedAt))) / C.RB_ITT_TICK_NS
 }
 
-func (s *sink) describe(task *C.struct_rb_itt_task, e *engine.Event, link *engine.IDs, id uint64) {
+func (s *sink) describe(task *C.struct_rb_itt_task, e *engine.Event, link *payload.IDs, id uint64) {
 	domain, name := e.Label.Handles(s.slot, s)
 	task.domain, task.name, task.id = C.uintptr_t(domain), C.uintptr_t(name), C.uint64_t(id)
 	payload.AppendText(bytesOf(&task.ids)[:0], &e.IDs, link)

@@ -4,9 +4,10 @@ import (
 	"context"
 	"testing"
 
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/sinktest"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/sinktest"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/nvtxspan"
 )
 
@@ -29,7 +30,7 @@ func everything() {
 		event := engine.Event{
 			Label: e.Label(e.Domain("lib"), "range"),
 			Site:  &engine.Site{Color: 0xff112233, Category: 7, Pin: pin},
-			IDs:   engine.IDs{Trace: [16]byte{1}, Span: [8]byte{0xfe, 7: 1}},
+			IDs:   payload.IDs{Trace: [16]byte{1}, Span: [8]byte{0xfe, 7: 1}},
 		}
 		r := &engine.Range{Event: event}
 		e.Begin(ctx, r)

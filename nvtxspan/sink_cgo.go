@@ -15,11 +15,11 @@ import (
 	"encoding/binary"
 	"unsafe"
 
+	"github.com/rangebridge/rangebridge/internal/base/names"
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/libc"
-	"github.com/rangebridge/rangebridge/internal/names"
-	"github.com/rangebridge/rangebridge/internal/osthread"
-	"github.com/rangebridge/rangebridge/internal/payload"
+	"github.com/rangebridge/rangebridge/internal/native/libc"
+	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )
 
 const built = true
@@ -94,7 +94,7 @@ func (s *sink) Flush(ctx context.Context, last *engine.Mark) {
 	libc.Flush()
 }
 
-func (s *sink) emit(call C.int, e *engine.Event, link *engine.IDs) engine.Handle {
+func (s *sink) emit(call C.int, e *engine.Event, link *payload.IDs) engine.Handle {
 	domain, name := e.Label.Handles(s.slot, s)
 	var ids payload.Record
 	event := C.struct_rb_nvtx_event{

@@ -7,9 +7,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/rangebridge/rangebridge/internal/cuda"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/record"
+	"github.com/rangebridge/rangebridge/internal/native/cuda"
+	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
 var launchSite engine.Site
@@ -32,19 +32,19 @@ func TimeDevice(ctx context.Context, name string, stream uintptr) (end func()) {
 	}
 	e := engine.Default
 	launch := w.recorder.Start(orBackground(ctx), &engine.Event{Label: e.Label(e.Domain(""), name), Site: &launchSite})
-	endPair := w.device.Begin(stream, launch)
+	endPair := w.device.Begin(stream, w.recorder.Index(launch))
 	return sync.OnceFunc(func() {
 		endPair()
 		w.recorder.End(launch)
 	})
 }
 
-func (w *Window) addDeviceWork(c *record.Capture, find func(engine.Handle) int32) {
+func (w *Window) addDeviceWork(c *profile.Profile, find func(int32) int32) {
 	timings, failures := w.device.Resolve(w.recorder.Now)
 	contexts := map[cuda.Context]int{}
 	for _, t := range timings {
 		launch := find(t.Launch)
-		if launch == record.None {
+		if launch == profile.None {
 			continue
 		}
 		if contexts[t.Context] == 0 {
@@ -52,7 +52,7 @@ func (w *Window) addDeviceWork(c *record.Capture, find func(engine.Handle) int32
 		}
 		// The clocks are matched to some microseconds, and no work precedes its launch.
 		early := max(0, c.Ranges[launch].Start-t.Start)
-		c.Device = append(c.Device, record.DeviceWork{
+		c.Device = append(c.Device, profile.DeviceWork{
 			Stream: fmt.Sprintf("context %d, stream %#x", contexts[t.Context], t.Stream),
 			Start:  t.Start + early, End: t.End + early, Launch: launch,
 		})

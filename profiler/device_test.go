@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
 )
 

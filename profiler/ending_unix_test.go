@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
 )
 
@@ -45,7 +45,7 @@ func TestFullDiskLeavesTheEarlierFileWhole(t *testing.T) {
 		base := filepath.Join(dir, "p")
 		record(t, func() { tick("earlier") }, profiler.WithFiles(base))
 
-		w := must(profiler.Start(profiler.WithLevel(1)))
+		w := testtool.Must(profiler.Start(profiler.WithLevel(1)))
 		for range 5000 {
 			tick("later")
 		}
@@ -53,9 +53,9 @@ func TestFullDiskLeavesTheEarlierFileWhole(t *testing.T) {
 		if err := syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100_000, Max: 100_000}); err != nil {
 			t.Fatal(err)
 		}
-		err := must(w.Stop()).Dump(base, profiler.ChromeTimeline)
-		if !errors.Is(err, syscall.EFBIG) || len(must(os.ReadDir(dir))) != len(formats) {
-			t.Errorf("Dump returned %v, and left %v", err, must(os.ReadDir(dir)))
+		err := testtool.Must(w.Stop()).Dump(base, profiler.ChromeTimeline)
+		if !errors.Is(err, syscall.EFBIG) || len(testtool.Must(os.ReadDir(dir))) != len(formats) {
+			t.Errorf("Dump returned %v, and left %v", err, testtool.Must(os.ReadDir(dir)))
 		}
 		testtool.WantIn(t, fmt.Sprint(err), base)
 		readFiles(t, base).wantSlices(t, "earlier")

@@ -134,3 +134,10 @@ func ExampleHandler() {
 	fmt.Println(answer.Code, answer.Header().Get("Content-Type"))
 	// Output: 200 text/plain; charset=utf-8
 }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		log.Fatal(err)
+	}
+	return value
+}

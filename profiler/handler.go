@@ -95,7 +95,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case <-time.After(q.length):
 	case <-r.Context().Done():
 	}
-	profile, _ := window.Stop() // only files can fail
+	recorded, _ := window.Stop() // only files can fail
 	if r.Context().Err() != nil {
 		http.Error(w, "the request ended before its window", http.StatusServiceUnavailable)
 		return
@@ -106,7 +106,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if q.format.name == ChromeTimeline {
 		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", fileName("profile", ChromeTimeline)))
 	}
-	_ = q.format.write(w, profile) // fails only if the client has gone
+	_ = q.format.write(w, recorded) // fails only if the client has gone
 }
 
 type query struct {

@@ -11,30 +11,22 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
 	"github.com/rangebridge/rangebridge/sampler"
 )
 
 func get(ctx context.Context, url string) (status int, mediaType, body string) {
-	response, err := http.DefaultClient.Do(must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil)))
+	response, err := http.DefaultClient.Do(testtool.Must(http.NewRequestWithContext(ctx, http.MethodGet, url, nil)))
 	if err != nil {
 		return 0, "", err.Error()
 	}
 	defer response.Body.Close()
-	return response.StatusCode, response.Header.Get("Content-Type"), string(must(io.ReadAll(response.Body)))
-}
-
-func await(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatal("waited in vain for", what)
-		}
-	}
+	return response.StatusCode, response.Header.Get("Content-Type"), string(testtool.Must(io.ReadAll(response.Body)))
 }
 
 func TestHandlerServesAWindow(t *testing.T) {
-	setLevel(t, 0)
+	testtool.SetLevel(t, 0)
 	dir := t.TempDir()
 	server := httptest.NewUnstartedServer(profiler.Handler(profiler.WithWindowOptions(profiler.WithFiles(dir + "/p"))))
 	server.Config.WriteTimeout = 100 * time.Millisecond
@@ -56,7 +48,7 @@ func TestHandlerServesAWindow(t *testing.T) {
 			t.Errorf("%q gives %d %s at level %d: %.300s", format, status, mediaType, sampler.Level(), body)
 		}
 	}
-	if files := must(os.ReadDir(dir)); len(files) > 0 {
+	if files := testtool.Must(os.ReadDir(dir)); len(files) > 0 {
 		t.Errorf("the handler wrote %v", files)
 	}
 }
@@ -75,17 +67,17 @@ func TestHandlerRefusals(t *testing.T) {
 }
 
 func TestHandlerWhenBusyAndAfterAHangUp(t *testing.T) {
-	setLevel(t, 1)
+	testtool.SetLevel(t, 1)
 	server := httptest.NewServer(profiler.Handler(profiler.WithMaxDuration(time.Hour)))
 	defer server.Close()
 	ctx, hangUp := context.WithCancel(t.Context())
 	defer hangUp()
 	go get(ctx, server.URL+"?seconds=3600&level=4")
-	await(t, "the window", func() bool { return sampler.Level() == 4 })
+	testtool.Await(t, "the window", func() bool { return sampler.Level() == 4 })
 
 	if status, _, body := get(t.Context(), server.URL+"?level=2"); status != http.StatusConflict || sampler.Level() != 4 {
 		t.Errorf("a second request gives %d %s, at level %d", status, body, sampler.Level())
 	}
 	hangUp()
-	await(t, "the level to be restored", func() bool { return sampler.Level() == 1 && !bridge.Status().Recording })
+	testtool.Await(t, "the level to be restored", func() bool { return sampler.Level() == 1 && !bridge.Status().Recording })
 }

@@ -15,8 +15,8 @@ import (
 	"unicode"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
-	"github.com/rangebridge/rangebridge/sampler"
 )
 
 var (
@@ -32,19 +32,6 @@ func guard(name string, opts ...bridge.GuardOption) *bridge.Guard {
 func tick(name string) {
 	_, span := guard(name).Start(background)
 	span.End()
-}
-
-func setLevel(t *testing.T, level int) {
-	before := sampler.Level()
-	sampler.SetLevel(level)
-	t.Cleanup(func() { sampler.SetLevel(before) })
-}
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
 }
 
 // outputs is a profile in all its formats, each checked to be well formed.
@@ -64,9 +51,9 @@ type event struct {
 
 func record(t *testing.T, body func(), opts ...profiler.WindowOption) *outputs {
 	t.Helper()
-	w := must(profiler.Start(append([]profiler.WindowOption{profiler.WithLevel(3)}, opts...)...))
+	w := testtool.Must(profiler.Start(append([]profiler.WindowOption{profiler.WithLevel(3)}, opts...)...))
 	body()
-	p := must(w.Stop())
+	p := testtool.Must(w.Stop())
 	return parse(t, func(f profiler.Format) []byte {
 		var b bytes.Buffer
 		if err := p.Write(&b, f); err != nil {
@@ -147,4 +134,4 @@ func (o *outputs) wantEverywhere(t *testing.T, text string) {
 	}
 }
 
-func number(text string) float64 { return must(strconv.ParseFloat(text, 64)) }
+func number(text string) float64 { return testtool.Must(strconv.ParseFloat(text, 64)) }

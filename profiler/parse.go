@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
-	"github.com/rangebridge/rangebridge/internal/setting"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/setting"
 )
 
 // ParseOptions reads a string in the form of PaddlePaddle's --profiler_options:

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
 )
 
@@ -61,7 +61,7 @@ func TestBadValuesAreErrors(t *testing.T) {
 
 func TestUnknownKeyWarns(t *testing.T) {
 	res := testtool.Run(t, func() {
-		if o := must(profiler.ParseOptions("batch_rang=[1,2];state=CPU")); o.State != profiler.CPU || o.BatchRange[0] != 10 {
+		if o := testtool.Must(profiler.ParseOptions("batch_rang=[1,2];state=CPU")); o.State != profiler.CPU || o.BatchRange[0] != 10 {
 			t.Errorf("options are %+v", o)
 		}
 	})

@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/rangebridge/rangebridge/internal/atomicfile"
-	"github.com/rangebridge/rangebridge/internal/memflow"
-	"github.com/rangebridge/rangebridge/internal/record"
-	"github.com/rangebridge/rangebridge/internal/summary"
-	"github.com/rangebridge/rangebridge/internal/timeline"
+	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
+	"github.com/rangebridge/rangebridge/internal/profile"
+	"github.com/rangebridge/rangebridge/internal/profile/memflow"
+	"github.com/rangebridge/rangebridge/internal/profile/summary"
+	"github.com/rangebridge/rangebridge/internal/profile/timeline"
 )
 
 // Format is a way of writing a profile, and the end of its file's name.
@@ -52,7 +52,7 @@ func findFormat(name Format) (format, error) {
 // Profile is what a window recorded. It may be written any number of times, from
 // any goroutine.
 type Profile struct {
-	capture *record.Capture
+	capture *profile.Profile
 	table   summary.Options
 }
 

@@ -8,10 +8,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/rangebridge/rangebridge/internal/cuda"
-	"github.com/rangebridge/rangebridge/internal/diag"
-	"github.com/rangebridge/rangebridge/internal/names"
-	"github.com/rangebridge/rangebridge/internal/record"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/names"
+	"github.com/rangebridge/rangebridge/internal/native/cuda"
+	"github.com/rangebridge/rangebridge/internal/profile"
+	"github.com/rangebridge/rangebridge/profiler/internal/recorder"
 )
 
 // maxSteps caps the step times that one window keeps.
@@ -106,14 +107,14 @@ func (s *Stepper) openWindow(call int) error {
 	if o.TimerOnly {
 		began := time.Now()
 		w.stop = func() error {
-			return w.deliver(&Profile{capture: &record.Capture{Began: began, Length: time.Since(began)}})
+			return w.deliver(&Profile{capture: &profile.Profile{Began: began, Length: time.Since(began)}})
 		}
 	} else {
 		if _, err := cuda.ContextOf(0); err != nil && o.State != CPU {
 			s.noDevice.Warnf("state=%s, but there is no device to time, so only the host is profiled: %w", o.State, err)
 		}
 		window, err := start(windowConfig{
-			limit: record.DefaultLimit, attributes: o.RecordShapes, hostOnly: o.State == CPU,
+			limit: recorder.DefaultLimit, attributes: o.RecordShapes, hostOnly: o.State == CPU,
 			sortKey: o.SortedKey, detail: o.TracerOption, basename: &w.basename, deliver: w.deliver,
 		})
 		if err != nil {
@@ -150,11 +151,11 @@ func (w *stepWindow) beginStep() {
 	}
 }
 
-func (w *stepWindow) addSteps(c *record.Capture) {
+func (w *stepWindow) addSteps(c *profile.Profile) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for i, at := range w.starts[:min(len(w.starts), maxSteps)] {
-		step := record.Step{Number: w.first + i, Start: min(at.Sub(c.Began), c.Length), End: c.Length}
+		step := profile.Step{Number: w.first + i, Start: min(at.Sub(c.Began), c.Length), End: c.Length}
 		if i+1 < len(w.starts) {
 			step.End = min(w.starts[i+1].Sub(c.Began), c.Length)
 		}

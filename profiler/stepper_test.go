@@ -9,20 +9,20 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
 )
 
 // loop runs steps, and returns the first at which the Stepper was done, or -1.
 func loop(t *testing.T, options string, steps int, output io.Writer) (doneAt int) {
 	t.Helper()
-	setLevel(t, 1)
-	opts := must(profiler.ParseOptions("state=CPU;" + options))
+	testtool.SetLevel(t, 1)
+	opts := testtool.Must(profiler.ParseOptions("state=CPU;" + options))
 	opts.Output = output
 	s := profiler.NewStepper(opts)
 	doneAt = -1
 	for n := range steps {
-		if must(s.Step()) && doneAt < 0 {
+		if testtool.Must(s.Step()) && doneAt < 0 {
 			doneAt = n
 		}
 		tick(fmt.Sprint(n))
@@ -46,7 +46,7 @@ func TestStepperRecordsItsRange(t *testing.T) {
 }
 
 func TestRepeatedWindows(t *testing.T) {
-	host := must(os.Hostname())
+	host := testtool.Must(os.Hostname())
 	for _, c := range []struct {
 		options, path string
 		want          map[string]string
@@ -59,7 +59,7 @@ func TestRepeatedWindows(t *testing.T) {
 	} {
 		dir := t.TempDir()
 		doneAt := loop(t, c.options+";profile_path="+dir+"/"+c.path, 6, io.Discard)
-		if files := must(os.ReadDir(dir)); doneAt != c.doneAt || len(files) != len(formats)*len(c.want) {
+		if files := testtool.Must(os.ReadDir(dir)); doneAt != c.doneAt || len(files) != len(formats)*len(c.want) {
 			t.Errorf("%s: done at %d, with %v", c.options, doneAt, files)
 		}
 		for base, steps := range c.want {
@@ -73,9 +73,9 @@ func TestRepeatedWindows(t *testing.T) {
 func TestTimerOnly(t *testing.T) {
 	dir := t.TempDir()
 	loop(t, "batch_range=[1,4];timer_only=1;profile_path="+dir+"/p", 6, io.Discard)
-	text := string(must(os.ReadFile(dir + "/p.summary.txt")))
+	text := string(testtool.Must(os.ReadFile(dir + "/p.summary.txt")))
 	testtool.WantIn(t, text, "Steps 1 to 3", "steps/s")
-	if strings.Contains(text, "Event") || len(must(os.ReadDir(dir))) != 1 {
+	if strings.Contains(text, "Event") || len(testtool.Must(os.ReadDir(dir))) != 1 {
 		t.Errorf("more than step times were written:\n%s", text)
 	}
 }
@@ -104,7 +104,10 @@ func TestAddStep(t *testing.T) {
 		"exits": {commonest, 19}, "goes on": {commonest + ";exit_on_finished=no;repeat=2;every=10;profile_path=model.profil%n", 39},
 	} {
 		t.Run(name, func(t *testing.T) {
-			dir := t.TempDir()
+			dir, ending := t.TempDir(), testtool.Env()
+			if name == "exits" {
+				ending = testtool.ExitCode(0)
+			}
 			res := testtool.Run(t, func() {
 				t.Chdir(os.Getenv("DIR"))
 				for n := range 40 {
@@ -114,12 +117,12 @@ func TestAddStep(t *testing.T) {
 					tick(fmt.Sprint(n))
 					fmt.Printf("ran %d.\n", n)
 				}
-			}, testtool.Env("SOT_EVENT_LEVEL=1", "DIR="+dir))
+			}, testtool.Env("SOT_EVENT_LEVEL=1", "DIR="+dir), ending)
 			res.WantWarnings(t, "no device")
 			if !strings.Contains(res.Output, fmt.Sprintf("ran %d.", c.last)) || strings.Contains(res.Output, fmt.Sprintf("ran %d.", c.last+1)) {
 				t.Errorf("the loop did not end at step %d:\n%s", c.last, res.Output)
 			}
-			base, _ := strings.CutSuffix(must(filepath.Glob(dir + "/*.summary.txt"))[0], ".summary.txt")
+			base, _ := strings.CutSuffix(testtool.Must(filepath.Glob(dir + "/*.summary.txt"))[0], ".summary.txt")
 			if got := readFiles(t, base).slices(); !strings.HasPrefix(got, "10, 11, 12, 13, 14, 15, 16, 17, 18, 19, ProfileStep#10") {
 				t.Errorf("slices are %s", got)
 			}
@@ -128,7 +131,7 @@ func TestAddStep(t *testing.T) {
 }
 
 func TestBusyLastWindowEndsTheStepper(t *testing.T) {
-	other := must(profiler.Start())
+	other := testtool.Must(profiler.Start())
 	defer other.Stop() //nolint:errcheck // it has no files
 	s := profiler.NewStepper(profiler.Options{BatchRange: [2]int{0, 1}, State: profiler.CPU, ProfilePath: t.TempDir() + "/"})
 	if done, err := s.Step(); !done || !errors.Is(err, profiler.ErrBusy) {

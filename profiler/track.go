@@ -3,15 +3,16 @@ package profiler
 import (
 	"context"
 
-	"github.com/rangebridge/rangebridge/internal/names"
-	"github.com/rangebridge/rangebridge/internal/record"
+	"github.com/rangebridge/rangebridge/internal/base/names"
+	"github.com/rangebridge/rangebridge/profiler/internal/recorder"
 )
 
 // WithTrack names the timeline row of the ranges begun under the returned context.
 // It suits a worker goroutine, and may be called before any window opens. Ranges
 // of one track that overlap without nesting get further rows of that name.
 func WithTrack(ctx context.Context, name string) context.Context {
-	return context.WithValue(orBackground(ctx), record.TrackKey{}, new(names.Clean(name)))
+	name = names.Clean(name)
+	return context.WithValue(orBackground(ctx), recorder.TrackKey{}, &name)
 }
 
 func orBackground(ctx context.Context) context.Context {

@@ -7,11 +7,11 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/rangebridge/rangebridge/internal/cuda"
-	"github.com/rangebridge/rangebridge/internal/diag"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/exit"
-	"github.com/rangebridge/rangebridge/internal/record"
+	"github.com/rangebridge/rangebridge/internal/native/cuda"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
+	"github.com/rangebridge/rangebridge/profiler/internal/recorder"
 	"github.com/rangebridge/rangebridge/sampler"
 )
 
@@ -28,7 +28,7 @@ var (
 // Window is a stretch of time that is being recorded.
 type Window struct {
 	config   windowConfig
-	recorder *record.Recorder
+	recorder *recorder.Recorder
 	device   cuda.Timer
 
 	// These undo what Start did.
@@ -40,7 +40,7 @@ type Window struct {
 // Start opens a window. Only one can be open at a time; a second gets [ErrBusy].
 // Under "nsys -c nvtx", Start takes about 100 ms.
 func Start(opts ...WindowOption) (*Window, error) {
-	config := windowConfig{limit: record.DefaultLimit}
+	config := windowConfig{limit: recorder.DefaultLimit}
 	for _, opt := range opts {
 		if opt != nil {
 			opt.applyWindow(&config)
@@ -58,12 +58,12 @@ func start(config windowConfig) (*Window, error) {
 	}
 	w := &Window{config: config, closeTriggers: openTriggers()}
 	w.stop = sync.OnceValues(w.finish)
-	w.recorder = record.New(config.limit, config.attributes)
+	w.recorder = recorder.New(config.limit, config.attributes)
 	engine.Default.SetRecorder(w.recorder)
 	w.restoreLevel = setLevel(config.level)
 	w.stopSampling = sampleRuntime()
 	recording.Store(w)
-	exit.SetWindow(func() {
+	shutdown.SetWindow(func() {
 		if _, err := w.Stop(); err != nil {
 			diag.Report(err)
 		}
@@ -81,7 +81,7 @@ func (w *Window) Stop() (*Profile, error) { return w.stop() }
 
 func (w *Window) finish() (*Profile, error) {
 	defer busy.Store(false)
-	defer exit.SetWindow(nil)
+	defer shutdown.SetWindow(nil)
 	defer w.closeTriggers()
 
 	recording.Store(nil)
@@ -134,9 +134,9 @@ func openTriggers() (closeTriggers func()) {
 			return
 		}
 		// Either trigger may be the end of the process.
-		ctx, cancel := exit.Limit(context.Background())
+		ctx, cancel := shutdown.Limit(context.Background())
 		defer cancel()
-		if err := exit.FlushSpans(ctx); err != nil {
+		if err := shutdown.FlushSpans(ctx); err != nil {
 			diag.Warnf("flushing spans at the end of a window: %w", err)
 		}
 		closeNative()

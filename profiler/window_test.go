@@ -8,23 +8,21 @@ import (
 	"math"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
-	"go.uber.org/goleak"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
 	"github.com/rangebridge/rangebridge/sampler"
 )
 
 func TestWindowRecordsWhatBeginsInIt(t *testing.T) {
-	setLevel(t, 1)
+	testtool.SetLevel(t, 1)
 	unsampled := bridge.NewTracerProvider(sdktrace.WithSampler(sdktrace.NeverSample())).Tracer("lib")
 	_, before := guard("before").Start(background)
 	var left trace.Span
@@ -125,9 +123,9 @@ func TestBadRequests(t *testing.T) {
 		_, err := profiler.Start(opt)
 		testtool.WantIn(t, fmt.Sprint(err), want)
 	}
-	w := must(profiler.Start())
-	p := must(w.Stop())
-	if must(w.Stop()) != p {
+	w := testtool.Must(profiler.Start())
+	p := testtool.Must(w.Stop())
+	if testtool.Must(w.Stop()) != p {
 		t.Error("a second Stop gave another profile")
 	}
 	for _, err := range []error{p.Write(io.Discard, "pprof"), p.Dump(filepath.Join(t.TempDir(), "p"), "pprof")} {
@@ -173,7 +171,7 @@ func TestWindowSteersTheTools(t *testing.T) {
 func TestEverythingRacesWithLiveRanges(t *testing.T) {
 	res := testtool.Run(t, func() {
 		stop := make(chan struct{})
-		var all sync.WaitGroup
+		var all testtool.Group
 		repeat := func(fn func(n int)) {
 			all.Go(func() {
 				for n := 0; ; n++ {
@@ -216,7 +214,7 @@ func TestEverythingRacesWithLiveRanges(t *testing.T) {
 		if s := bridge.Status(); s.Pinned != 0 || s.Misuse != 0 {
 			t.Errorf("afterwards: %+v", s)
 		}
-		goleak.VerifyNone(t)
+		testtool.WantNoGoroutines(t)
 	}, testtool.NVTX(), testtool.ITT())
 	res.NVTX.WantBalanced(t)
 	res.ITT.WantBalanced(t)

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/rangebridge/rangebridge/internal/summary"
+	"github.com/rangebridge/rangebridge/internal/profile/summary"
 )
 
 // SortKey is the column by which the summary is sorted, largest first.

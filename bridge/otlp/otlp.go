@@ -27,8 +27,8 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/internal/otelenv"
-	"github.com/rangebridge/rangebridge/internal/spanqueue"
+	"github.com/rangebridge/rangebridge/internal/export/otelenv"
+	"github.com/rangebridge/rangebridge/internal/export/spanqueue"
 )
 
 // Option configures [Setup].

@@ -6,21 +6,19 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
-	"go.uber.org/goleak"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/bridge/otlp"
-	"github.com/rangebridge/rangebridge/internal/otlptest"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/internal/test/otlptest"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
 )
 
@@ -88,7 +86,7 @@ func TestBurstArrivesWhole(t *testing.T) {
 		emit(49_400, 0)
 		wantAccount(t, tp, r, 100_000, 0)
 		if stop(); !r.HTTP { // net/http keeps idle connections for a while
-			goleak.VerifyNone(t)
+			testtool.WantNoGoroutines(t)
 		}
 	})
 }
@@ -214,7 +212,7 @@ func TestShutdownRacesWithSpans(t *testing.T) {
 		r.Start(t)
 		tp := setUp(t, r, patient)
 		emit(100, 0)
-		var all sync.WaitGroup
+		var all testtool.Group
 		for range 4 {
 			all.Go(func() { emit(3000, 0) })
 			all.Go(func() { _ = tp.ForceFlush(context.Background()) })

@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
-	"github.com/rangebridge/rangebridge/internal/doctor"
-	"github.com/rangebridge/rangebridge/internal/names"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/doctor"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
 var doctorCommand = command{

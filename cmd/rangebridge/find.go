@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/internal/nsight"
-	"github.com/rangebridge/rangebridge/internal/request"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/request"
 )
 
 // findVersion is the version of the JSON that find writes.

@@ -9,10 +9,10 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/internal/atomicfile"
-	"github.com/rangebridge/rangebridge/internal/importer"
-	"github.com/rangebridge/rangebridge/internal/nsight"
-	"github.com/rangebridge/rangebridge/internal/otelenv"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
+	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
+	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 )
 
 var importCommand = command{

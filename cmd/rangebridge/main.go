@@ -20,7 +20,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/internal/names"
+	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
 const overview = `Usage: rangebridge COMMAND [FLAGS] [ARGUMENTS]

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/internal/otlptest"
-	"github.com/rangebridge/rangebridge/internal/request"
-	"github.com/rangebridge/rangebridge/internal/testtool"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/request"
+	"github.com/rangebridge/rangebridge/internal/test/otlptest"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 func invoke(t *testing.T, wantCode int, args ...string) (stdout, stderr string) {

@@ -1,4 +1,4 @@
-// Holds internal/cuda/abi.h against NVIDIA's header, and against the stub driver
+// Holds internal/native/cuda/abi.h against NVIDIA's header, and against the stub driver
 // that is its argument.
 #include "check.h"
 
@@ -13,7 +13,7 @@ typedef CUstreamCaptureStatus rb_cu_capture;
 typedef CUcontext rb_cu_context;
 typedef CUstream rb_cu_stream;
 typedef CUevent rb_cu_event;
-#include "internal/cuda/abi.h"
+#include "internal/native/cuda/abi.h"
 
 SAME(sizeof(rb_cu_result), sizeof(int));
 SAME(sizeof(rb_cu_device), sizeof(int));

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"strconv"
 
-	"github.com/rangebridge/rangebridge/internal/coro"
-	"github.com/rangebridge/rangebridge/internal/diag"
-	"github.com/rangebridge/rangebridge/internal/setting"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/setting"
+	"github.com/rangebridge/rangebridge/internal/native/coro"
 )
 
 const (
@@ -60,7 +60,7 @@ func limit(n int) Budget {
 // budget may read the setting more than once in a race, which blocks nobody.
 func (e *Engine) budget() *Budget {
 	if e.knownBudget.Load() == nil {
-		if b := new(e.readBudget()); e.knownBudget.CompareAndSwap(nil, b) && b.Problem != nil {
+		if b := e.readBudget(); e.knownBudget.CompareAndSwap(nil, &b) && b.Problem != nil {
 			diag.Warnf("%w", b.Problem)
 		}
 	}

@@ -24,7 +24,7 @@ func TestBudget(t *testing.T) {
 	} {
 		t.Setenv(BudgetEnvVar, c.text)
 		b := BudgetFor(c.linksPull)
-		if b.Max != c.want || (b.Problem != nil) != c.bad || !strings.Contains(b.Spent, c.spent) {
+		if b.Max != c.want || (b.Problem != nil) != c.bad || (b.Spent == "") != (c.spent == "") || !strings.Contains(b.Spent, c.spent) {
 			t.Errorf("%q with iter.Pull %v gives %+v", c.text, c.linksPull, b)
 		}
 	}

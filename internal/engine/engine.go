@@ -5,8 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
-	"github.com/rangebridge/rangebridge/internal/names"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
 // Default is the process's engine.

@@ -5,8 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/rangebridge/rangebridge/internal/names"
-	"github.com/rangebridge/rangebridge/internal/osthread"
+	"github.com/rangebridge/rangebridge/internal/base/names"
+	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/rangebridge/rangebridge/internal/osthread"
+	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )
 
 // The names of the library's own events.

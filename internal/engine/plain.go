@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/rangebridge/rangebridge/internal/names"
+	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
 // These sites tell the two kinds of plain range apart on a stack.

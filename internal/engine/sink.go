@@ -5,7 +5,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/rangebridge/rangebridge/internal/osthread"
+	"github.com/rangebridge/rangebridge/internal/base/payload"
+	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )
 
 // Sink receives ranges. Every method may be called from any goroutine at any
@@ -65,30 +66,16 @@ type Site struct {
 	Pin bool
 }
 
-// IDs ties a range to its span.
-type IDs struct {
-	Trace  [16]byte
-	Span   [8]byte
-	Parent [8]byte
-	// Sampled says that the span was meant for export.
-	Sampled bool
-	// Borrowed says that the range has no span, and Span is its ancestor's.
-	Borrowed bool
-}
-
-// Valid reports whether there is a span at all.
-func (ids *IDs) Valid() bool { return ids.Span != [8]byte{} }
-
 // Event describes a range.
 type Event struct {
 	Label *Label
 	Site  *Site
-	IDs   IDs
+	IDs   payload.IDs
 }
 
 // Mark describes an instant in the span that IDs names.
 type Mark struct {
 	Event
 	// Link is the other span, if the mark stands for a link.
-	Link IDs
+	Link payload.IDs
 }

@@ -4,7 +4,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
-	"github.com/rangebridge/rangebridge/internal/osthread"
+	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )
 
 // stack mirrors the tools' stacks on one thread. While it has a frame, one

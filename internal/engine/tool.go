@@ -3,14 +3,15 @@ package engine
 import (
 	"errors"
 
-	"github.com/rangebridge/rangebridge/internal/diag"
-	"github.com/rangebridge/rangebridge/internal/osthread"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/native/libc"
+	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )
 
 // The two ordinary reasons for a tool's absence. Neither is warned about.
 var (
-	ErrNotBuilt    = errors.New("native ranges need cgo, on linux/amd64 or linux/arm64")
-	ErrNotAttached = errors.New("no tool is attached")
+	ErrNotBuilt    = libc.ErrNotBuilt
+	ErrNotAttached = libc.ErrNotAttached
 )
 
 // Tool is one kind of native tool, attached or not.

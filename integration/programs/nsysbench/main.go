@@ -23,7 +23,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/internal/bench"
+	"github.com/rangebridge/rangebridge/internal/test/bench"
 	"github.com/rangebridge/rangebridge/sampler"
 )
 

@@ -1,0 +1,119 @@
+package nsight
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/rangebridge/rangebridge/internal/base/names"
+)
+
+// Detail is the rest of what a report says about an event. Text is valid UTF-8.
+type Detail struct {
+	Name string
+	// Domain is a range's, and "" for the default one.
+	Domain         string
+	Device, Stream int64
+	// Grid and Block are a kernel's, as "x,y,z".
+	Grid, Block string
+	Bytes       int64
+}
+
+// maxName keeps the tail of a templated kernel's name from filling a trace.
+const maxName = 4096
+
+// Describe calls yield for each event that want accepts, in order, until it
+// returns an error. The Detail is reused.
+func (r *Report) Describe(ctx context.Context, want func(int32) bool, yield func(int32, *Detail) error) error {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	domains, err := r.domains(ctx)
+	if err != nil {
+		return err
+	}
+	for kind := range kinds {
+		i, last := r.first[kind], r.first[kind+1]-1
+		for i <= last && !want(i) {
+			i++
+		}
+		for last > i && !want(last) {
+			last--
+		}
+		if i > last {
+			continue
+		}
+		var d Detail
+		var domain int64
+		columns, targets := r.detailSQL(kind, &d, &domain)
+		query := fmt.Sprintf("SELECT %s%s LIMIT %d OFFSET %d", columns, from(kind), last-i+1, i-r.first[kind])
+		err := r.each(ctx, query, func() {
+			if want(i) && ctx.Err() == nil {
+				d.Name = clean(d.Name)
+				if kind == Range {
+					d.Domain = domains[domainKey{r.threads[r.Events[i].thread] >> 24, domain}]
+				}
+				if err := yield(i, &d); err != nil {
+					cancel(err)
+				}
+			}
+			i++
+		}, targets...)
+		if err != nil {
+			return err
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func clean(name string) string {
+	if name == "" {
+		return names.Unnamed
+	}
+	return strings.ToValidUTF8(names.Prefix(name, maxName), "\uFFFD")
+}
+
+func (r *Report) detailSQL(kind Kind, d *Detail, domain *int64) (columns string, targets []any) {
+	const onDevice = ", coalesce(deviceId, 0), coalesce(streamId, 0), "
+	switch kind {
+	case Range:
+		return r.stringOr(nvtxTable, "text", "textId") + ", coalesce(domainId, 0)", []any{&d.Name, domain}
+	case Call:
+		return r.stringOr(callTable, "", "nameId"), []any{&d.Name}
+	case Kernel:
+		return r.stringOr(kernelTable, "", "demangledName") + onDevice +
+				"printf('%d,%d,%d', gridX, gridY, gridZ), printf('%d,%d,%d', blockX, blockY, blockZ)",
+			[]any{&d.Name, &d.Device, &d.Stream, &d.Grid, &d.Block}
+	default:
+		name := "'" + kind.String() + "'"
+		if kind == Memcpy && r.has("ENUM_CUDA_MEMCPY_OPER", "label") {
+			name += " || coalesce(' ' || (SELECT label FROM ENUM_CUDA_MEMCPY_OPER o WHERE o.id = copyKind), '')"
+		}
+		return name + onDevice + "coalesce(bytes, 0)", []any{&d.Name, &d.Device, &d.Stream, &d.Bytes}
+	}
+}
+
+// domainKey holds the process, since each numbers its own domains.
+type domainKey struct{ process, id int64 }
+
+func (r *Report) domains(ctx context.Context) (map[domainKey]string, error) {
+	domains := map[domainKey]string{}
+	if r.columns[nvtxTable] == nil {
+		return domains, nil
+	}
+	var key domainKey
+	var name string
+	query := fmt.Sprintf("SELECT coalesce(globalTid, 0) >> 24, coalesce(domainId, 0), %s FROM %s WHERE eventType = %d",
+		r.stringOr(nvtxTable, "text", "textId"), nvtxTable, domainType)
+	return domains, r.each(ctx, query, func() { domains[key] = clean(name) }, &key.process, &key.id, &name)
+}
+
+// Renames returns the last name that SetName gave to each span that want accepts.
+func (r *Report) Renames(want func(span [8]byte) bool) map[[8]byte]string {
+	found := map[[8]byte]string{}
+	for _, mark := range r.renames {
+		if want(mark.span) {
+			found[mark.span] = clean(mark.name)
+		}
+	}
+	return found
+}

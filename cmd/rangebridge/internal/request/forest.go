@@ -1,0 +1,117 @@
+package request
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
+)
+
+// forest relates a report's events by span ids where they have them, and by
+// thread and launch where they do not.
+type forest struct {
+	report *nsight.Report
+	// bySpan holds the ranges that are Go spans, in order of span id.
+	bySpan  []int32
+	parents []int32
+	// byParent holds every event, in order of parent and then of start.
+	byParent []int32
+}
+
+func newForest(r *nsight.Report) *forest {
+	n := int32(len(r.Events))
+	f := &forest{report: r, parents: make([]int32, n), byParent: make([]int32, n)}
+	for i := range n {
+		if r.IsGoSpan(i) {
+			f.bySpan = append(f.bySpan, i)
+		}
+	}
+	slices.SortFunc(f.bySpan, func(i, j int32) int { return bytes.Compare(r.IDs(i).Span[:], r.IDs(j).Span[:]) })
+	for i := range n {
+		f.parents[i], f.byParent[i] = f.parentOf(i), i
+	}
+	slices.SortFunc(f.byParent, func(i, j int32) int {
+		if f.parents[i] != f.parents[j] {
+			return cmp.Compare(f.parents[i], f.parents[j])
+		}
+		return r.ByStart(i, j)
+	})
+	return f
+}
+
+func (f *forest) earlier(i, j int32) bool { return f.report.ByStart(i, j) < 0 }
+
+// find returns the range of a Go span, or None.
+func (f *forest) find(span [8]byte) int32 {
+	at, found := slices.BinarySearchFunc(f.bySpan, span, func(i int32, want [8]byte) int {
+		return bytes.Compare(f.report.IDs(i).Span[:], want[:])
+	})
+	if !found {
+		return nsight.None
+	}
+	return f.bySpan[at]
+}
+
+func (f *forest) parentOf(i int32) int32 {
+	r := f.report
+	ids, onThread := r.IDs(i), r.Events[i].Parent
+	if ids == nil {
+		return onThread
+	}
+	parent := ids.Parent
+	if ids.Borrowed {
+		if onThread != nsight.None {
+			if above := r.IDs(r.Anchor(onThread)); above != nil && above.Span == ids.Span {
+				return onThread
+			}
+		}
+		parent = ids.Span
+	}
+	// A parent must come first, or damaged ids could make a loop.
+	if p := f.find(parent); p != nsight.None && r.IDs(p).Trace == ids.Trace && f.earlier(p, i) {
+		return p
+	}
+	return nsight.None
+}
+
+func (f *forest) children(parent int32) []int32 {
+	from := func(p int32) int {
+		at, _ := slices.BinarySearchFunc(f.byParent, p, func(i, want int32) int { return cmp.Compare(f.parents[i], want) })
+		return at
+	}
+	return f.byParent[from(parent):from(parent+1)]
+}
+
+// roots returns the ranges with no parent, in a slice that the caller may change.
+func (f *forest) roots() []int32 {
+	return slices.DeleteFunc(slices.Clone(f.children(nsight.None)), func(i int32) bool {
+		return f.report.Events[i].Kind != nsight.Range
+	})
+}
+
+func (f *forest) deviceTime(i int32) (total time.Duration) {
+	if e := &f.report.Events[i]; e.Kind.OnDevice() {
+		return e.Length()
+	}
+	for _, child := range f.children(i) {
+		total += f.deviceTime(child)
+	}
+	return total
+}
+
+// links returns the ranges linked to each range, once each and in order of start.
+func (f *forest) links() map[int32][]int32 {
+	linked := map[int32][]int32{}
+	for _, link := range f.report.Links {
+		if a, b := f.find(link.A), f.find(link.B); a != nsight.None && b != nsight.None && a != b {
+			linked[a], linked[b] = append(linked[a], b), append(linked[b], a)
+		}
+	}
+	for i, others := range linked {
+		slices.SortFunc(others, f.report.ByStart)
+		linked[i] = slices.Compact(others)
+	}
+	return linked
+}

@@ -1,0 +1,28 @@
+package spanqueue
+
+import (
+	"unsafe"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/attrs"
+)
+
+// spanBytes covers the SDK's snapshot of a span and its place in the queue.
+const spanBytes = 480
+
+// sizeOf estimates the memory that a queued span keeps alive. It counts shared
+// strings in full, so it also exceeds the span's size on the wire.
+func sizeOf(s sdktrace.ReadOnlySpan) int64 {
+	n := spanBytes + len(s.Name()) + len(s.Status().Description) + attrs.Size(s.Attributes())
+	if state := s.SpanContext().TraceState(); state.Len() > 0 {
+		n += 2 * len(state.String())
+	}
+	for _, e := range s.Events() {
+		n += int(unsafe.Sizeof(e)) + len(e.Name) + attrs.Size(e.Attributes)
+	}
+	for _, l := range s.Links() {
+		n += int(unsafe.Sizeof(l)) + attrs.Size(l.Attributes)
+	}
+	return int64(n)
+}

@@ -1,2 +1,0 @@
-// Package libc holds the C library calls that the native packages share.
-package libc

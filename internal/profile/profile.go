@@ -1,0 +1,97 @@
+// Package profile is what a window recorded, as plain data. Its subpackages write
+// it in each format.
+package profile
+
+import (
+	"fmt"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/rangebridge/rangebridge/internal/base/payload"
+)
+
+// None stands for no range, where an index into [Profile.Ranges] is expected.
+const None int32 = -1
+
+// Profile is what a window recorded. Times count from the window's opening.
+type Profile struct {
+	Began  time.Time
+	Length time.Duration
+
+	// Ranges are in order of start, so a parent comes before its children.
+	Ranges     []Range
+	Attributes map[int32][]attribute.KeyValue
+	Marks      []Mark
+	Samples    []Sample
+	Blocks     []Block
+	Device     []DeviceWork
+	Steps      []Step
+
+	// Notes say what is missing, and why. Every format shows them.
+	Notes []string
+}
+
+// Range is one timed run.
+type Range struct {
+	*Kind
+	Start, End time.Duration
+	IDs        payload.IDs
+	Parent     int32
+	// Clipped says that the range was still open when the window closed.
+	Clipped bool
+}
+
+// Kind is what many ranges share.
+type Kind struct {
+	Name, Domain string
+	// Guard is the name that all the ranges of one guard share. For an ordinary span it is Name.
+	Guard string
+	// Track names a row of the timeline, and is "" for the default one.
+	Track string
+}
+
+// Mark is an instant.
+type Mark struct {
+	Name string
+	// IDs names the span that it is in, and Link the other span if it stands for a link.
+	IDs, Link payload.IDs
+	At        time.Duration
+	Range     int32
+}
+
+// Sample is one value of a counter.
+type Sample struct {
+	Name  string
+	At    time.Duration
+	Value int64
+}
+
+// Block is one allocation. One that was never freed ends with the window.
+type Block struct {
+	Name       string
+	Addr, Size uint64
+	Start, End time.Duration
+	Freed      bool
+	Range      int32
+}
+
+// DeviceWork is the time that a stream took over what one range launched.
+type DeviceWork struct {
+	Stream     string
+	Start, End time.Duration
+	Launch     int32
+}
+
+// Step is one turn of a training loop.
+type Step struct {
+	Number     int
+	Start, End time.Duration
+}
+
+// Note adds a count to the notes, unless it is 0.
+func (p *Profile) Note(count int64, what string) {
+	if count > 0 {
+		p.Notes = append(p.Notes, fmt.Sprintf("%s: %d.", what, count))
+	}
+}
