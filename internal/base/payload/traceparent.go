@@ -1,0 +1,42 @@
+package payload
+
+import (
+	"encoding/hex"
+	"strings"
+)
+
+// MarkKept is the mark of a request that the flight recorder kept, and that the
+// program has therefore exported, sampled or not. It has the ids of the request's
+// local root span, or those of a batch in another trace that was sent with it.
+const MarkKept = "kept"
+
+// TraceparentPrefix begins the name of a range by which another thread or process
+// joins a request. The value of a W3C traceparent header follows it.
+const TraceparentPrefix = "traceparent="
+
+// ParseTraceparent reads the name of such a range. The ids are Borrowed, since the
+// range makes no span. ok is false for any other name, and for an invalid header.
+//
+// Digits may be in either case, and space around the header is ignored.
+func ParseTraceparent(name string) (ids IDs, ok bool) {
+	header, found := strings.CutPrefix(name, TraceparentPrefix)
+	if !found {
+		return IDs{}, false
+	}
+	fields := strings.SplitN(strings.TrimSpace(header), "-", 5)
+	if len(fields) < 4 {
+		return IDs{}, false
+	}
+	var version, flags [1]byte
+	for i, field := range [...][]byte{version[:], ids.Trace[:], ids.Span[:], flags[:]} {
+		if len(fields[i]) != hex.EncodedLen(len(field)) || !DecodeID(field, fields[i]) {
+			return IDs{}, false
+		}
+	}
+	// Version ff is reserved, and only a version after 00 may add fields.
+	if version[0] == 0xff || version[0] == 0 && len(fields) > 4 || ids.Trace == [16]byte{} || !ids.Valid() {
+		return IDs{}, false
+	}
+	ids.Sampled, ids.Borrowed = flags[0]&1 != 0, true
+	return ids, true
+}
