@@ -47,6 +47,3 @@ func (l Library) Handle() unsafe.Pointer { return l.handle }
 
 // Flush writes out every C stdio buffer, which Go's exit would drop.
 func Flush() { C.fflush(nil) }
-
-// Exit ends the process through libc, so that exit handlers run.
-func Exit(code int) { C.exit(C.int(code)) }

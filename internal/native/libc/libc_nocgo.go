@@ -2,10 +2,5 @@
 
 package libc
 
-import "os"
-
-// Exit ends the process. This build has no exit handlers to run.
-func Exit(code int) { os.Exit(code) }
-
 // Flush does nothing: this build has no C buffers.
 func Flush() {}

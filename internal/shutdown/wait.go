@@ -1,0 +1,43 @@
+package shutdown
+
+import (
+	"context"
+	"time"
+)
+
+// Await runs work, but stops waiting for it when ctx is done.
+func Await(ctx context.Context, work func()) error {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+	}
+	// Work that obeys ctx is about to return, with a better error than ours.
+	select {
+	case <-done:
+		return nil
+	case <-time.After(50 * time.Millisecond):
+		return ctx.Err()
+	}
+}
+
+type yieldKey struct{}
+
+// WithYield asks a flush that can stop waiting without loss to do so when shutdown
+// is done. The SDK's Shutdown waits for every flush in progress.
+func WithYield(ctx, shutdown context.Context) context.Context {
+	return context.WithValue(ctx, yieldKey{}, shutdown)
+}
+
+// Yield returns what [WithYield] was given, or a context that never ends.
+func Yield(ctx context.Context) context.Context {
+	if shutdown, ok := ctx.Value(yieldKey{}).(context.Context); ok {
+		return shutdown
+	}
+	return context.Background()
+}
