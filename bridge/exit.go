@@ -33,7 +33,7 @@ func Exit(code int) {
 	// Spans go out while the window's files are written, which may take all the time.
 	shutdown.Leave(began.Add(8 * tenth))
 	go func() { _ = shutdown.FlushSpans(context.Background()) }() // shutting down reports what is lost
-	shutdown.CloseWindow()
+	shutdown.FinishWindows()
 
 	// However late it is, a provider needs a moment to count what it loses.
 	ctx, cancel := context.WithTimeout(context.Background(), max(9*tenth-time.Since(began), tenth/5))

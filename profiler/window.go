@@ -34,7 +34,8 @@ type Window struct {
 	// These undo what Start did.
 	stopSampling, restoreLevel, closeTriggers func()
 
-	stop func() (*Profile, error)
+	stop   func() (*Profile, error)
+	atExit shutdown.Window
 }
 
 // Start opens a window. Only one can be open at a time; a second gets [ErrBusy].
@@ -63,11 +64,12 @@ func start(config windowConfig) (*Window, error) {
 	w.restoreLevel = setLevel(config.level)
 	w.stopSampling = sampleRuntime()
 	recording.Store(w)
-	shutdown.SetWindow(func() {
+	w.atExit.Finish = func() {
 		if _, err := w.Stop(); err != nil {
 			diag.Report(err)
 		}
-	})
+	}
+	shutdown.AddWindow(&w.atExit)
 	return w, nil
 }
 
@@ -81,7 +83,7 @@ func (w *Window) Stop() (*Profile, error) { return w.stop() }
 
 func (w *Window) finish() (*Profile, error) {
 	defer busy.Store(false)
-	defer shutdown.SetWindow(nil)
+	defer shutdown.RemoveWindow(&w.atExit)
 	defer w.closeTriggers()
 
 	recording.Store(nil)

@@ -24,8 +24,7 @@ type Provider interface {
 
 var live struct {
 	sync.Mutex
-	providers   []Provider
-	closeWindow func()
+	providers []Provider
 }
 
 // AddProvider remembers p, which must be a pointer, until [RemoveProvider].
@@ -82,21 +81,4 @@ func EachProvider(ctx context.Context, do func(Provider) error) error {
 // FlushSpans exports the spans that have ended, from every provider.
 func FlushSpans(ctx context.Context) error {
 	return EachProvider(ctx, func(p Provider) error { return p.ForceFlush(ctx) })
-}
-
-// SetWindow says how to finish the open window; nil says that there is none.
-func SetWindow(closeWindow func()) {
-	live.Lock()
-	defer live.Unlock()
-	live.closeWindow = closeWindow
-}
-
-// CloseWindow finishes the open window, if there is one.
-func CloseWindow() {
-	live.Lock()
-	closeWindow := live.closeWindow
-	live.Unlock()
-	if closeWindow != nil {
-		closeWindow()
-	}
 }
