@@ -12,7 +12,6 @@ import (
 	"strings"
 
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/native/coro"
 )
 
 const ourPackages = "github.com/rangebridge/rangebridge/"
@@ -49,7 +48,7 @@ func examineFunctions(path string) Finding {
 	if !links(ourPackages) {
 		return Finding{"library", "the binary does not link rangebridge", true, "import " + ourPackages + "bridge, and make a guard or a provider"}
 	}
-	return pinning(links(coro.Symbol))
+	return pinning(links("runtime.coroswitch"))
 }
 
 // functionsOf reads the runtime's own table, which stripping leaves in place.

@@ -1,0 +1,8 @@
+//go:build library
+
+package main
+
+import "C"
+
+//export Report
+func Report() { report() }
