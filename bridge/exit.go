@@ -40,6 +40,7 @@ func Exit(code int) {
 	if err := shutdown.EachProvider(ctx, func(p shutdown.Provider) error { return shutdownSpans(ctx, p) }); err != nil {
 		diag.Warnf("exporting the last spans: %w", err)
 	}
+	diag.Flush()
 	if e.Attached() {
 		e.CloseOpen(all)
 		e.Detach(ctx)

@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
 // ForceFlush exports the spans that have ended, if the inner provider can.
 func (p *TracerProvider) ForceFlush(ctx context.Context) error {
+	defer diag.Flush()
 	inner, ok := p.inner.(interface{ ForceFlush(context.Context) error })
 	if !ok {
 		return nil
@@ -35,6 +37,7 @@ func (p *TracerProvider) ForceFlush(ctx context.Context) error {
 // A ctx that is already done, as after a signal, is replaced by one that allows
 // SOT_SHUTDOWN_TIMEOUT (5 s by default). A second call waits for the first.
 func (p *TracerProvider) Shutdown(ctx context.Context) error {
+	defer diag.Flush()
 	if ctx == nil {
 		ctx = context.Background()
 	}

@@ -79,7 +79,10 @@ func start(config windowConfig) (*Window, error) {
 // By default "nsys -c" ends the process inside Stop, so code after it may never
 // run. Stop first writes the files of [WithFiles] and exports the spans that have
 // ended. If a file cannot be written, it returns the profile with the error.
-func (w *Window) Stop() (*Profile, error) { return w.stop() }
+func (w *Window) Stop() (*Profile, error) {
+	defer diag.Flush()
+	return w.stop()
+}
 
 func (w *Window) finish() (*Profile, error) {
 	defer busy.Store(false)
@@ -141,6 +144,7 @@ func openTriggers() (closeTriggers func()) {
 		if err := shutdown.FlushSpans(ctx); err != nil {
 			diag.Warnf("flushing spans at the end of a window: %w", err)
 		}
+		diag.Flush()
 		closeNative()
 		if profiling {
 			_ = device.Profile(false) // the context may be gone, and the profiler with it

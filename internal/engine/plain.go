@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
@@ -99,6 +100,7 @@ func (t *Tool) NameThread(name string) {
 
 // Flush returns when the process could exit without this tool losing anything.
 func (t *Tool) Flush() {
+	defer diag.Flush()
 	if t.Native() != nil {
 		t.engine.flushTools(context.Background(), []*Tool{t})
 	}

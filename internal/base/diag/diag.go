@@ -1,4 +1,8 @@
 // Package diag carries problems to the user without interrupting the program.
+//
+// The handler is the user's code, and may make spans, stop a profiler or exit. So
+// a warning is only queued, and the handler gets it on another goroutine. Whatever
+// may be the program's last call into the library calls [Flush].
 package diag
 
 import (
@@ -7,29 +11,33 @@ import (
 	"sync/atomic"
 )
 
-var handler atomic.Pointer[func(error)]
-
-// LostSpans counts ended, sampled spans that no collector accepted.
-var LostSpans atomic.Uint64
-
-// DroppedTasks counts overlapped tasks that an ITT collector was too slow for.
-var DroppedTasks atomic.Uint64
+var (
+	handler  atomic.Pointer[func(error)]
+	warnings = queue{handle: handle}
+)
 
 // SetHandler sends problems to h instead of the standard logger. It lets
 // bridge use otel.Handle while native-only programs link no OpenTelemetry SDK.
 func SetHandler(h func(error)) { handler.Store(&h) }
 
-// Warnf reports a problem. The handler is the user's code: hold no lock.
-func Warnf(format string, args ...any) { Report(fmt.Errorf("rangebridge: "+format, args...)) }
-
-// Report is [Warnf] for an error that already says where it comes from.
-func Report(err error) {
+func handle(err error) {
 	if h := handler.Load(); h != nil {
 		(*h)(err)
 		return
 	}
 	log.Print(err)
 }
+
+// Warnf reports a problem. It never waits, and may be called under any lock.
+func Warnf(format string, args ...any) { Report(fmt.Errorf("rangebridge: "+format, args...)) }
+
+// Report is [Warnf] for an error that already says where it comes from.
+func Report(err error) { warnings.add(err) }
+
+// Flush waits until the handler has had every problem reported so far. Hold no lock.
+// It gives one call of the handler half a second, since that call may be stuck or
+// may be what called Flush, and takes a second at most.
+func Flush() { warnings.flush() }
 
 // Once reports the first occurrence of one kind of problem.
 type Once struct{ said atomic.Bool }

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/native/libc"
 )
 
@@ -91,6 +92,7 @@ func Run(t *testing.T, body func(), opts ...Option) *Result {
 	t.Helper()
 	if os.Getenv(childVar) == t.Name() {
 		body()
+		diag.Flush()
 		libc.Flush()
 		t.Skip(bodyDone)
 	}
