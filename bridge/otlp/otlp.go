@@ -19,14 +19,11 @@ import (
 
 	"go.opentelemetry.io/contrib/propagators/autoprop"
 	"go.opentelemetry.io/otel"
-	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
-	"go.opentelemetry.io/otel/exporters/stdout/stdouttrace"
 	"go.opentelemetry.io/otel/propagation"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/export/spanqueue"
 )
@@ -37,6 +34,7 @@ type Option interface{ apply(*config) }
 type config struct {
 	service, endpoint string
 	provider          []sdktrace.TracerProviderOption
+	mirror            []bridge.ProviderOption
 }
 
 type option func(*config)
@@ -51,30 +49,38 @@ func WithServiceName(name string) Option { return option(func(c *config) { c.ser
 // OTEL_EXPORTER_OTLP_TRACES_ENDPOINT does.
 func WithEndpoint(endpoint string) Option { return option(func(c *config) { c.endpoint = endpoint }) }
 
+// WithScopeFilter mirrors only the spans of tracers whose scope name keep accepts, as
+// [bridge.WithScopeFilter] does. The others are still exported.
+func WithScopeFilter(keep func(scope string) bool) Option {
+	return option(func(c *config) { c.mirror = append(c.mirror, bridge.WithScopeFilter(keep)) })
+}
+
 // WithProviderOptions passes options to the SDK's provider, after those that come
-// from the variables.
+// from the variables. A resource among them is laid over the one that Setup makes, but
+// does not undo [WithServiceName].
 func WithProviderOptions(opts ...sdktrace.TracerProviderOption) Option {
 	return option(func(c *config) { c.provider = append(c.provider, opts...) })
 }
 
 // Setup builds a provider, and makes it and the propagator the global ones. It
-// does not wait for the collector. A bad setting gives an error that names the
-// variable, and changes nothing.
+// does not wait for the collector.
+//
+// A bad setting gives one warning through otel.Handle, and the default or the usable
+// part. Only a bad endpoint or certificate, with which spans could go to the wrong
+// place, gives an error. That names the variable, and Setup then changes nothing.
 //
 // Call the provider's Shutdown before the program ends. That takes at most
 // SOT_SHUTDOWN_TIMEOUT (5 s by default) unless its context has a deadline, and
 // returns an error if any span was ever lost.
-func Setup(ctx context.Context, opts ...Option) (*bridge.TracerProvider, error) {
-	if ctx == nil {
-		ctx = context.Background()
-	}
+func Setup(_ context.Context, opts ...Option) (*bridge.TracerProvider, error) {
+	defer diag.Flush()
 	var c config
 	for _, opt := range opts {
 		if opt != nil {
 			opt.apply(&c)
 		}
 	}
-	tp, propagator, err := c.build(ctx)
+	tp, propagator, err := c.build()
 	if err != nil {
 		return nil, fmt.Errorf("rangebridge: %w", err)
 	}
@@ -83,11 +89,12 @@ func Setup(ctx context.Context, opts ...Option) (*bridge.TracerProvider, error) 
 	return tp, nil
 }
 
-func (c *config) build(ctx context.Context) (tp *bridge.TracerProvider, propagator propagation.TextMapPropagator, err error) {
+func (c *config) build() (tp *bridge.TracerProvider, propagator propagation.TextMapPropagator, err error) {
 	settings, err := otelenv.Load(c.endpoint)
 	if err != nil {
 		return nil, nil, err
 	}
+	warn(settings.Warnings)
 	propagator = propagation.NewCompositeTextMapPropagator()
 	if len(settings.Propagators) > 0 {
 		if propagator, err = autoprop.TextMapPropagator(settings.Propagators...); err != nil {
@@ -95,60 +102,45 @@ func (c *config) build(ctx context.Context) (tp *bridge.TracerProvider, propagat
 		}
 	}
 	if settings.Disabled {
-		return bridge.Mirror(nil), propagator, nil
+		return bridge.Mirror(nil, c.mirror...), propagator, nil
 	}
 
-	res, err := c.resource(ctx)
+	exporters, err := exportersFor(settings)
 	if err != nil {
 		return nil, nil, err
 	}
-	queues, err := queuesFor(ctx, settings)
-	if err != nil {
-		return nil, nil, err
+	res := c.resource()
+	opts := []sdktrace.TracerProviderOption{sdktrace.WithSampler(settings.Sampler), sdktrace.WithRawSpanLimits(settings.Limits)}
+	for _, exporter := range exporters {
+		queue := spanqueue.New(withResource(exporter, res), settings.Batch)
+		opts = append(opts, sdktrace.WithSpanProcessor(queue))
 	}
-	opts := append(append(queues, sdktrace.WithResource(res)), c.provider...)
-	settings.Apply(func() { tp = bridge.NewTracerProvider(opts...) })
-	return tp, propagator, nil
+	opts = append(append(opts, c.provider...), sdktrace.WithResource(res))
+	return bridge.Mirror(sdktrace.NewTracerProvider(opts...), c.mirror...), propagator, nil
 }
 
-func (c *config) resource(ctx context.Context) (*resource.Resource, error) {
-	given, err := otelenv.Attributes(ctx, c.service)
-	if err != nil {
-		return nil, err
+func warn(warnings []error) {
+	for _, err := range warnings {
+		diag.Warnf("%w", err)
 	}
-	attrs := append(resource.Default().Attributes(), attribute.Int("process.pid", os.Getpid()))
-	if host, err := os.Hostname(); err == nil {
-		attrs = append(attrs, attribute.String("host.name", host))
-	}
-	// Of two equal keys, the later wins.
-	return resource.NewWithAttributes(resource.Default().SchemaURL(), append(attrs, given...)...), nil
 }
 
-// queuesFor puts the console first: providers shut their processors down in
+// exportersFor puts the console first: providers shut their processors down in
 // order, and skip the rest once a dead collector has used up the time.
-func queuesFor(ctx context.Context, s *otelenv.Settings) ([]sdktrace.TracerProviderOption, error) {
-	var opts []sdktrace.TracerProviderOption
-	add := func(exporter sdktrace.SpanExporter, where string, explain func(error) string) {
-		s.Apply(func() {
-			opts = append(opts, sdktrace.WithSpanProcessor(spanqueue.New(exporter, s.Batch, where, explain)))
-		})
-	}
-	var collector sdktrace.SpanExporter
-	if s.OTLP != nil {
-		var err error
-		if collector, err = otlptrace.New(context.WithoutCancel(ctx), s.Client()); err != nil {
-			return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_ENDPOINT: cannot export to %v: %s", s.OTLP, s.OTLP.Explain(err))
-		}
-	}
+func exportersFor(s *otelenv.Settings) (exporters []spanqueue.Exporter, err error) {
 	if s.Console {
-		console, err := stdouttrace.New(stdouttrace.WithWriter(os.Stdout))
+		console, err := spanqueue.Console(os.Stdout)
 		if err != nil {
 			return nil, fmt.Errorf("OTEL_TRACES_EXPORTER: %w", err)
 		}
-		add(console, "standard output", error.Error)
+		exporters = append(exporters, console)
 	}
-	if collector != nil {
-		add(collector, s.OTLP.String(), s.OTLP.Explain)
+	if s.OTLP != nil {
+		collector, err := spanqueue.Collector(*s.OTLP, s.Batch.Timeout)
+		if err != nil {
+			return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_ENDPOINT: %w", err)
+		}
+		exporters = append(exporters, collector)
 	}
-	return opts, nil
+	return exporters, nil
 }

@@ -256,7 +256,7 @@ func TestPropagators(t *testing.T) {
 }
 
 func TestBadSettingChangesNothing(t *testing.T) {
-	for _, name := range []string{"OTEL_EXPORTER_OTLP_PROTOCOL", "OTEL_RESOURCE_ATTRIBUTES"} {
+	for _, name := range []string{"OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_CERTIFICATE"} {
 		t.Run(name, func(t *testing.T) {
 			testtool.Run(t, func() {
 				before := otel.GetTracerProvider()
@@ -264,7 +264,7 @@ func TestBadSettingChangesNothing(t *testing.T) {
 				if tp != nil || err == nil || !strings.Contains(err.Error(), name) || otel.GetTracerProvider() != before {
 					t.Errorf("Setup returned %v, %v", tp, err)
 				}
-			}, testtool.Env(name+"=pigeon"))
+			}, testtool.Env(name+"=pigeon://loft"))
 		})
 	}
 }

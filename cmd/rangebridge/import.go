@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
+	"github.com/rangebridge/rangebridge/internal/export/sender"
 )
 
 var importCommand = command{
@@ -85,10 +87,13 @@ func (im *importing) check(input string) (nsight.ID, error) {
 }
 
 func (im *importing) destination(ctx context.Context, c *console) (deliver func(*importer.Plan) error, where string, err error) {
-	resource, err := otelenv.Attributes(ctx, "nsight")
-	if err != nil {
-		return nil, "", err
+	warn := func(warnings []error) {
+		for _, err := range warnings {
+			fmt.Fprintln(c.stderr, "rangebridge:", err)
+		}
 	}
+	resource, warnings := otelenv.Attributes("nsight")
+	warn(warnings)
 	write := func(plan *importer.Plan, w io.Writer) error {
 		_, err := plan.Run(ctx, importer.ToJSON(w, resource), c.progress)
 		return err
@@ -105,6 +110,7 @@ func (im *importing) destination(ctx context.Context, c *console) (deliver func(
 	}
 
 	s, err := otelenv.Load("")
+	warn(s.Warnings)
 	switch {
 	case err != nil:
 		return nil, "", err
@@ -114,14 +120,14 @@ func (im *importing) destination(ctx context.Context, c *console) (deliver func(
 		return nil, "", errors.New("OTEL_SDK_DISABLED or OTEL_TRACES_EXPORTER turns export off; unset it, or use --output")
 	}
 	return func(plan *importer.Plan) error {
-		client := s.Client()
-		if err := client.Start(ctx); err != nil {
+		client, err := sender.New(s.OTLP, sender.Options{Patience: time.Minute})
+		if err != nil {
 			return err
 		}
-		defer client.Stop(ctx) //nolint:errcheck // every request has had its answer
+		defer client.Close()
 		if sent, err := plan.Run(ctx, importer.ToCollector(client, resource), c.progress); err != nil {
-			return fmt.Errorf("stopped after sending %d spans to %v: %s\ncheck OTEL_EXPORTER_OTLP_ENDPOINT, or use --output; "+
-				"importing again makes the same ids", sent, s.OTLP, s.OTLP.Explain(err))
+			return fmt.Errorf("stopped after sending %d spans to %v: %w\ncheck OTEL_EXPORTER_OTLP_ENDPOINT, or use --output; "+
+				"importing again makes the same ids", sent, s.OTLP, err)
 		}
 		return nil
 	}, s.OTLP.String(), nil

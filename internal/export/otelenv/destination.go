@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/url"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -23,11 +24,24 @@ type Destination struct {
 	// Path is where HTTP requests go.
 	Path string
 	// TLS is nil for plaintext.
-	TLS     *tls.Config
-	Gzip    bool
+	TLS  *tls.Config
+	Gzip bool
+	// Timeout limits one request, with its retries through an outage.
 	Timeout time.Duration
+	// Headers are secrets: never print them.
+	Headers map[string]string
+	// Standard says that OpenTelemetry's own exporter can read the variables too.
+	// It prints any that it cannot, such as 127.0.0.1:4317 or a malformed header.
+	Standard bool
+}
 
-	headers map[string]string
+// URL is where HTTP requests go.
+func (d *Destination) URL() *url.URL {
+	u := &url.URL{Scheme: "http", Host: d.Address, Path: d.Path}
+	if d.TLS != nil {
+		u.Scheme = "https"
+	}
+	return u
 }
 
 // String describes the destination for people.
@@ -35,31 +49,28 @@ func (d *Destination) String() string {
 	if strings.HasPrefix(d.Address, "unix:") {
 		return d.Address + " (gRPC)"
 	}
-	scheme := "http://"
-	if d.TLS != nil {
-		scheme = "https://"
-	}
 	if d.HTTP {
-		return scheme + d.Address + d.Path
+		return d.URL().String()
 	}
-	return scheme + d.Address + " (gRPC)"
+	return d.URL().Scheme + "://" + d.Address + " (gRPC)"
 }
 
 func (r *reader) destination(fallback string) *Destination {
-	compression := r.otlp("COMPRESSION")
 	d := &Destination{
-		HTTP:    r.choice(r.otlp("PROTOCOL"), "grpc", "http/protobuf") != "grpc",
-		Gzip:    r.choice(compression, "none", "gzip") == "gzip",
-		Timeout: r.timeout(r.otlp("TIMEOUT"), 10_000),
-		headers: r.headers(r.otlp("HEADERS")),
+		HTTP:     r.speaksHTTP(r.otlp("PROTOCOL")),
+		Gzip:     r.choice(r.otlp("COMPRESSION"), "none", "gzip") == "gzip",
+		Timeout:  r.timeout(r.otlp("TIMEOUT"), 10_000),
+		Standard: inStandardForm(),
 	}
+	headers := r.otlp("HEADERS")
+	d.Headers = r.headers(headers, d.HTTP)
 	config := r.certificates()
 	insecure := r.otlp("INSECURE")
 	plaintext := r.flag(insecure)
 
 	v := r.otlp("ENDPOINT")
 	if v.value == "" && fallback != "" {
-		v = variable{"WithEndpoint's argument", fallback}
+		v = variable{name: "WithEndpoint's argument", value: fallback}
 	}
 	u := r.endpoint(v, d)
 	if u == nil {
@@ -71,13 +82,22 @@ func (r *reader) destination(fallback string) *Destination {
 	case insecure.value != "":
 		secure = !plaintext
 	default:
-		// Nobody said, so go by the signs. Headers are usually credentials.
-		secure = config != nil || u.Port() == "443" || len(d.headers) > 0 && !isLoopback(u.Hostname())
+		// Nothing says which. These all suggest TLS, as headers are usually credentials.
+		secure = config != nil || u.Port() == "443" || headers.value != "" && !isLoopback(u.Hostname())
 	}
 	if secure {
 		d.TLS = cmp.Or(config, &tls.Config{MinVersion: tls.VersionTLS12})
 	}
 	return d
+}
+
+// speaksHTTP takes http/json for http/protobuf, which is served at the same address.
+func (r *reader) speaksHTTP(v variable) bool {
+	if protocol := strings.ToLower(v.value); strings.HasPrefix(protocol, "http") && protocol != "http/protobuf" {
+		r.warn(v, "is %.60q, which is not one of grpc, http/protobuf; using http/protobuf", v.value)
+		return true
+	}
+	return r.choice(v, "grpc", "http/protobuf") != "grpc"
 }
 
 // endpoint fills in d's address and path. The URL's scheme is "" if none was given.
@@ -104,9 +124,6 @@ func (r *reader) endpoint(v variable, d *Destination) *url.URL {
 		r.fail(v, "is %.100q; use host:port, http://host:port or https://host:port", shown)
 		return nil
 	}
-	if _, err := url.Parse(v.value); err != nil {
-		r.mend(v, "http:"+text)
-	}
 	schemePort := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	d.Address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), schemePort, port))
 	d.Path = strings.TrimSuffix(u.Path, "/") + "/v1/traces"
@@ -123,27 +140,33 @@ func validPort(port string) bool {
 
 func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
-// headers quotes nothing in its errors: in a malformed entry any part may be the secret.
-func (r *reader) headers(v variable) map[string]string {
+// grpcHeaderName is stricter than HTTP's rule.
+var grpcHeaderName = regexp.MustCompile(`^[\w.-]+$`)
+
+func (r *reader) headers(v variable, overHTTP bool) map[string]string {
+	validName := grpcHeaderName.MatchString
+	if overHTTP {
+		validName = httpguts.ValidHeaderFieldName
+	}
 	headers := map[string]string{}
+	var bad []int
 	for i, entry := range strings.Split(v.value, ",") {
-		if strings.TrimSpace(entry) == "" {
-			r.mend(v, "")
-			continue
-		}
-		key, value, found := strings.Cut(entry, "=")
-		key = strings.TrimSpace(key)
-		value, err := url.PathUnescape(strings.TrimSpace(value))
-		switch {
-		case !found || !httpguts.ValidHeaderFieldName(key):
-			r.fail(v, "entry %d is not name=value", i+1)
-		case err != nil || strings.ContainsFunc(value, func(c rune) bool { return c < ' ' || c > '~' }):
-			r.fail(v, "entry %d has a value that is not printable, percent-encoded ASCII", i+1)
-		default:
-			headers[key] = value
+		if name, value, ok := parseHeader(entry, validName); ok {
+			headers[name] = value
+		} else if strings.TrimSpace(entry) != "" {
+			bad = append(bad, i+1)
 		}
 	}
+	r.warnOfEntries(v, bad, "name=value, in printable and percent-encoded ASCII")
 	return headers
+}
+
+func parseHeader(entry string, validName func(string) bool) (name, value string, ok bool) {
+	name, value, found := strings.Cut(entry, "=")
+	name = strings.TrimSpace(name)
+	value, err := url.PathUnescape(strings.TrimSpace(value))
+	printable := !strings.ContainsFunc(value, func(c rune) bool { return c < ' ' || c > '~' })
+	return name, value, found && validName(name) && err == nil && printable
 }
 
 // certificates returns nil if none is given.
@@ -151,6 +174,12 @@ func (r *reader) certificates() *tls.Config {
 	ca, cert, key := r.otlp("CERTIFICATE"), r.otlp("CLIENT_CERTIFICATE"), r.otlp("CLIENT_KEY")
 	if ca.value == "" && cert.value == "" && key.value == "" {
 		return nil
+	}
+	for _, v := range []variable{ca, cert, key} {
+		if strings.Contains(v.value, "PRIVATE KEY") {
+			r.fail(v, "holds a key; give the path of its file")
+			return nil
+		}
 	}
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ca.value != "" {
@@ -162,8 +191,6 @@ func (r *reader) certificates() *tls.Config {
 		}
 	}
 	switch {
-	case strings.Contains(key.value, "PRIVATE KEY"):
-		r.fail(key, "holds a key; give the path of its file")
 	case (cert.value == "") != (key.value == ""):
 		r.fail(cert, "and %s must be set together", key.name)
 	case cert.value != "":

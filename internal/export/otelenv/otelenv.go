@@ -1,29 +1,38 @@
 // Package otelenv reads the OTEL_* variables as the OpenTelemetry specification
-// defines them, including those that the Go SDK ignores.
+// defines them, including those that the Go SDK ignores. It changes none of them.
+//
+// A bad value gives a warning, and the default or the usable part. It is an error only
+// if going on could send spans to the wrong place, or less securely than was asked.
+// No warning or error holds a header's value.
 package otelenv
 
 import (
+	"errors"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
 // MaxQueue is the default and the most for OTEL_BSP_MAX_QUEUE_SIZE. The
 // specification's 2,048 loses two thirds of a burst of 100,000 spans.
 const MaxQueue = 1 << 18
 
-// Settings is what the variables ask for.
+// Settings is what the variables ask for, apart from the resource: see [Attributes].
 type Settings struct {
-	// Disabled means no spans at all. Only Propagators is then set.
+	// Disabled means no spans at all. Only Propagators and Warnings are then set.
 	Disabled    bool
 	Propagators []string
 	Console     bool
 	// OTLP is nil if spans do not go to a collector.
-	OTLP  *Destination
-	Batch Batch
-
-	mended map[string]string
+	OTLP    *Destination
+	Batch   Batch
+	Sampler sdktrace.Sampler
+	Limits  sdktrace.SpanLimits
+	// Warnings has one entry for each variable that was ignored, wholly or in part.
+	Warnings []error
 }
 
 // Batch holds the OTEL_BSP_* settings.
@@ -33,66 +42,71 @@ type Batch struct {
 }
 
 // Load reads the variables. endpoint is used if none of them gives one. The error
-// names each bad variable, and holds no header's value.
+// names each variable that must be corrected; with it, only Warnings is of use.
 func Load(endpoint string) (*Settings, error) {
-	r := &reader{mended: map[string]string{}}
+	var r reader
 	s := &Settings{
-		Disabled: r.flag(r.get("OTEL_SDK_DISABLED")),
-		Propagators: r.list(r.get("OTEL_PROPAGATORS"), "tracecontext,baggage",
+		Disabled: r.flag(get("OTEL_SDK_DISABLED")),
+		Propagators: r.list(get("OTEL_PROPAGATORS"), []string{"tracecontext", "baggage"},
 			"tracecontext", "baggage", "b3", "b3multi", "jaeger", "xray", "ottrace"),
-		mended: r.mended,
 	}
-	if s.Disabled {
-		return s, r.err()
+	if !s.Disabled {
+		exporters := r.list(get("OTEL_TRACES_EXPORTER"), []string{"otlp"}, "otlp", "console")
+		s.Console = slices.Contains(exporters, "console")
+		if slices.Contains(exporters, "otlp") {
+			s.OTLP = r.destination(endpoint)
+		}
+		s.Batch, s.Sampler, s.Limits = r.batch(), r.sampler(), r.limits()
 	}
-	exporters := r.list(r.get("OTEL_TRACES_EXPORTER"), "otlp", "otlp", "console")
-	s.Console = slices.Contains(exporters, "console")
-	if slices.Contains(exporters, "otlp") {
-		s.OTLP = r.destination(endpoint)
-	}
-	s.Batch = r.batch()
-	r.checkSampler()
-	r.checkLimits()
-	r.get("OTEL_SERVICE_NAME")
-	r.get("OTEL_RESOURCE_ATTRIBUTES")
-	return s, r.err()
+	s.Warnings = r.warnings
+	return s, errors.Join(r.errs...)
 }
 
 func (r *reader) batch() Batch {
-	b := Batch{
-		QueueSize: min(MaxQueue, r.number(r.get("OTEL_BSP_MAX_QUEUE_SIZE"), MaxQueue, 1)),
-		Size:      r.number(r.get("OTEL_BSP_MAX_EXPORT_BATCH_SIZE"), 512, 1),
-		Timeout:   r.timeout(r.get("OTEL_BSP_EXPORT_TIMEOUT"), 30_000),
-	}
-	// A delay of 0 would make the SDK's batcher spin.
-	b.Delay = time.Duration(max(1, r.number(r.get("OTEL_BSP_SCHEDULE_DELAY"), 5000, 0))) * time.Millisecond
-	b.Size = min(b.Size, b.QueueSize)
-	return b
-}
-
-// The SDK obeys the variables below, but goes on with a default if one is bad.
-
-func (r *reader) checkSampler() {
-	v := r.get("OTEL_TRACES_SAMPLER")
-	name := r.choice(v, "parentbased_always_on", "parentbased_always_off", "parentbased_traceidratio",
-		"always_on", "always_off", "traceidratio")
-	r.mend(v, name)
-	arg := r.get("OTEL_TRACES_SAMPLER_ARG")
-	if !strings.HasSuffix(name, "ratio") {
-		return
-	}
-	if arg.value == "" {
-		r.mend(arg, "1")
-	} else if ratio, err := strconv.ParseFloat(arg.value, 64); err != nil || !(ratio >= 0 && ratio <= 1) {
-		r.fail(arg, "is %.60q; use a ratio from 0 to 1, such as 0.1", arg.value)
+	return Batch{
+		QueueSize: min(MaxQueue, r.number(get("OTEL_BSP_MAX_QUEUE_SIZE"), "spans", MaxQueue, 1)),
+		Size:      r.number(get("OTEL_BSP_MAX_EXPORT_BATCH_SIZE"), "spans", 512, 1),
+		Delay:     r.milliseconds(get("OTEL_BSP_SCHEDULE_DELAY"), 5000),
+		Timeout:   r.timeout(get("OTEL_BSP_EXPORT_TIMEOUT"), 30_000),
 	}
 }
 
-func (r *reader) checkLimits() {
-	for _, limit := range []string{
-		"ATTRIBUTE_COUNT", "ATTRIBUTE_VALUE_LENGTH", "SPAN_ATTRIBUTE_COUNT", "SPAN_ATTRIBUTE_VALUE_LENGTH",
-		"SPAN_EVENT_COUNT", "SPAN_LINK_COUNT", "EVENT_ATTRIBUTE_COUNT", "LINK_ATTRIBUTE_COUNT",
-	} {
-		r.number(r.get("OTEL_"+limit+"_LIMIT"), 0, -1)
+// The SDK reads the variables below as well, but not a value in quotes.
+
+func (r *reader) sampler() sdktrace.Sampler {
+	name := r.choice(get("OTEL_TRACES_SAMPLER"), "parentbased_always_on", "parentbased_always_off",
+		"parentbased_traceidratio", "always_on", "always_off", "traceidratio")
+	root, parentBased := strings.CutPrefix(name, "parentbased_")
+	sampler := sdktrace.AlwaysSample()
+	switch root {
+	case "always_off":
+		sampler = sdktrace.NeverSample()
+	case "traceidratio":
+		sampler = sdktrace.TraceIDRatioBased(read(r, get("OTEL_TRACES_SAMPLER_ARG"), 1, "a ratio from 0 to 1, such as 0.1", parseRatio))
 	}
+	if parentBased {
+		return sdktrace.ParentBased(sampler)
+	}
+	return sampler
+}
+
+func parseRatio(text string) (float64, bool) {
+	ratio, err := strconv.ParseFloat(text, 64)
+	return ratio, err == nil && ratio >= 0 && ratio <= 1
+}
+
+func (r *reader) limits() sdktrace.SpanLimits {
+	limit := func(name, unit string, fallback int) int {
+		return r.number(get("OTEL_"+name+"_LIMIT"), unit, fallback, -1)
+	}
+	length := limit("ATTRIBUTE_VALUE_LENGTH", "characters", sdktrace.DefaultAttributeValueLengthLimit)
+	count := limit("ATTRIBUTE_COUNT", "attributes", sdktrace.DefaultAttributeCountLimit)
+	limits := sdktrace.NewSpanLimits() // a newer SDK has more of them
+	limits.AttributeValueLengthLimit = limit("SPAN_ATTRIBUTE_VALUE_LENGTH", "characters", length)
+	limits.AttributeCountLimit = limit("SPAN_ATTRIBUTE_COUNT", "attributes", count)
+	limits.EventCountLimit = limit("SPAN_EVENT_COUNT", "events", sdktrace.DefaultEventCountLimit)
+	limits.LinkCountLimit = limit("SPAN_LINK_COUNT", "links", sdktrace.DefaultLinkCountLimit)
+	limits.AttributePerEventCountLimit = limit("EVENT_ATTRIBUTE_COUNT", "attributes", sdktrace.DefaultAttributePerEventCountLimit)
+	limits.AttributePerLinkCountLimit = limit("LINK_ATTRIBUTE_COUNT", "attributes", sdktrace.DefaultAttributePerLinkCountLimit)
+	return limits
 }

@@ -4,9 +4,19 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 func load(t *testing.T, vars string) (*Settings, error) {
+	setVariables(t, vars)
+	return Load("")
+}
+
+// setVariables takes NAME=value|NAME=value, without the OTEL_ in front.
+func setVariables(t *testing.T, vars string) {
 	for _, kv := range os.Environ() {
 		if name, _, _ := strings.Cut(kv, "="); strings.HasPrefix(name, "OTEL_") {
 			t.Setenv(name, "")
@@ -17,7 +27,6 @@ func load(t *testing.T, vars string) (*Settings, error) {
 			t.Setenv("OTEL_"+strings.Replace(name, "~", "EXPORTER_OTLP_", 1), value)
 		}
 	}
-	return Load("")
 }
 
 // In the tables, ~ stands for EXPORTER_OTLP_.
@@ -37,6 +46,10 @@ func TestDestinations(t *testing.T) {
 		"~ENDPOINT=localhost:1|~HEADERS=k=v": "http://localhost:1 (gRPC)",
 
 		"~ENDPOINT=a:1|~HEADERS=k=v|~INSECURE=TRUE":                           "http://a:1 (gRPC)",
+		"~ENDPOINT=a:1|~HEADERS=malformed":                                    "https://a:1 (gRPC)",
+		"~ENDPOINT=a:1|~INSECURE=yes":                                         "https://a:1 (gRPC)",
+		"~PROTOCOL=http/json":                                                 "http://localhost:4318/v1/traces",
+		"~TRACES_PROTOCOL=tcp|~PROTOCOL=http/protobuf":                        "http://localhost:4318/v1/traces",
 		"~ENDPOINT=https://a:1|~INSECURE=true":                                "https://a:1 (gRPC)",
 		"~ENDPOINT=https://a/otlp/|~PROTOCOL=http/protobuf":                   "https://a:443/otlp/v1/traces",
 		"~ENDPOINT=b:2|~TRACES_ENDPOINT=http://a:1/x|~PROTOCOL=http/protobuf": "http://a:1/x",
@@ -50,32 +63,89 @@ func TestDestinations(t *testing.T) {
 	}
 }
 
+// firstName returns the full name of the first variable in vars.
+func firstName(vars string) string {
+	name, _, _ := strings.Cut(strings.Replace(vars, "~", "EXPORTER_OTLP_", 1), "=")
+	return "OTEL_" + name
+}
+
 func TestErrorsNameTheVariableAndNoSecret(t *testing.T) {
 	for _, vars := range []string{
-		"SDK_DISABLED=maybe", "TRACES_EXPORTER=otlp,zipkin", "PROPAGATORS=w3c", "~PROTOCOL=http/json", "~TRACES_PROTOCOL=tcp",
 		"~ENDPOINT=ftp://a:1", "~ENDPOINT=a:port", "~ENDPOINT=a:70000", "~ENDPOINT=http://", "~ENDPOINT=https://me:SECRET@a",
-		"~HEADERS=Bearer SECRET", "~HEADERS=a=b,Authorization: Basic SECRET==", "~TRACES_HEADERS=k=SECRET%zz", "~HEADERS=k=SECRET%0a",
-		"~TIMEOUT=5s", "~COMPRESSION=zstd", "~INSECURE=yes", "~CERTIFICATE=/no/such.pem", "~CLIENT_KEY=/no/such.key",
-		"~CLIENT_KEY=-----BEGIN PRIVATE KEY-----SECRET", "BSP_MAX_QUEUE_SIZE=0", "BSP_SCHEDULE_DELAY=-1", "TRACES_SAMPLER=some",
-		"TRACES_SAMPLER_ARG=10%|TRACES_SAMPLER=traceidratio", "TRACES_SAMPLER_ARG=NaN|TRACES_SAMPLER=traceidratio", "SPAN_LINK_COUNT_LIMIT=x",
+		"~CERTIFICATE=/no/such.pem", "~CLIENT_KEY=/no/such.key", "~CLIENT_KEY=-----BEGIN PRIVATE KEY-----SECRET",
+		"~CERTIFICATE=-----BEGIN PRIVATE KEY-----SECRET", "~CLIENT_CERTIFICATE=-----BEGIN PRIVATE KEY-----SECRET|~CLIENT_KEY=/a.key",
 	} {
 		t.Run(vars, func(t *testing.T) {
-			name, _, _ := strings.Cut(strings.Replace(vars, "~", "EXPORTER_OTLP_", 1), "=")
-			if _, err := load(t, vars); err == nil || !strings.Contains(err.Error(), "OTEL_"+name+" ") || strings.Contains(err.Error(), "SECRET") {
+			if _, err := load(t, vars); err == nil || !strings.Contains(err.Error(), firstName(vars)+" ") || strings.Contains(err.Error(), "SECRET") {
 				t.Errorf("the error is %v", err)
 			}
 		})
 	}
 }
 
-func TestApplyPutsTheEnvironmentBack(t *testing.T) {
-	s, err := load(t, "~ENDPOINT='127.0.0.1:9'")
-	if err != nil {
-		t.Fatal(err)
+func TestBadValuesGiveOneWarningAndNoSecret(t *testing.T) {
+	for vars, want := range map[string]string{
+		"SDK_DISABLED=0": "using false", "TRACES_EXPORTER=console,zipkin,x": "using console", "TRACES_EXPORTER=zipkin": "using otlp",
+		"PROPAGATORS=w3c": "using tracecontext,baggage", "~PROTOCOL=http/json": "using http/protobuf", "~TRACES_PROTOCOL=tcp": "using grpc",
+		"~HEADERS=Bearer SECRET": "entry 1 ", "~HEADERS=a=b,Authorization: Basic SECRET==": "entry 2 ",
+		"~TRACES_HEADERS=k=SECRET%zz": "entry 1 ", "~HEADERS=k=SECRET%0a,SECRET,a=b": "entry 1 and 1 more",
+		"~TIMEOUT=5s": "milliseconds, 0 or more; using 10000", "~TRACES_TIMEOUT=5s|~TIMEOUT=70": "using 70",
+		"~COMPRESSION=zstd": "using none", "~INSECURE=yes": "using false",
+		"BSP_MAX_QUEUE_SIZE=0": "spans, 1 or more", "BSP_SCHEDULE_DELAY=-1": "milliseconds", "SPAN_LINK_COUNT_LIMIT=x": "links",
+		"TRACES_SAMPLER=parentbased_jaeger_remote|TRACES_SAMPLER_ARG=endpoint=x": "using parentbased_always_on",
+		"TRACES_SAMPLER_ARG=10%|TRACES_SAMPLER=traceidratio":                     "from 0 to 1", "TRACES_SAMPLER_ARG=NaN|TRACES_SAMPLER=traceidratio": "using 1",
+	} {
+		t.Run(vars, func(t *testing.T) {
+			s, err := load(t, vars)
+			if err != nil || len(s.Warnings) != 1 {
+				t.Fatalf("the error is %v, and the warnings are %q", err, s.Warnings)
+			}
+			if got := s.Warnings[0].Error(); !strings.HasPrefix(got, firstName(vars)+" ") || !strings.Contains(got, want) || strings.Contains(got, "SECRET") {
+				t.Errorf("the warning is %q, want %q in it", got, want)
+			}
+		})
 	}
-	var during string
-	s.Apply(func() { during = os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT") })
-	if after := os.Getenv("OTEL_EXPORTER_OTLP_ENDPOINT"); during != "http://127.0.0.1:9" || after != "'127.0.0.1:9'" {
-		t.Errorf("the variable was %q, and then %q", during, after)
+}
+
+func TestQuotedValuesAreObeyed(t *testing.T) {
+	s, err := load(t, `TRACES_SAMPLER="parentbased_traceidratio"|TRACES_SAMPLER_ARG='0.25'|ATTRIBUTE_COUNT_LIMIT="7"|SPAN_LINK_COUNT_LIMIT='3'|~HEADERS="a=b, c=d%20e,"`)
+	if err != nil || len(s.Warnings) > 0 {
+		t.Fatal(err, s.Warnings)
+	}
+	testtool.WantIn(t, s.Sampler.Description(), "ParentBased{root:TraceIDRatioBased{0.25}")
+	testtool.Want(t, "the limits", [3]int{s.Limits.AttributeCountLimit, s.Limits.LinkCountLimit, s.Limits.EventCountLimit}, [3]int{7, 3, 128})
+	testtool.Want(t, "the headers", s.OTLP.Headers, map[string]string{"a": "b", "c": "d e"})
+}
+
+func TestStandardForm(t *testing.T) {
+	for vars, want := range map[string]bool{
+		"": true, "~ENDPOINT=jaeger:4317": true, "~ENDPOINT=http://127.0.0.1:9|~HEADERS=a=b%20c, d=e|~TIMEOUT=5": true,
+		"~ENDPOINT=127.0.0.1:9": false, "~HEADERS=a=b,": false, "~TIMEOUT='5'": false, "~TRACES_HEADERS=a=b|~HEADERS=SECRET": false,
+	} {
+		t.Run(vars, func(t *testing.T) {
+			testtool.Want(t, "Standard", testtool.Must(load(t, vars)).OTLP.Standard, want)
+		})
+	}
+}
+
+func TestAttributes(t *testing.T) {
+	for vars, want := range map[string]struct {
+		attributes string
+		warnings   int
+	}{
+		"":                                     {"service.name=given", 0},
+		"RESOURCE_ATTRIBUTES=team=ml,":         {"service.name=given,team=ml", 1},
+		"RESOURCE_ATTRIBUTES=x,=y,team=ml":     {"service.name=given,team=ml", 1},
+		`RESOURCE_ATTRIBUTES="a = b%20c,d=9%"`: {"a=b c,d=9%,service.name=given", 0},
+		"RESOURCE_ATTRIBUTES=service.name=a":   {"service.name=a", 0},
+		"RESOURCE_ATTRIBUTES=service.name=a|SERVICE_NAME='b'": {"service.name=b", 0},
+	} {
+		t.Run(vars, func(t *testing.T) {
+			setVariables(t, vars)
+			list, warnings := Attributes("given")
+			set := attribute.NewSet(list...)
+			testtool.Want(t, "the attributes", set.Encoded(attribute.DefaultEncoder()), want.attributes)
+			testtool.Want(t, "the number of warnings", len(warnings), want.warnings)
+		})
 	}
 }

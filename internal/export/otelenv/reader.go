@@ -1,84 +1,94 @@
 package otelenv
 
 import (
-	"errors"
 	"fmt"
 	"math"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/setting"
 )
 
 // reader reads variables, and gathers what is wrong with them.
-type reader struct {
-	errs []error
-	// mended holds values that we accept and the SDK would complain of, in a
-	// form that it takes.
-	mended map[string]string
-}
+type reader struct{ errs, warnings []error }
 
 // variable is a setting and the name under which it was found.
-type variable struct{ name, value string }
-
-func (r *reader) get(name string) variable {
-	v := variable{name, setting.Get(name)}
-	r.mend(v, v.value)
-	return v
+type variable struct {
+	name, value string
+	// overridden is the variable that applies if this one is ignored, or nil.
+	overridden *variable
 }
 
-// otlp returns the setting for traces, or else the one for all signals.
-func (r *reader) otlp(suffix string) variable {
-	general, traces := r.get("OTEL_EXPORTER_OTLP_"+suffix), r.get("OTEL_EXPORTER_OTLP_TRACES_"+suffix)
-	if traces.value != "" {
-		// The exporter would still parse it, and print it if it were bad.
-		r.mend(general, "")
-		return traces
-	}
-	return general
-}
+func get(name string) variable { return variable{name: name, value: setting.Get(name)} }
 
-func (r *reader) mend(v variable, value string) {
-	if raw, set := os.LookupEnv(v.name); set && raw != value {
-		r.mended[v.name] = value
+const (
+	otlpPrefix   = "OTEL_EXPORTER_OTLP_"
+	tracesPrefix = otlpPrefix + "TRACES_"
+)
+
+// otlp returns the exporter's setting for traces, or else the one for all signals.
+func (*reader) otlp(suffix string) variable {
+	traces, general := get(tracesPrefix+suffix), get(otlpPrefix+suffix)
+	if traces.value == "" {
+		return general
 	}
+	traces.overridden = &general
+	return traces
 }
 
 func (r *reader) fail(v variable, format string, args ...any) {
 	r.errs = append(r.errs, fmt.Errorf("%s %s", v.name, fmt.Sprintf(format, args...)))
 }
 
-func (r *reader) err() error { return errors.Join(r.errs...) }
+func (r *reader) warn(v variable, format string, args ...any) {
+	r.warnings = append(r.warnings, fmt.Errorf("%s %s", v.name, fmt.Sprintf(format, args...)))
+}
+
+// read returns v's value if parse takes it. Otherwise it warns that v is not what is
+// wanted, and goes on as if v were not set.
+func read[T any](r *reader, v variable, fallback T, wanted string, parse func(string) (T, bool)) T {
+	if v.value == "" {
+		return fallback
+	}
+	if value, ok := parse(v.value); ok {
+		return value
+	}
+	if v.overridden != nil {
+		fallback = read(r, *v.overridden, fallback, wanted, parse)
+	}
+	r.warn(v, "is %.60q, which is not %s; using %v", v.value, wanted, fallback)
+	return fallback
+}
 
 // choice returns the value in lower case; the first choice is the default.
 func (r *reader) choice(v variable, choices ...string) string {
-	value := strings.ToLower(v.value)
-	if slices.Contains(choices, value) {
-		return value
-	}
-	if value != "" {
-		r.fail(v, "is %.60q; use one of %s", v.value, strings.Join(choices, ", "))
-	}
-	return choices[0]
+	return read(r, v, choices[0], "one of "+strings.Join(choices, ", "), func(text string) (string, bool) {
+		text = strings.ToLower(text)
+		return text, slices.Contains(choices, text)
+	})
 }
 
-// list returns the distinct choices in a list, of which "none" empties it.
-func (r *reader) list(v variable, fallback string, choices ...string) []string {
-	if v.value == "" {
-		v.value = fallback
-	}
-	var chosen []string
-	for item := range strings.SplitSeq(v.value, ",") {
-		if item = strings.TrimSpace(item); item == "" {
-			continue
-		}
-		if item = r.choice(variable{v.name, item}, append(choices, "none")...); !slices.Contains(chosen, item) {
+// list returns the distinct choices in a list, or fallback if it holds none. The
+// choice "none" empties it.
+func (r *reader) list(v variable, fallback []string, choices ...string) []string {
+	var chosen, unknown []string
+	for item := range strings.SplitSeq(strings.ToLower(v.value), ",") {
+		item = strings.TrimSpace(item)
+		switch {
+		case item == "" || slices.Contains(chosen, item):
+		case item == "none" || slices.Contains(choices, item):
 			chosen = append(chosen, item)
+		default:
+			unknown = append(unknown, item)
 		}
+	}
+	if len(chosen) == 0 {
+		chosen = fallback
+	}
+	if len(unknown) > 0 {
+		r.warn(v, "has %.60q, which is not among %s, none; using %s", strings.Join(unknown, ","), strings.Join(choices, ", "), strings.Join(chosen, ","))
 	}
 	if slices.Contains(chosen, "none") {
 		return nil
@@ -88,42 +98,22 @@ func (r *reader) list(v variable, fallback string, choices ...string) []string {
 
 func (r *reader) flag(v variable) bool { return r.choice(v, "false", "true") == "true" }
 
-func (r *reader) number(v variable, fallback, least int) int {
-	const most = math.MaxInt32
-	if v.value == "" {
-		return fallback
-	}
-	n, err := strconv.Atoi(v.value)
-	if err != nil || n < least || n > most {
-		r.fail(v, "is %.60q; use a whole number from %d to %d", v.value, least, most)
-		return fallback
-	}
-	return n
+// number reads a whole number of some unit. One too large for 32 bits is cut to fit.
+func (r *reader) number(v variable, unit string, fallback, least int) int {
+	return read(r, v, fallback, fmt.Sprintf("a whole number of %s, %d or more", unit, least), func(text string) (int, bool) {
+		n, err := strconv.ParseInt(text, 10, 64)
+		return int(min(n, math.MaxInt32)), err == nil && n >= int64(least)
+	})
+}
+
+func (r *reader) milliseconds(v variable, fallback int) time.Duration {
+	return time.Duration(r.number(v, "milliseconds", fallback, 0)) * time.Millisecond
 }
 
 // timeout reads milliseconds, where 0 means no limit.
-func (r *reader) timeout(v variable, fallbackMs int) time.Duration {
-	ms := r.number(v, fallbackMs, 0)
-	if ms == 0 {
-		ms = math.MaxInt32
+func (r *reader) timeout(v variable, fallback int) time.Duration {
+	if d := r.milliseconds(v, fallback); d > 0 {
+		return d
 	}
-	return time.Duration(ms) * time.Millisecond
-}
-
-var mending sync.Mutex
-
-// Apply runs build with the variables in the form that the SDK and its exporters
-// take. Their constructors read the environment whatever options they are given,
-// and log what they cannot parse. Usually nothing needs changing.
-func (s *Settings) Apply(build func()) { withEnv(s.mended, build) }
-
-func withEnv(mended map[string]string, build func()) {
-	mending.Lock()
-	defer mending.Unlock()
-	for name, value := range mended {
-		// Neither call can fail: the name is set already, and neither value has a NUL.
-		defer os.Setenv(name, os.Getenv(name)) //nolint:errcheck // see above
-		_ = os.Setenv(name, value)
-	}
-	build()
+	return math.MaxInt32 * time.Millisecond
 }

@@ -2,78 +2,69 @@ package spanqueue
 
 import (
 	"fmt"
-	"sync/atomic"
+	"sync"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 )
 
-// quiet is the least time between two reports of loss.
-const quiet = time.Minute
+// reportEvery is the least time between two reports of loss.
+const reportEvery = time.Minute
 
-// ledger accounts for each span from its end until it is delivered or lost.
+// ledger counts the spans that a queue loses, and tells the user.
 type ledger struct {
-	where        string
-	spans, bytes atomic.Int64 // waiting
-	lost         atomic.Int64
-	closing      atomic.Bool
-	said         atomic.Int64 // lost, at the last report
-	cause        atomic.Pointer[string]
-	reported     atomic.Pointer[time.Time]
+	where string
+
+	mu         sync.Mutex
+	lost       int64
+	cause      string // of the latest loss
+	reported   int64  // lost, at the latest report
+	reportedAt time.Time
 }
 
-// settle takes spans off the books, of which some were lost.
-func (l *ledger) settle(spans, bytes, lost int64, cause string) {
-	l.bytes.Add(-bytes)
-	// Below zero, close has already written these off.
-	if left := l.spans.Add(-spans); lost == 0 || left < 0 {
-		return
-	}
-	l.lose(lost, cause)
-	last := l.reported.Load()
-	if l.closing.Load() || last != nil && time.Since(*last) < quiet {
-		return
-	}
-	if now := time.Now(); l.reported.CompareAndSwap(last, &now) {
-		l.report("; further losses are reported once a minute")
-	}
-}
-
-func (l *ledger) report(suffix string) {
-	if lost := l.lost.Load(); l.said.Swap(lost) != lost {
-		diag.Warnf("%s%s", l.describe(lost), suffix)
-	}
-}
-
-func (l *ledger) lose(spans int64, cause string) {
-	if old := l.cause.Load(); old == nil || *old != cause {
-		kept := cause
-		l.cause.Store(&kept)
-	}
-	l.lost.Add(spans)
+// add counts lost spans. A later report covers them.
+func (l *ledger) add(spans int, cause string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lost += int64(spans)
+	l.cause = cause
 	diag.LostSpans.Add(uint64(spans))
 }
 
-// close writes off whatever is still waiting, and reports the total, since many
-// programs drop Shutdown's error.
-func (l *ledger) close() {
-	if left := l.spans.Swap(0); left > 0 {
-		cause := "time ran out at shutdown"
-		if last := l.cause.Load(); last != nil {
-			cause = *last
-		}
-		l.lose(left, cause)
+// reportIfDue warns of new losses, unless it did so within the last minute.
+func (l *ledger) reportIfDue() { l.report(reportEvery, "; further losses are reported once a minute") }
+
+// reportTotal warns of new losses now, since many programs drop Shutdown's error.
+func (l *ledger) reportTotal() { l.report(0, "") }
+
+func (l *ledger) report(pause time.Duration, suffix string) {
+	l.mu.Lock()
+	if l.lost == l.reported || time.Since(l.reportedAt) < pause {
+		l.mu.Unlock()
+		return
 	}
-	l.report("")
+	l.reported, l.reportedAt = l.lost, time.Now()
+	text := l.describe(l.lost)
+	l.mu.Unlock()
+	diag.Warnf("%s%s", text, suffix)
 }
 
+func (l *ledger) total() int64 {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.lost
+}
+
+// lossSince describes the spans lost since the total was before. It is nil if none was.
 func (l *ledger) lossSince(before int64) error {
-	if lost := l.lost.Load() - before; lost > 0 {
-		return fmt.Errorf("rangebridge: %s", l.describe(lost))
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.lost == before {
+		return nil
 	}
-	return nil
+	return fmt.Errorf("rangebridge: %s", l.describe(l.lost-before))
 }
 
 func (l *ledger) describe(lost int64) string {
-	return fmt.Sprintf("%d spans were lost on the way to %s: %s", lost, l.where, *l.cause.Load())
+	return fmt.Sprintf("%d spans were lost on the way to %s: %s", lost, l.where, l.cause)
 }

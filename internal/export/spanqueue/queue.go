@@ -1,11 +1,16 @@
-// Package spanqueue puts the SDK's batcher between two accountants. Alone, the
-// batcher drops spans without a word, bounds its queue by count and not by size,
-// and sends batches of any size.
+// Package spanqueue holds ended spans until they are exported. It stands in for the
+// SDK's batcher, which drops spans without a word, bounds its queue by count and not
+// by size, and sends batches of any size.
+//
+// Every sampled span given to a queue is delivered, or counted in [diag.LostSpans], by
+// the time that Shutdown returns. One given later is counted at once.
 package spanqueue
 
 import (
 	"context"
 	"fmt"
+	"sync"
+	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
@@ -13,28 +18,55 @@ import (
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
-// MaxBytes caps the estimated size of the queued spans.
-const MaxBytes = 100 << 20
+const (
+	// MaxBytes caps the estimated size of the queued spans.
+	MaxBytes = 100 << 20
+	// maxBatchBytes keeps a request under the 4 MiB that gRPC receivers take by default.
+	maxBatchBytes = 3 << 20
+)
 
 // Queue is a span processor that never blocks, and counts each span that it loses.
+// One goroutine exports its batches in order.
 type Queue struct {
-	batcher sdktrace.SpanProcessor
-	sender  *sender
-	limit   int64
-	ledger  ledger
+	exporter            Exporter
+	maxSpans, batchSize int
+	delay               time.Duration
+	ledger              ledger
+
+	wake    chan struct{}      // tells the goroutine that a batch was added or fell due
+	abort   context.CancelFunc // ends the export in progress, and the goroutine
+	stopped chan struct{}      // closed when the goroutine returns
+
+	mu           sync.Mutex
+	batches      []*batch // oldest first; a batch stays until its export ends
+	spans, bytes int      // in batches
+	closing      bool
 }
 
-// New returns a queue in front of exporter. where names the destination in
-// messages, and explain makes the exporter's errors fit to print.
-func New(exporter sdktrace.SpanExporter, batch otelenv.Batch, where string, explain func(error) string) *Queue {
-	q := &Queue{limit: int64(batch.QueueSize), ledger: ledger{where: where}}
-	q.sender = newSender(exporter, batch.Timeout, &q.ledger, explain)
-	q.batcher = sdktrace.NewBatchSpanProcessor(q.sender,
-		// There is room for all that OnEnd lets in, and for ForceFlush's markers.
-		sdktrace.WithMaxQueueSize(batch.QueueSize+1024),
-		sdktrace.WithMaxExportBatchSize(batch.Size),
-		sdktrace.WithBatchTimeout(batch.Delay),
-	)
+// batch is the spans of one request. The newest batch grows until it is full or taken.
+type batch struct {
+	spans []sdktrace.ReadOnlySpan
+	bytes int
+	due   time.Time // zero for at once
+	taken bool
+	done  chan struct{} // closed when each span is delivered or counted as lost
+}
+
+// New returns a running queue in front of exporter, which Shutdown closes.
+func New(exporter Exporter, settings otelenv.Batch) *Queue {
+	q := &Queue{
+		exporter: exporter,
+		maxSpans: settings.QueueSize,
+		// Half of a small queue stays free for the spans that end during an export.
+		batchSize: max(1, min(settings.Size, settings.QueueSize/2)),
+		delay:     settings.Delay,
+		ledger:    ledger{where: exporter.String()},
+		wake:      make(chan struct{}, 1),
+		stopped:   make(chan struct{}),
+	}
+	ctx, abort := context.WithCancel(context.Background())
+	q.abort = abort
+	go q.run(ctx)
 	return q
 }
 
@@ -47,41 +79,103 @@ func (q *Queue) OnEnd(s sdktrace.ReadOnlySpan) {
 		return
 	}
 	size := sizeOf(s)
-	spans, bytes := q.ledger.spans.Add(1), q.ledger.bytes.Add(size)
+	full := false
+	q.mu.Lock()
 	switch {
-	case q.ledger.closing.Load():
-		q.ledger.settle(1, size, 1, "they ended during shutdown")
-	case spans > q.limit || bytes > MaxBytes:
-		q.ledger.settle(1, size, 1, "the queue is full")
+	case q.closing:
+		q.ledger.add(1, "they ended during shutdown")
+	case q.spans >= q.maxSpans || q.bytes+size > MaxBytes:
+		q.ledger.add(1, "the queue is full")
+		full = true
 	default:
-		q.batcher.OnEnd(s)
+		q.push(s, size)
+	}
+	q.mu.Unlock()
+	if full {
+		q.ledger.reportIfDue()
 	}
 }
 
-// ForceFlush exports what is queued, and reports any spans lost meanwhile.
+// push adds a span to the newest batch, or to a new one. q.mu must be held.
+func (q *Queue) push(s sdktrace.ReadOnlySpan, size int) {
+	b := q.newest()
+	if b == nil || b.taken || len(b.spans) == q.batchSize || b.bytes+size > maxBatchBytes {
+		q.hurry()
+		b = &batch{due: time.Now().Add(q.delay), done: make(chan struct{})}
+		q.batches = append(q.batches, b)
+	}
+	b.spans = append(b.spans, s)
+	b.bytes += size
+	q.spans++
+	q.bytes += size
+	if len(b.spans) == q.batchSize || b.bytes >= maxBatchBytes {
+		q.hurry()
+	}
+}
+
+func (q *Queue) newest() *batch {
+	if len(q.batches) == 0 {
+		return nil
+	}
+	return q.batches[len(q.batches)-1]
+}
+
+// hurry makes the newest batch due, as all the others are, and wakes the goroutine.
+// q.mu must be held.
+func (q *Queue) hurry() {
+	if b := q.newest(); b != nil {
+		b.due = time.Time{}
+	}
+	select {
+	case q.wake <- struct{}{}:
+	default:
+	}
+}
+
+// ForceFlush exports what is queued, and reports any spans lost meanwhile. One that
+// gives up leaves the queue as it was.
 func (q *Queue) ForceFlush(ctx context.Context) error {
+	before := q.ledger.total()
+	q.mu.Lock()
+	q.hurry()
+	last := q.newest()
+	q.mu.Unlock()
+	if last == nil {
+		return q.ledger.lossSince(before)
+	}
+
 	ctx, cancel := shutdown.Limit(ctx)
 	defer cancel()
-	shutdown := shutdown.Yield(ctx)
-	defer context.AfterFunc(shutdown, cancel)()
-	before := q.ledger.lost.Load()
-	if err := q.batcher.ForceFlush(ctx); err != nil && shutdown.Err() == nil {
-		return fmt.Errorf("rangebridge: %d spans are still waiting for %s: %w", q.ledger.spans.Load(), q.ledger.where, err)
+	select {
+	case <-last.done:
+	case <-shutdown.Yield(ctx).Done(): // Shutdown takes the spans over
+	case <-ctx.Done():
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		return fmt.Errorf("rangebridge: %d spans are still waiting for %v: %w", q.spans, q.exporter, ctx.Err())
 	}
 	return q.ledger.lossSince(before)
 }
 
-// Shutdown exports what it can in the time, and reports every span ever lost.
+// Shutdown exports what it can in the time, and reports every span ever lost. A second
+// call does nothing.
 func (q *Queue) Shutdown(ctx context.Context) error {
-	if q.ledger.closing.Swap(true) {
+	q.mu.Lock()
+	again := q.closing
+	q.closing = true
+	q.hurry()
+	q.mu.Unlock()
+	if again {
 		return nil
 	}
+
 	ctx, cancel := shutdown.Limit(ctx)
 	defer cancel()
-	// The batcher would go on sending after its context ended.
-	defer context.AfterFunc(ctx, q.sender.abort)()
-	// The ledger has what matters of these two errors.
-	_ = shutdown.Await(ctx, func() { _ = q.batcher.Shutdown(context.WithoutCancel(ctx)) })
-	q.ledger.close()
+	defer q.abort()
+	context.AfterFunc(ctx, q.abort)
+	if err := shutdown.Await(ctx, func() { <-q.stopped }); err != nil {
+		q.writeOff(outOfTime) // the exporter is stuck, as on a full pipe
+	}
+	q.ledger.reportTotal()
 	return q.ledger.lossSince(0)
 }

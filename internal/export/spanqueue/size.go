@@ -13,7 +13,7 @@ const spanBytes = 480
 
 // sizeOf estimates the memory that a queued span keeps alive. It counts shared
 // strings in full, so it also exceeds the span's size on the wire.
-func sizeOf(s sdktrace.ReadOnlySpan) int64 {
+func sizeOf(s sdktrace.ReadOnlySpan) int {
 	n := spanBytes + len(s.Name()) + len(s.Status().Description) + attrs.Size(s.Attributes())
 	if state := s.SpanContext().TraceState(); state.Len() > 0 {
 		n += 2 * len(state.String())
@@ -24,5 +24,5 @@ func sizeOf(s sdktrace.ReadOnlySpan) int64 {
 	for _, l := range s.Links() {
 		n += int(unsafe.Sizeof(l)) + attrs.Size(l.Attributes)
 	}
-	return int64(n)
+	return n
 }

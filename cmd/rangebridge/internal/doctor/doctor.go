@@ -40,10 +40,10 @@ func Examine(ctx context.Context, binary string) ([]Finding, error) {
 		}
 		findings = append(findings, about...)
 	}
-	return append(findings,
+	findings = append(findings,
 		tool("NVTX", nvtxspan.EnvVar, nvtxspan.Err(), "nsys", "nsys profile -t nvtx,cuda PROGRAM"),
-		tool("ITT", ittspan.EnvVar, ittspan.Err(), "vtune", "vtune -collect hotspots -- PROGRAM"),
-		endpoint(ctx)), nil
+		tool("ITT", ittspan.EnvVar, ittspan.Err(), "vtune", "vtune -collect hotspots -- PROGRAM"))
+	return append(findings, export(ctx)...), nil
 }
 
 func levels() []Finding {

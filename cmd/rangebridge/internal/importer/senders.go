@@ -8,18 +8,18 @@ import (
 	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
+	"github.com/rangebridge/rangebridge/internal/export/sender"
 )
 
 const scopeName = "rangebridge/import"
 
-// ToCollector sends through a started client.
-func ToCollector(client otlptrace.Client, resource []attribute.KeyValue) Sender {
+// ToCollector sends through client.
+func ToCollector(client *sender.Sender, resource []attribute.KeyValue) Sender {
 	res := &resourcepb.Resource{Attributes: protoAttributes(resource)}
 	return func(ctx context.Context, spans []Span) error {
 		scope := &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: scopeName}}
@@ -34,7 +34,7 @@ func ToCollector(client otlptrace.Client, resource []attribute.KeyValue) Sender 
 			}
 			scope.Spans = append(scope.Spans, span)
 		}
-		return client.UploadTraces(ctx, []*tracepb.ResourceSpans{{Resource: res, ScopeSpans: []*tracepb.ScopeSpans{scope}}})
+		return client.Send(ctx, []*tracepb.ResourceSpans{{Resource: res, ScopeSpans: []*tracepb.ScopeSpans{scope}}}).Err
 	}
 }
 

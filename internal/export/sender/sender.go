@@ -1,0 +1,201 @@
+// Package sender gets OTLP spans to a collector, or says how many it could not and
+// why. It retries through an outage, waits out rate limits, and splits a request that
+// is too large. The library's queue and the command both send through it.
+package sender
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/rangebridge/rangebridge/internal/export/client"
+	"github.com/rangebridge/rangebridge/internal/export/otelenv"
+)
+
+// The pause between two attempts doubles from firstPause to longestPause.
+const (
+	firstPause   = 200 * time.Millisecond
+	longestPause = 2 * time.Second
+)
+
+// Options says how a [Sender] treats rate limits. A collector that does not answer is
+// tried for the destination's Timeout, whatever the options.
+type Options struct {
+	// Patience is how long one request waits out rate limits. With 0 it does not wait.
+	Patience time.Duration
+	// OnThrottle, if set, is called from Send before each wait for a rate limit.
+	OnThrottle func(wait time.Duration)
+}
+
+// Result accounts for every span given to [Sender.Send]. Its texts are each one
+// printable line, and hold no header's value.
+type Result struct {
+	// Delivered spans were accepted by the collector.
+	Delivered int
+	// Rejected spans were turned down by a collector that may well take others: they
+	// were part of a partial success, or too large for a request of their own.
+	Rejected int
+	// Failed spans were in a request that was refused, or that ran out of time.
+	Failed int
+	// Err says why spans were lost. It is nil if none was.
+	Err error
+	// Remark is what the collector said of a request that it accepted whole.
+	Remark string
+}
+
+// Lost is the number of spans that were not delivered.
+func (r Result) Lost() int { return r.Rejected + r.Failed }
+
+// Sender sends to one collector, from one goroutine at a time.
+type Sender struct {
+	client  client.Client
+	timeout time.Duration
+	options Options
+	secrets secrets
+	// notBefore ends a wait that the collector asked of a request that then gave up.
+	notBefore time.Time
+}
+
+// New returns a sender for d. It does not connect until the first Send.
+func New(d *otelenv.Destination, options Options) (*Sender, error) {
+	s := &Sender{timeout: d.Timeout, options: options, secrets: secretsOf(d.Headers)}
+	var err error
+	s.client, err = client.New(d)
+	if err != nil {
+		return nil, fmt.Errorf("cannot export to %v: %s", d, s.secrets.explain(err.Error()))
+	}
+	return s, nil
+}
+
+// Close releases the connection.
+func (s *Sender) Close() { s.client.Close() }
+
+// Send delivers spans as one request, or in halves for as long as the collector finds
+// it too large. It returns soon after ctx is done. Text that is not UTF-8, which
+// protobuf refuses, is repaired in place.
+func (s *Sender) Send(ctx context.Context, spans []*tracepb.ResourceSpans) Result {
+	var result Result
+	if count(spans) > 0 {
+		s.send(ctx, spans, &result)
+	}
+	return result
+}
+
+// send adds to result, and reports whether a further request is worth trying.
+func (s *Sender) send(ctx context.Context, spans []*tracepb.ResourceSpans, result *Result) bool {
+	n := count(spans)
+	answer := s.request(ctx, spans)
+	if answer.Verdict == client.TooLarge && n > 1 {
+		first, second := cut(spans, n/2)
+		if !s.send(ctx, first, result) {
+			result.Failed += count(second)
+			return false
+		}
+		return s.send(ctx, second, result)
+	}
+
+	text := s.secrets.explain(answer.Text)
+	switch {
+	case answer.Verdict == client.Accepted && answer.Rejected == 0:
+		result.Delivered += n
+		result.Remark = cmp.Or(text, result.Remark)
+	case answer.Verdict == client.Accepted:
+		rejected := int(min(answer.Rejected, int64(n)))
+		result.Delivered += n - rejected
+		result.reject(rejected, "the collector rejected them: "+cmp.Or(text, "it gave no reason"))
+	case answer.Verdict == client.TooLarge:
+		result.reject(n, "one span is more than the collector takes in a request: "+text)
+	default:
+		result.Failed += n
+		result.Err = errors.New(text)
+		return answer.Verdict == client.Refused
+	}
+	return true
+}
+
+// reject leaves the cause of a failure in place, as that matters more.
+func (r *Result) reject(spans int, cause string) {
+	r.Rejected += spans
+	if r.Failed == 0 {
+		r.Err = errors.New(cause)
+	}
+}
+
+// request repeats one request until its answer is final, or the time is up.
+func (s *Sender) request(ctx context.Context, spans []*tracepb.ResourceSpans) client.Answer {
+	sleep(ctx, time.Until(s.notBefore))
+	start := time.Now()
+	deadline := start.Add(s.timeout)
+	var previous client.Answer
+	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+		answer := s.attempt(ctx, deadline, spans)
+		// Jitter keeps the clients of a restarted collector from returning together.
+		wait := max(answer.RetryAfter, pause-rand.N(pause/4))
+		switch answer.Verdict {
+		case client.Throttled:
+			if time.Since(start)+wait > s.options.Patience {
+				s.notBefore = time.Now().Add(min(answer.RetryAfter, s.options.Patience))
+				answer.Text = "the collector is limiting the rate: " + answer.Text
+				return answer
+			}
+			if s.options.OnThrottle != nil {
+				s.options.OnThrottle(wait)
+			}
+			deadline = time.Now().Add(wait + s.timeout) // the collector is up
+		case client.Unavailable:
+			if ctx.Err() != nil || !time.Now().Before(deadline) {
+				// This attempt was cut short, so an earlier one knows the cause better.
+				answer.Text = cmp.Or(previous.Text, "no answer in time: "+answer.Text)
+				return answer
+			}
+			if time.Until(deadline) < wait {
+				return answer
+			}
+		default:
+			return answer
+		}
+		if !sleep(ctx, wait) {
+			return answer
+		}
+		previous = answer
+	}
+}
+
+func (s *Sender) attempt(ctx context.Context, deadline time.Time, spans []*tracepb.ResourceSpans) client.Answer {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	answer := s.client.Upload(ctx, spans)
+	if answer.Verdict == client.InvalidText {
+		repairText(spans)
+		answer = s.client.Upload(ctx, spans)
+	}
+	return answer
+}
+
+// sleep reports whether ctx outlasted the wait.
+func sleep(ctx context.Context, wait time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(wait):
+		return true
+	}
+}
+
+// Probe sends d a request with no spans, and returns nil if it is accepted.
+func Probe(ctx context.Context, d *otelenv.Destination) error {
+	s, err := New(d, Options{})
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if answer := s.request(ctx, []*tracepb.ResourceSpans{{}}); answer.Verdict != client.Accepted {
+		return errors.New(s.secrets.explain(answer.Text))
+	}
+	return nil
+}
