@@ -1,6 +1,7 @@
 package timeline
 
 import (
+	"bytes"
 	"encoding/hex"
 	"encoding/json"
 	"io"
@@ -24,9 +25,12 @@ type encoder struct {
 	err   error
 }
 
+// flush empties the buffer, and returns the first error of any write. After an
+// error, what is encoded is thrown away.
 func (e *encoder) flush() error {
 	if e.err == nil {
-		_, e.err = e.to.Write(e.buf)
+		// WriteTo makes an error of a short write.
+		_, e.err = bytes.NewReader(e.buf).WriteTo(e.to)
 	}
 	e.buf = e.buf[:0]
 	return e.err

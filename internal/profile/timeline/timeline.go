@@ -32,7 +32,7 @@ type writer struct {
 	flows        int64
 }
 
-// Write streams the timeline.
+// Write streams the timeline, and stops soon after a write fails.
 func Write(to io.Writer, c *profile.Profile) error {
 	w := &writer{encoder: encoder{to: to}, Profile: c}
 	w.open('{')
@@ -41,12 +41,13 @@ func Write(to io.Writer, c *profile.Profile) error {
 	if len(c.Steps) > 0 {
 		w.host.track(stepTrack) // on top
 	}
-	w.ranges()
-	w.steps()
-	w.marks()
-	w.links()
-	w.deviceWork()
-	w.counters()
+	for _, part := range []func(){w.ranges, w.steps, w.marks, w.links, w.deviceWork, w.counters} {
+		part()
+		// Each later part needs every range's slice.
+		if w.err != nil {
+			return w.err
+		}
+	}
 	w.nameLanes(hostPID, "Go", &w.host)
 	w.nameLanes(devicePID, "GPU", &w.device)
 	w.buf = append(w.buf, "\n]}\n"...)
