@@ -7,24 +7,23 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 )
 
-// Write fills a temporary file beside path and renames it. If anything fails,
-// an earlier file at path stays as it was. Missing folders are made.
+// Write fills a temporary file beside path and renames it. If anything fails, an
+// earlier file at path stays as it was. If not, the new file has its permissions and,
+// where that is allowed, its owner. A symbolic link is written through, even if its
+// target is missing. Missing folders are made.
 func Write(path string, fill func(io.Writer) error) error {
 	f, err := create(path)
 	if err != nil {
-		return err
+		return cannotWrite(path, err)
 	}
+	defer f.discard()
 	w := bufio.NewWriterSize(f, 1<<16)
-	for _, step := range []func() error{
-		func() error { return fill(w) }, w.Flush, f.Sync, f.Close, func() error { return os.Rename(f.Name(), path) },
-	} {
+	for _, step := range []func() error{func() error { return fill(w) }, w.Flush, f.Sync, f.Close, f.commit} {
 		if err := step(); err != nil {
-			discard(f)
 			return cannotWrite(path, err)
 		}
 	}
@@ -34,40 +33,67 @@ func Write(path string, fill func(io.Writer) error) error {
 // Check reports whether [Write] could begin on path.
 func Check(path string) error {
 	f, err := create(path)
-	if err == nil {
-		discard(f)
+	if err != nil {
+		return cannotWrite(path, err)
 	}
-	return err
+	f.discard()
+	return nil
 }
 
-func create(path string) (*os.File, error) {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return nil, cannotWrite(path, errors.New("it is not a regular file"))
-	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, cannotWrite(path, err)
+// create makes the temporary file that is to replace path.
+func create(path string) (*temporary, error) {
+	// Stat follows links as open does, so it fails where the system forbids that.
+	earlier, err := os.Stat(path)
+	exists := err == nil
+	switch {
+	case exists && !earlier.Mode().IsRegular():
+		return nil, errors.New("it is not a regular file")
+	case !exists && !errors.Is(err, fs.ErrNotExist):
+		return nil, err
 	}
-	dir := filepath.Dir(path)
-	if err := os.MkdirAll(dir, 0o777); err != nil {
-		return nil, cannotWrite(path, err)
-	}
-	// Not os.CreateTemp, whose files only their owner can read.
-	temp := filepath.Join(dir, fmt.Sprintf(".rangebridge-%016x.tmp", rand.Uint64()))
-	f, err := os.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	target, err := followLinks(path)
 	if err != nil {
-		return nil, cannotWrite(path, err)
+		return nil, err
 	}
+	if !exists {
+		return newTemporary(target, 0o666)
+	}
+	f, err := newTemporary(target, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	copyOwner(f.File, earlier)
+	_ = f.Chmod(earlier.Mode().Perm()) // some file systems have no modes
 	return f, nil
 }
 
-// discard has nothing to add to the error that led to it.
-func discard(f *os.File) {
-	_ = f.Close()
-	_ = os.Remove(f.Name())
+// followLinks returns the path that a chain of symbolic links ends at, which need not
+// exist. It cleans no path, since ".." after a link to a folder is not that link's folder.
+func followLinks(path string) (string, error) {
+	const maxLinks = 255
+	for range maxLinks {
+		if info, _ := os.Lstat(path); info == nil || info.Mode().Type() != fs.ModeSymlink {
+			return path, nil
+		}
+		target, err := os.Readlink(path)
+		if err != nil {
+			return "", err
+		}
+		if !filepath.IsAbs(target) {
+			dir, _ := filepath.Split(path)
+			target = dir + target
+		}
+		path = target
+	}
+	return "", errors.New("too many levels of symbolic links")
 }
 
 func cannotWrite(path string, err error) error {
 	// The temporary name would only confuse.
-	if onPath, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one is about another file
+	switch onPath := err.(type) { //nolint:errorlint // a wrapped one is about another file
+	case *fs.PathError:
+		err = onPath.Err
+	case *os.LinkError:
 		err = onPath.Err
 	}
 	return fmt.Errorf("cannot write %q: %w", path, err)
