@@ -21,17 +21,27 @@ import (
 // trailing semicolon do not matter, and a value of None means the default. As in
 // torch.profiler, repeat=0 means for ever; so does every with no repeat.
 //
-// A bad value is an error. An unknown key is a warning, through otel.Handle.
+// A bad value is an error, and so are options with anything but a semicolon or a line
+// end between them. An unknown key is a warning, through otel.Handle.
 func ParseOptions(s string) (Options, error) {
+	defer diag.Flush()
+	return parseOptions(s)
+}
+
+// parseOptions is [ParseOptions] for a caller that holds a lock.
+func parseOptions(s string) (Options, error) {
 	o := Options{ExitOnFinished: true}
 	var errs []error
 	for _, entry := range entries(s) {
 		name, value, found := strings.Cut(entry, "=")
+		joined := joinedKey(value)
 		name, value = strings.ToLower(setting.Unquote(name)), setting.Unquote(value)
 		set, known := keys[strings.ReplaceAll(name, "-", "_")]
 		switch {
 		case !found:
 			errs = append(errs, fmt.Errorf("%.60q is not key=value", entry))
+		case joined != "":
+			errs = append(errs, fmt.Errorf(`%.100q runs on into %s; separate options with a semicolon (";"), or quote the value`, entry, joined))
 		case !known:
 			diag.Warnf("ignoring the unknown profiler option %.60q; the options are %s", name, join(slices.Sorted(maps.Keys(keys))))
 		case !isNone(value):
@@ -60,6 +70,26 @@ func entries(s string) []string {
 		}
 	}
 	return found
+}
+
+// keyInValue matches what looks like the start of another option: a character that
+// joins no words in a file name, a word, and an equals sign.
+var keyInValue = regexp.MustCompile(`[^\pL\pN_./\\-]-*([\w-]+)["']?\s*=`)
+
+// joinedKey returns the key of an option that is inside value for want of a semicolon,
+// or "". What is quoted, or names a folder as in "lr=1,repeat=3/p", is no option.
+func joinedKey(value string) string {
+	value = strings.TrimSpace(value)
+	if quoted := setting.Unquote(value) != value; quoted && strings.Count(value, value[:1]) == 2 {
+		return ""
+	}
+	for _, m := range keyInValue.FindAllStringSubmatchIndex(value, -1) {
+		key, rest := strings.ToLower(strings.ReplaceAll(value[m[2]:m[3]], "-", "_")), value[m[1]:]
+		if keys[key] != nil && (key == "profile_path" || !strings.ContainsAny(rest, `/\`)) {
+			return key
+		}
+	}
+	return ""
 }
 
 // isNone accepts what a Python launcher passes for a value that it was not given.

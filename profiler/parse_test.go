@@ -93,3 +93,25 @@ func FuzzParseOptions(f *testing.F) {
 		}
 	})
 }
+
+func TestOtherSeparatorsAreErrors(t *testing.T) {
+	for _, text := range []string{
+		"profile_path=model.profile,batch_range=[2,5]", "profile_path=/runs/p, Batch-Range = [2,5]", "batch_range=[2,5],profile_path=/runs/p",
+		"profile_path=p batch_range=[2,5]", "profile_path=p\tstate=CPU", "profile_path=p&state=CPU", "profile_path=p:state=CPU",
+		"profile_path=p；state=CPU", "profile_path='p',state='CPU'", `profile_path=p,"state"=CPU`, "profile_path=,state=CPU",
+		"unknown=1,state=CPU", "state=CPU;profile_path=p,repeat=2", "profile_path=/lr=1,every=5/p,state=CPU", "profile_path=p --state=CPU",
+	} {
+		_, err := profiler.ParseOptions(text)
+		testtool.WantIn(t, fmt.Sprint(text, ": ", err), "semicolon", `";"`)
+	}
+}
+
+func TestPathsMayHoldCommas(t *testing.T) {
+	for value, want := range map[string]string{
+		"a,b c": "a,b c", "lr=0.1,bs=32": "lr=0.1,bs=32", "/runs/lr=1,repeat=3/p": "/runs/lr=1,repeat=3/p", "/runs/state=a": "/runs/state=a",
+		"p_every=3": "p_every=3", "p-every=3": "p-every=3", "'p,every=3'": "p,every=3",
+	} {
+		o, err := profiler.ParseOptions("profile_path=" + value)
+		testtool.Want(t, "path and error", fmt.Sprint(o.ProfilePath, err), want+"<nil>")
+	}
+}
