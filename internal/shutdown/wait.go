@@ -7,11 +7,7 @@ import (
 
 // Await runs work, but stops waiting for it when ctx is done.
 func Await(ctx context.Context, work func()) error {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		work()
-	}()
+	done := begin(work)
 	select {
 	case <-done:
 		return nil
@@ -24,6 +20,26 @@ func Await(ctx context.Context, work func()) error {
 	case <-time.After(50 * time.Millisecond):
 		return ctx.Err()
 	}
+}
+
+// Within runs work, and reports whether it returned within patience.
+func Within(patience time.Duration, work func()) bool {
+	select {
+	case <-begin(work):
+		return true
+	case <-time.After(patience):
+		return false
+	}
+}
+
+// begin runs work on a new goroutine, and closes the result when that ends.
+func begin(work func()) <-chan struct{} {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		work()
+	}()
+	return done
 }
 
 type yieldKey struct{}

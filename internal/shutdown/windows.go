@@ -30,6 +30,13 @@ func RemoveWindow(w *Window) {
 	windows.open = slices.DeleteFunc(windows.open, func(other *Window) bool { return other == w })
 }
 
+// HasWindow reports whether any window is remembered.
+func HasWindow() bool {
+	windows.Lock()
+	defer windows.Unlock()
+	return len(windows.open) > 0
+}
+
 // FinishWindows finishes every remembered window at once, and waits for them all.
 func FinishWindows() {
 	windows.Lock()

@@ -2,7 +2,10 @@
 
 package libc
 
-import "os"
+import (
+	"os"
+	"time"
+)
 
-// Exit ends the process. This build has no exit handlers to run.
-func Exit(code int) { os.Exit(code) }
+// Exit ends the process. This build has no tools whose exit handlers could run.
+func Exit(code int, _ time.Duration) { os.Exit(code) }
