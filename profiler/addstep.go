@@ -4,14 +4,14 @@ import (
 	"sync"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 )
 
 // process is the state behind AddStep.
 var process struct {
 	sync.Mutex
-	stepper  *Stepper
-	bad      error
-	finished bool
+	stepper *Stepper
+	bad     error
 }
 
 // AddStep is [Stepper.Step] on one Stepper for the whole process, as
@@ -20,26 +20,35 @@ var process struct {
 //
 // After the last window, AddStep ends the process with status 0 through
 // bridge.Exit, unless exit_on_finished is false or the files could not be written.
-// If the loop may end inside a window, leave through bridge.Exit, which writes it
-// unless it is timer_only.
+// If the loop may end inside a window, leave through bridge.Exit, which writes it.
 func AddStep(options string) error {
 	if options == "" || len(entries(options)) == 0 {
 		return nil
 	}
-	process.Lock()
-	defer process.Unlock()
-	if process.stepper == nil && process.bad == nil {
-		var opts Options
-		if opts, process.bad = ParseOptions(options); process.bad == nil {
-			process.stepper = NewStepper(opts)
-		}
+	s, first, err := processStepper(options)
+	if err == nil {
+		_, err = s.Step()
 	}
-	if process.bad != nil || process.finished {
-		return process.bad
+	if first {
+		diag.Flush()
 	}
-	var err error
-	if process.finished, err = process.stepper.Step(); process.finished && err == nil && process.stepper.opts.ExitOnFinished {
+	if err == nil && s.opts.ExitOnFinished && s.succeeded.Load() {
 		bridge.Exit(0)
 	}
 	return err
+}
+
+// processStepper returns the Stepper of the process, and whether this call read its options.
+func processStepper(options string) (s *Stepper, first bool, err error) {
+	process.Lock()
+	defer process.Unlock()
+	first = process.stepper == nil && process.bad == nil
+	if first {
+		var opts Options
+		opts, process.bad = parseOptions(options)
+		if process.bad == nil {
+			process.stepper = NewStepper(opts)
+		}
+	}
+	return process.stepper, first, process.bad
 }

@@ -57,6 +57,7 @@ type Options struct {
 	// The default is BatchRange[1], so that each window has the same wait before it.
 	Every int
 	// Output is given each summary and the paths of the files. The default is os.Stderr.
+	// It is called on another goroutine, and its failure is a warning.
 	Output io.Writer
 }
 
