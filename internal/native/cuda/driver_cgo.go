@@ -26,7 +26,8 @@ var (
 	bound   atomic.Bool
 )
 
-// bind tries again each time, since a program may load the driver late.
+// bind finds the driver's functions. After a failure it tries again, since
+// a program may load the driver late.
 func bind() error {
 	if bound.Load() {
 		return nil
@@ -36,8 +37,11 @@ func bind() error {
 	if bound.Load() {
 		return nil
 	}
-	lib, ok := libc.Loaded("libcuda.so.1")
-	if !ok {
+	lib, err := libc.Loaded("libcuda.so.1")
+	if errors.Is(err, libc.ErrStatic) {
+		return err
+	}
+	if err != nil {
 		return errNotLoaded
 	}
 	if missing := C.rb_cuda_bind(lib.Handle()); missing != nil {
@@ -55,6 +59,8 @@ func check(result C.int) error {
 		return errNotReady
 	case C.RB_CU_CAPTURING:
 		return errors.New("the stream is capturing a graph")
+	case C.RB_CU_BLOCKED_BY_CAPTURE:
+		return errors.New("the stream waits on one that is capturing a graph")
 	default:
 		return fmt.Errorf("CUDA error %d", int(result))
 	}
