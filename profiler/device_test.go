@@ -9,13 +9,6 @@ import (
 	"github.com/rangebridge/rangebridge/profiler"
 )
 
-// withDriver loads the stand-in driver as a program's own link to CUDA would.
-func withDriver(variants ...string) testtool.Option {
-	return func(t testing.TB, p *testtool.Process) {
-		p.Env = append(p.Env, "LD_PRELOAD="+testtool.Library(t, "cuda", variants...), "ASAN_OPTIONS=verify_asan_link_order=0")
-	}
-}
-
 func TestDeviceTiming(t *testing.T) {
 	res := testtool.Run(t, func() {
 		profiler.TimeDevice(background, "outside", 0)()
@@ -50,7 +43,7 @@ func TestDeviceTiming(t *testing.T) {
 			}
 		}
 		testtool.WantIn(t, o.text[profiler.Summary], " GPU\n")
-	}, withDriver())
+	}, testtool.CUDA())
 	res.WantOutput(t, "cuda: start with 0 events and 0 references\ncuda: stop with 0 events and 0 references\n")
 }
 
@@ -69,12 +62,22 @@ func TestDeviceWorkThatCannotBeTimed(t *testing.T) {
 			o.wantEverywhere(t, why)
 		}
 		record(t, func() { profiler.TimeDevice(background, "kernel", 0)() }, profiler.WithoutDevice()).wantSlices(t, "")
-	}, withDriver()).WantOutput(t, "references\ncuda: stop with 0 events and 0 references\ncuda: start with 0 events")
+	}, testtool.CUDA()).WantOutput(t, "references\ncuda: stop with 0 events and 0 references\ncuda: start with 0 events")
+}
+
+func TestAWindowSparesAnotherThreadsGraphCapture(t *testing.T) {
+	res := testtool.Run(t, func() {
+		record(t, func() { profiler.TimeDevice(background, "kernel", 0)() }).wantSlices(t, "kernel, kernel")
+	}, testtool.CUDA("CAPTURE"))
+	res.WantOutput(t, "cuda: stop with 0 events")
+	if strings.Contains(res.Output, "invalidated") {
+		t.Error(res.Output)
+	}
 }
 
 func TestNoDevice(t *testing.T) {
 	for why, opt := range map[string]testtool.Option{
-		"no GPU time": testtool.Env(), "no CUDA context": withDriver("NO_CONTEXT"), "lacks cuEventElapsedTime": withDriver("OLD"),
+		"no GPU time": testtool.Env(), "no CUDA context": testtool.CUDA("NO_CONTEXT"), "lacks cuEventElapsedTime": testtool.CUDA("OLD"),
 	} {
 		t.Run(why, func(t *testing.T) {
 			res := testtool.Run(t, func() {

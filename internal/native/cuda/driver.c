@@ -12,7 +12,8 @@ static struct {
 
 const char *rb_cuda_bind(void *library) {
 #define BIND(name, parameters) \
-	if (!(cu.name = dlsym(library, #name))) \
+	cu.name = dlsym(library, #name); \
+	if (!cu.name) \
 		return #name;
 	RB_CUDA_FUNCTIONS(BIND)
 	return NULL;
@@ -37,33 +38,52 @@ static rb_cu_context first_active_primary(void) {
 	return NULL;
 }
 
-uintptr_t rb_cuda_context(uintptr_t stream) {
+static rb_cu_context context_of(uintptr_t stream) {
 	rb_cu_context context = NULL;
 	if (stream > RB_CU_LAST_DEFAULT_STREAM)
-		return cu.cuStreamGetCtx((rb_cu_stream)stream, &context) ? 0 : (uintptr_t)context;
+		return cu.cuStreamGetCtx((rb_cu_stream)stream, &context) ? NULL : context;
 	if (cu.cuCtxGetCurrent(&context))
-		return 0;
-	return (uintptr_t)(context ? context : first_active_primary());
+		return NULL;
+	return context ? context : first_active_primary();
 }
 
+uintptr_t rb_cuda_context(uintptr_t stream) {
+	rb_cu_capture_mode mode = RB_CU_CAPTURE_MODE_RELAXED;
+	if (cu.cuThreadExchangeStreamCaptureMode(&mode))
+		return 0;
+	rb_cu_context context = context_of(stream);
+	cu.cuThreadExchangeStreamCaptureMode(&mode);
+	return (uintptr_t)context;
+}
+
+// Returns the result of call, made in the context and in the relaxed capture mode.
 #define RETURN_IN(context, call) \
-	rb_cu_context popped; \
-	int result = cu.cuCtxPushCurrent_v2((rb_cu_context)(context)); \
+	rb_cu_capture_mode mode = RB_CU_CAPTURE_MODE_RELAXED; \
+	int result = cu.cuThreadExchangeStreamCaptureMode(&mode); \
+	if (result) \
+		return result; \
+	result = cu.cuCtxPushCurrent_v2((rb_cu_context)(context)); \
 	if (result == 0) { \
+		rb_cu_context popped; \
 		result = (call); \
 		cu.cuCtxPopCurrent_v2(&popped); \
 	} \
+	cu.cuThreadExchangeStreamCaptureMode(&mode); \
 	return result
 
 static int record(rb_cu_stream stream, uintptr_t *recorded) {
 	rb_cu_capture capturing = 0;
-	rb_cu_event event;
 	int result = cu.cuStreamIsCapturing(stream, &capturing);
+	if (result)
+		return result;
 	if (capturing)
 		return RB_CU_CAPTURING; // the event would become part of the program's graph
-	if (result || (result = cu.cuEventCreate(&event, 0)))
+	rb_cu_event event;
+	result = cu.cuEventCreate(&event, 0);
+	if (result)
 		return result;
-	if ((result = cu.cuEventRecord(event, stream)))
+	result = cu.cuEventRecord(event, stream);
+	if (result)
 		cu.cuEventDestroy_v2(event);
 	else
 		*recorded = (uintptr_t)event;

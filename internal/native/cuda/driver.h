@@ -1,5 +1,9 @@
 // The calls that Go makes. Each sets the context that it needs and puts the old
 // one back, since a goroutine's thread may have none, or somebody else's.
+//
+// Each does the same with the thread's capture mode. In the default mode, a call such
+// as cuEventQuery invalidates a graph that any other thread is capturing. In the relaxed
+// mode it does not.
 #ifndef RB_CUDA_DRIVER_H
 #define RB_CUDA_DRIVER_H
 

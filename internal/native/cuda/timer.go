@@ -54,26 +54,34 @@ type Timing struct {
 	Start, End time.Duration
 }
 
-// Begin records an event on stream, and returns the function that records its twin.
+// Begin records an event on stream, and returns the function that records the pair's
+// second event. A failure is counted, for [Timer.Resolve] to return.
 func (t *Timer) Begin(stream uintptr, launch int32) (end func()) {
-	p := &pair{stream: stream, launch: launch}
-	err := errTooMany
-	if t.begun.Add(1) <= MaxPairs {
-		if p.context, err = ContextOf(stream); err == nil {
-			p.from, err = p.context.record(stream)
-		}
-	}
+	p, err := t.newPair(stream, launch)
 	if err != nil {
-		t.fail(err)
+		t.countFailure(err)
 		return func() {}
 	}
 	t.keep(p.context, p.from, func() { t.pairs = append(t.pairs, p) })
 	return func() {
-		// If this fails the pair stays open, and is counted as such.
-		if to, err := p.context.record(stream); err == nil {
-			t.keep(p.context, to, func() { p.to = to })
+		to, err := p.context.record(stream)
+		if err != nil {
+			return // the pair stays open, and is counted as such
 		}
+		t.keep(p.context, to, func() { p.to = to })
 	}
+}
+
+func (t *Timer) newPair(stream uintptr, launch int32) (*pair, error) {
+	if t.begun.Add(1) > MaxPairs {
+		return nil, errTooMany
+	}
+	context, err := ContextOf(stream)
+	if err != nil {
+		return nil, err
+	}
+	from, err := context.record(stream)
+	return &pair{context: context, stream: stream, launch: launch, from: from}, err
 }
 
 // keep runs store, or destroys e if it comes too late to be resolved.
@@ -89,7 +97,7 @@ func (t *Timer) keep(c Context, e event, store func()) {
 	}
 }
 
-func (t *Timer) fail(why error) {
+func (t *Timer) countFailure(why error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.resolved {
@@ -162,7 +170,8 @@ func (r *resolver) resolve(p *pair) (Timing, error) {
 	return Timing{p.context, p.stream, p.launch, a.at - ago, a.at - ago + length}, err
 }
 
-// anchor keeps the tightest of a few tries, as the host may be preempted in any one.
+// anchor returns the context's anchor, which it makes once. It keeps the tightest of
+// a few tries, as the host may be preempted in any one.
 func (r *resolver) anchor(c Context) anchor {
 	best, ok := r.anchors[c]
 	if ok {
@@ -177,9 +186,12 @@ func (r *resolver) anchor(c Context) anchor {
 		}
 		after := r.now()
 		if err != nil || after-before < tightest {
-			e, best, tightest = best.event, anchor{e, after, err}, after-before
+			c.destroy(best.event)
+			best, tightest = anchor{e, after, err}, after-before
+		} else {
+			c.destroy(e)
 		}
-		if c.destroy(e); err != nil {
+		if err != nil {
 			break
 		}
 	}
@@ -187,7 +199,8 @@ func (r *resolver) anchor(c Context) anchor {
 	return best
 }
 
-// await polls, since cuEventSynchronize has no deadline.
+// await returns when the device has reached e, or at the deadline. It polls, since
+// cuEventSynchronize has no deadline.
 func (c Context) await(e event, deadline time.Time, pause time.Duration) error {
 	for {
 		if err := c.query(e); !errors.Is(err, errNotReady) || time.Now().After(deadline) {

@@ -5,14 +5,16 @@
 //
 //   NO_CONTEXT  has no active context
 //   OLD         lacks a function
+//   CAPTURE     has another thread that captures a graph, in global mode, all along
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
-enum { CONTEXT = 0xC0, OWN_STREAM = 0x50, CAPTURING_STREAM = 0xCA, STUCK_STREAM = 0x57, NOT_READY = 600 };
+enum { CONTEXT = 0xC0, OWN_STREAM = 0x50, CAPTURING_STREAM = 0xCA, STUCK_STREAM = 0x57, BLOCKED_STREAM = 0xB1 };
+enum { NOT_READY = 600, CAPTURE_UNSUPPORTED = 900, CAPTURE_IMPLICIT = 906, GLOBAL_MODE = 0, RELAXED_MODE = 2 };
 
-static __thread int pushed;
+static __thread int pushed, capture_mode = GLOBAL_MODE;
 static int64_t busy_until[256];
 static int events, retained;
 
@@ -22,10 +24,26 @@ static int64_t now(void) {
 	return (t.tv_sec + 3600) * 1000000000ll + t.tv_nsec;
 }
 
+// NVIDIA does not list the calls that are unsafe beside a capture, so all are.
+static int beside_capture(void) {
+#ifdef CAPTURE
+	if (capture_mode != RELAXED_MODE)
+		return puts("cuda: the capture was invalidated"), CAPTURE_UNSUPPORTED;
+#endif
+	return 0;
+}
+
 static int in_context(void) {
 	if (pushed != 1)
 		abort();
-	return 0;
+	return beside_capture();
+}
+
+int cuThreadExchangeStreamCaptureMode(int *mode) {
+	int before = capture_mode;
+	if (*mode == before)
+		abort(); // an earlier caller left its mode on the thread
+	return capture_mode = *mode, *mode = before, 0;
 }
 
 static int say(const char *what) {
@@ -38,10 +56,9 @@ int cuCtxPushCurrent_v2(uintptr_t c) { return c == CONTEXT ? pushed++, 0 : 201; 
 int cuCtxPopCurrent_v2(uintptr_t *c) { return *c = CONTEXT, pushed--, 0; }
 int cuDeviceGetCount(int *n) { return *n = 1, 0; }
 int cuDeviceGet(int *device, int i) { return *device = i, 0; }
-int cuDevicePrimaryCtxRetain(uintptr_t *c, int device) { return *c = CONTEXT, __sync_add_and_fetch(&retained, 1), 0; }
-int cuDevicePrimaryCtxRelease_v2(int device) { return __sync_sub_and_fetch(&retained, 1), 0; }
-int cuStreamGetCtx(uintptr_t stream, uintptr_t *c) { return *c = CONTEXT, stream < 256 ? 0 : 400; }
-int cuStreamIsCapturing(uintptr_t stream, int *status) { return *status = stream == CAPTURING_STREAM, in_context(); }
+int cuDevicePrimaryCtxRetain(uintptr_t *c, int device) { return *c = CONTEXT, __sync_add_and_fetch(&retained, 1), beside_capture(); }
+int cuDevicePrimaryCtxRelease_v2(int device) { return __sync_sub_and_fetch(&retained, 1), beside_capture(); }
+int cuStreamGetCtx(uintptr_t stream, uintptr_t *c) { return *c = CONTEXT, stream < 256 ? beside_capture() : 400; }
 int cuStreamCreate(uintptr_t *stream, unsigned flags) { return *stream = OWN_STREAM, flags == 1 ? in_context() : 1; }
 int cuStreamDestroy_v2(uintptr_t stream) { return in_context(); }
 int cuEventCreate(int64_t **e, unsigned flags) { return *e = malloc(8), __sync_add_and_fetch(&events, 1), in_context(); }
@@ -57,8 +74,14 @@ int cuDevicePrimaryCtxGetState(int device, unsigned *flags, int *active) {
 	return 0;
 }
 
+// BLOCKED_STREAM answers as the legacy stream does while a blocking stream captures.
+int cuStreamIsCapturing(uintptr_t stream, int *status) {
+	*status = stream == CAPTURING_STREAM;
+	return stream == BLOCKED_STREAM ? CAPTURE_IMPLICIT : in_context();
+}
+
 int cuEventRecord(int64_t *e, uintptr_t stream) {
-	if (stream == CAPTURING_STREAM)
+	if (stream == CAPTURING_STREAM || stream == BLOCKED_STREAM)
 		abort();
 	*e = busy_until[stream] > now() ? busy_until[stream] : now();
 	if (stream != OWN_STREAM)
