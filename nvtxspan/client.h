@@ -5,6 +5,8 @@
 
 #include "abi.h"
 
+#include <stdbool.h>
+
 enum { RB_NVTX_MAX_TEXT = 1024, RB_NVTX_MAX_FIELDS = 8 };
 
 // Returns NULL, or what is wrong with the library.
@@ -25,14 +27,19 @@ struct rb_nvtx_event {
 	uint64_t span_id;
 };
 
-// Returns a started range's id.
-uint64_t rb_nvtx_emit(const struct rb_nvtx_event *event, const char *text, const char *payload);
+struct rb_nvtx_outcome {
+	uint64_t id; // of a started range
+	bool sent; // the tool got the event, so a range needs its end
+	bool span_id_only; // the tool has no schema for the other ids
+};
+
+struct rb_nvtx_outcome rb_nvtx_emit(const struct rb_nvtx_event *event, const char *text, const char *payload);
 void rb_nvtx_pop(uintptr_t domain);
 void rb_nvtx_end(uintptr_t domain, uint64_t id);
 void rb_nvtx_count(uintptr_t counter, int64_t value);
 void rb_nvtx_name_thread(const char *name, size_t length);
 
-// The tool's functions, or NULL where it has none. Shared with load.c.
+// The slots that the tool fills with its functions. Shared with load.c.
 extern rb_nvtx_slot rb_nvtx_core[RB_NVTX_CORE_SLOTS], rb_nvtx_core2[RB_NVTX_CORE2_SLOTS];
 extern intptr_t rb_nvtx_payloads[RB_NVTX_EXTENSION_SLOTS], rb_nvtx_counters[RB_NVTX_EXTENSION_SLOTS];
 

@@ -1,6 +1,7 @@
 //go:build cgo && linux && (amd64 || arm64)
 
-// Events for a loaded NVTX tool. Any slot but push and pop may be empty.
+// Events for a loaded NVTX tool. Any slot may be empty, and the tool may empty one at
+// any time, so each call reads its slot once and tests what it read.
 
 #include "client.h"
 
@@ -24,6 +25,13 @@ typedef char text_buffer[RB_NVTX_MAX_TEXT + 1];
 static struct rb_nvtx_field fields[RB_NVTX_MAX_FIELDS];
 static size_t field_count, size_of_first[RB_NVTX_MAX_FIELDS + 1];
 
+static rb_nvtx_slot read_slot(rb_nvtx_slot *slot) { return __atomic_load_n(slot, __ATOMIC_ACQUIRE); }
+
+static intptr_t read_extension_slot(intptr_t *slot) {
+	intptr_t value = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
+	return (uintptr_t)value < RB_NVTX_SLOT_STATES ? 0 : value;
+}
+
 static const char *terminate(text_buffer buffer, const char *text, size_t length) {
 	snprintf(buffer, sizeof(text_buffer), "%.*s", (int)length, text);
 	return buffer;
@@ -42,7 +50,7 @@ void rb_nvtx_add_field(const char *name, size_t offset, size_t size) {
 }
 
 static void register_schema(struct domain *d, const char *name, size_t count) {
-	rb_nvtx_register_schema_fn add = (rb_nvtx_register_schema_fn)rb_nvtx_payloads[RB_NVTX_REGISTER_SCHEMA];
+	rb_nvtx_register_schema_fn add = (rb_nvtx_register_schema_fn)read_extension_slot(&rb_nvtx_payloads[RB_NVTX_REGISTER_SCHEMA]);
 	struct rb_nvtx_schema schema = {
 		.has = RB_NVTX_HAS_NAME | RB_NVTX_HAS_TYPE | RB_NVTX_HAS_FIELDS | RB_NVTX_HAS_FIELD_COUNT | RB_NVTX_HAS_SIZE,
 		.name = name,
@@ -63,7 +71,7 @@ uintptr_t rb_nvtx_new_domain(const char *name, size_t length, size_t range_field
 	if (length == 0)
 		return (uintptr_t)d; // the plain API's, whose events have no ids
 	text_buffer buffer;
-	rb_nvtx_create_domain_fn create = (rb_nvtx_create_domain_fn)rb_nvtx_core2[RB_NVTX_CREATE_DOMAIN];
+	rb_nvtx_create_domain_fn create = (rb_nvtx_create_domain_fn)read_slot(&rb_nvtx_core2[RB_NVTX_CREATE_DOMAIN]);
 	if (create)
 		d->handle = create(terminate(buffer, name, length));
 	register_schema(d, "span", range_fields);
@@ -73,13 +81,13 @@ uintptr_t rb_nvtx_new_domain(const char *name, size_t length, size_t range_field
 
 uintptr_t rb_nvtx_new_name(uintptr_t domain, const char *text, size_t length) {
 	text_buffer buffer;
-	rb_nvtx_register_string_fn add = (rb_nvtx_register_string_fn)rb_nvtx_core2[RB_NVTX_REGISTER_STRING];
+	rb_nvtx_register_string_fn add = (rb_nvtx_register_string_fn)read_slot(&rb_nvtx_core2[RB_NVTX_REGISTER_STRING]);
 	return add ? (uintptr_t)add(handle_of(domain), terminate(buffer, text, length)) : 0;
 }
 
 uintptr_t rb_nvtx_new_counter(uintptr_t domain, const char *name, size_t length) {
-	rb_nvtx_register_counter_fn add = (rb_nvtx_register_counter_fn)rb_nvtx_counters[RB_NVTX_REGISTER_COUNTER];
-	struct counter *c = add && rb_nvtx_counters[RB_NVTX_SAMPLE_INT64] ? malloc(sizeof *c) : NULL;
+	rb_nvtx_register_counter_fn add = (rb_nvtx_register_counter_fn)read_extension_slot(&rb_nvtx_counters[RB_NVTX_REGISTER_COUNTER]);
+	struct counter *c = add ? malloc(sizeof *c) : NULL;
 	if (!c)
 		return 0;
 	text_buffer buffer;
@@ -93,10 +101,11 @@ uintptr_t rb_nvtx_new_counter(uintptr_t domain, const char *name, size_t length)
 	return (uintptr_t)c;
 }
 
-uint64_t rb_nvtx_emit(const struct rb_nvtx_event *e, const char *text, const char *payload) {
-	rb_nvtx_slot call = rb_nvtx_core2[e->slot];
+struct rb_nvtx_outcome rb_nvtx_emit(const struct rb_nvtx_event *e, const char *text, const char *payload) {
+	rb_nvtx_slot call = read_slot(&rb_nvtx_core2[e->slot]);
+	struct rb_nvtx_outcome outcome = {.sent = call != NULL};
 	if (!call)
-		return 0;
+		return outcome;
 	const struct domain *d = (const struct domain *)e->domain;
 	text_buffer buffer;
 	struct rb_nvtx_attributes a = {
@@ -117,36 +126,43 @@ uint64_t rb_nvtx_emit(const struct rb_nvtx_event *e, const char *text, const cha
 	} else if (e->span_id) {
 		a.payload_type = RB_NVTX_PAYLOAD_U64;
 		a.payload = e->span_id;
+		outcome.span_id_only = true;
 	}
 	switch (e->slot) {
 	case RB_NVTX_START:
-		return ((rb_nvtx_start_fn)call)(d->handle, &a);
+		outcome.id = ((rb_nvtx_start_fn)call)(d->handle, &a);
+		break;
 	case RB_NVTX_PUSH:
 		((rb_nvtx_push_fn)call)(d->handle, &a); // Nsight always answers -1
-		return 0;
+		break;
 	default:
 		((rb_nvtx_mark_fn)call)(d->handle, &a);
-		return 0;
 	}
+	return outcome;
 }
 
-void rb_nvtx_pop(uintptr_t domain) { ((rb_nvtx_pop_fn)rb_nvtx_core2[RB_NVTX_POP])(handle_of(domain)); }
+void rb_nvtx_pop(uintptr_t domain) {
+	rb_nvtx_pop_fn pop = (rb_nvtx_pop_fn)read_slot(&rb_nvtx_core2[RB_NVTX_POP]);
+	if (pop)
+		pop(handle_of(domain));
+}
 
 void rb_nvtx_end(uintptr_t domain, uint64_t id) {
-	rb_nvtx_end_fn end = (rb_nvtx_end_fn)rb_nvtx_core2[RB_NVTX_END];
-	if (end && rb_nvtx_core2[RB_NVTX_START])
+	rb_nvtx_end_fn end = (rb_nvtx_end_fn)read_slot(&rb_nvtx_core2[RB_NVTX_END]);
+	if (end)
 		end(handle_of(domain), id);
 }
 
 void rb_nvtx_count(uintptr_t counter, int64_t value) {
 	const struct counter *c = (const struct counter *)counter;
-	if (c)
-		((rb_nvtx_sample_fn)rb_nvtx_counters[RB_NVTX_SAMPLE_INT64])(c->domain, c->id, value);
+	rb_nvtx_sample_fn sample = (rb_nvtx_sample_fn)read_extension_slot(&rb_nvtx_counters[RB_NVTX_SAMPLE_INT64]);
+	if (c && sample)
+		sample(c->domain, c->id, value);
 }
 
 void rb_nvtx_name_thread(const char *name, size_t length) {
 	text_buffer buffer;
-	rb_nvtx_name_thread_fn set = (rb_nvtx_name_thread_fn)rb_nvtx_core[RB_NVTX_NAME_THREAD];
+	rb_nvtx_name_thread_fn set = (rb_nvtx_name_thread_fn)read_slot(&rb_nvtx_core[RB_NVTX_NAME_THREAD]);
 	if (set)
 		set((uint32_t)syscall(SYS_gettid), terminate(buffer, name, length));
 }

@@ -5,6 +5,7 @@
 #include "client.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 enum { MOST_SLOTS = 16 };
 
@@ -56,13 +57,12 @@ static const void *get_export(uint32_t id) {
 
 typedef int (*init_extension_fn)(struct rb_nvtx_module *);
 
-static void offer(init_extension_fn init, uint16_t id, uint16_t compat, intptr_t *slots, const void *info) {
+// Lets the tool fill an extension's slots, which stay empty if it refuses.
+static void offer_extension(init_extension_fn init, uint16_t id, uint16_t compat, intptr_t *slots, const void *info) {
 	struct rb_nvtx_segment segment = {0, RB_NVTX_EXTENSION_SLOTS, slots};
 	struct rb_nvtx_module module = {RB_NVTX_VERSION, sizeof module, id, compat, 1, &segment, NULL, info};
-	int accepted = init(&module);
-	for (int i = 0; i < RB_NVTX_EXTENSION_SLOTS; i++)
-		if (!accepted || (uintptr_t)slots[i] < RB_NVTX_SLOT_STATES)
-			slots[i] = 0;
+	if (!init(&module))
+		memset(slots, 0, RB_NVTX_EXTENSION_SLOTS * sizeof *slots);
 }
 
 const char *rb_nvtx_load(void *library) {
@@ -77,8 +77,8 @@ const char *rb_nvtx_load(void *library) {
 	init_extension_fn init_extension = dlsym(library, "InitializeInjectionNvtxExtension");
 	if (init_extension) {
 		static const struct rb_nvtx_type types[RB_NVTX_TYPE_COUNT] = RB_NVTX_TYPES;
-		offer(init_extension, RB_NVTX_PAYLOADS, RB_NVTX_PAYLOADS_COMPAT, rb_nvtx_payloads, types);
-		offer(init_extension, RB_NVTX_COUNTERS, RB_NVTX_COUNTERS_COMPAT, rb_nvtx_counters, NULL);
+		offer_extension(init_extension, RB_NVTX_PAYLOADS, RB_NVTX_PAYLOADS_COMPAT, rb_nvtx_payloads, types);
+		offer_extension(init_extension, RB_NVTX_COUNTERS, RB_NVTX_COUNTERS_COMPAT, rb_nvtx_counters, NULL);
 	}
 	return NULL;
 }

@@ -54,14 +54,62 @@ func TestNamesAreRegisteredOnceAndKeepTheirStyle(t *testing.T) {
 	}
 }
 
-func TestSpanIDIsThePayloadWithoutExtensions(t *testing.T) {
-	log := testtool.Run(t, everything, testtool.NVTX("NO_EXTENSIONS")).NVTX
-	log.WantOutline(t, "range ~range")
-	for _, e := range log.Named("range") {
-		if e.Fields["u64"] != "fe00000000000001" {
-			t.Errorf("%s has %v", e.Call, e.Fields)
-		}
+func TestAToolWithoutPayloadsGetsSpanIDs(t *testing.T) {
+	for _, variant := range []string{"NO_EXTENSIONS", "OLD_PAYLOADS"} {
+		t.Run(variant, func(t *testing.T) {
+			r := testtool.Run(t, everything, testtool.NVTX(variant))
+			r.WantWarnings(t, "only span ids")
+			r.NVTX.WantOutline(t, "range ~range")
+			for _, e := range r.NVTX.Named("range") {
+				testtool.Want(t, e.Call+"'s payload", e.Fields["u64"], "fe00000000000001")
+			}
+		})
 	}
+}
+
+func TestRangesWithoutIDsMissNoPayloads(t *testing.T) {
+	r := testtool.Run(t, func() {
+		nvtxspan.Range("plain")()
+		nvtxspan.Flush()
+	}, testtool.NVTX("NO_EXTENSIONS"))
+	r.NVTX.WantOutline(t, "plain")
+	r.WantWarnings(t)
+}
+
+func start(name string, pin bool) *engine.Range {
+	e := engine.Default
+	r := &engine.Range{Event: engine.Event{Label: e.Label(e.Domain(""), name), Site: &engine.Site{Pin: pin}}}
+	e.Begin(context.Background(), r)
+	return r
+}
+
+func TestSlotsClearedMidRunAreNotCalled(t *testing.T) {
+	log := testtool.Run(t, func() {
+		pushed, started := start("pushed", true), start("started", false)
+		nvtxspan.Counter("count", 1)
+		nvtxspan.Mark("clear")
+		pushed.End()
+		started.End()
+		nvtxspan.Counter("count", 2)
+		nvtxspan.Counter("new", 3)
+		everything()
+	}, testtool.NVTX()).NVTX
+	testtool.Want(t, "the ranges", log.Outline(), "pushed ~started")
+	testtool.Want(t, "counter values", len(log.Calls("count")), 1)
+}
+
+func TestARangeThatTheToolMissedIsNotClosed(t *testing.T) {
+	log := testtool.Run(t, func() {
+		outer := start("outer", true)
+		nvtxspan.Mark("clear")
+		pushed, started := start("pushed", true), start("started", false)
+		nvtxspan.Mark("restore")
+		pushed.End()
+		started.End()
+		start("inner", true).End()
+		outer.End()
+	}, testtool.NVTX()).NVTX
+	log.WantOutline(t, "outer outer/inner")
 }
 
 func TestEmptySlotsAreNotCalled(t *testing.T) {

@@ -15,24 +15,37 @@ import (
 // that. It has no call that flushes, and after a burst it can be seconds behind.
 const (
 	nsightThread = "([NSys"
-	look         = 50 * time.Millisecond
-	quietLooks   = 3
-	// busyTicks is the CPU time in one look, in the kernel's 10 ms, that counts as work.
+	pollInterval = 50 * time.Millisecond
+	idlePolls    = 3
+	// busyTicks is the CPU time between two polls, in the kernel's 10 ms, that counts as work.
 	busyTicks = 2
 )
 
-// settle returns once Nsight's threads have been idle for 150 ms, or ctx is done.
-func settle(ctx context.Context) {
-	threads, _ := filepath.Glob("/proc/self/task/*/stat") // without /proc, this is a plain sleep
+// ownThreads returns the stat file of each thread of this process, or none without /proc.
+func ownThreads() []string {
+	files, _ := filepath.Glob("/proc/self/task/*/stat")
+	return files
+}
+
+// settle waits until Nsight's threads, among those given, have been idle for a few
+// polls in a row. It returns false at once if ctx is done first.
+func settle(ctx context.Context, threads []string, interval time.Duration) bool {
 	threads, ticks, _ := nsightActivity(threads)
-	for quiet := 0; quiet < quietLooks; {
-		time.Sleep(look)
+	for idle := 0; idle < idlePolls; {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(interval):
+		}
 		_, now, running := nsightActivity(threads)
-		if quiet++; (running || now-ticks >= busyTicks) && ctx.Err() == nil {
-			quiet = 0
+		if running || now-ticks >= busyTicks {
+			idle = 0
+		} else {
+			idle++
 		}
 		ticks = now
 	}
+	return true
 }
 
 // nsightActivity picks Nsight's threads out of the stat files given, and returns

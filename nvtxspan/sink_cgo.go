@@ -13,8 +13,10 @@ import "C"
 import (
 	"context"
 	"encoding/binary"
+	"time"
 	"unsafe"
 
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
@@ -33,6 +35,8 @@ var (
 type sink struct {
 	slot engine.Slot
 	pop  uintptr // the address of rb_nvtx_pop
+
+	spanIDOnly diag.Once
 }
 
 func load(slot engine.Slot) (engine.Native, error) {
@@ -62,7 +66,11 @@ func newCounter(domain uintptr, name string) uintptr {
 }
 
 func (s *sink) Push(e *engine.Event) osthread.Undo {
-	return osthread.Undo{Func: s.pop, Arg: s.emit(C.RB_NVTX_PUSH, e, nil).Scope}
+	h := s.emit(C.RB_NVTX_PUSH, e, nil)
+	if h.Scope == 0 {
+		return osthread.Undo{}
+	}
+	return osthread.Undo{Func: s.pop, Arg: h.Scope}
 }
 
 func (*sink) Pop(u osthread.Undo) { u.Run() }
@@ -71,7 +79,11 @@ func (s *sink) Start(_ context.Context, e *engine.Event) engine.Handle {
 	return s.emit(C.RB_NVTX_START, e, nil)
 }
 
-func (*sink) End(h engine.Handle) { C.rb_nvtx_end(C.uintptr_t(h.Scope), C.uint64_t(h.ID)) }
+func (*sink) End(h engine.Handle) {
+	if h.Scope != 0 {
+		C.rb_nvtx_end(C.uintptr_t(h.Scope), C.uint64_t(h.ID))
+	}
+}
 
 func (s *sink) Mark(_ context.Context, m *engine.Mark) { s.emit(C.RB_NVTX_MARK, &m.Event, &m.Link) }
 
@@ -87,13 +99,22 @@ func (s *sink) OpenWindow(trigger *engine.Event) func() {
 	return func() { s.End(h) }
 }
 
+// Flush sends last between two waits. The first may use only half of the time,
+// since it is the mark that makes Nsight write out what came before.
 func (s *sink) Flush(ctx context.Context, last *engine.Mark) {
-	settle(ctx)
+	first := ctx
+	if deadline, limited := ctx.Deadline(); limited {
+		var cancel context.CancelFunc
+		first, cancel = context.WithTimeout(ctx, time.Until(deadline)/2)
+		defer cancel()
+	}
+	settle(first, ownThreads(), pollInterval)
 	s.emit(C.RB_NVTX_MARK, &last.Event, nil)
-	settle(ctx)
-	libc.Flush()
+	settle(ctx, ownThreads(), pollInterval)
+	libc.FlushWithin(ctx)
 }
 
+// emit makes one call to the tool. It returns the zero Handle if the tool has no such call.
 func (s *sink) emit(call C.int, e *engine.Event, link *payload.IDs) engine.Handle {
 	domain, name := e.Label.Handles(s.slot, s)
 	var ids payload.Record
@@ -107,8 +128,15 @@ func (s *sink) emit(call C.int, e *engine.Event, link *payload.IDs) engine.Handl
 		fields:      C.size_t(ids.Fill(&e.IDs, link)),
 		span_id:     C.uint64_t(binary.BigEndian.Uint64(e.IDs.Span[:])),
 	}
-	id := C.rb_nvtx_emit(&event, chars(e.Label.Text), (*C.char)(unsafe.Pointer(&ids)))
-	return engine.Handle{Scope: domain, ID: uint64(id)}
+	outcome := C.rb_nvtx_emit(&event, chars(e.Label.Text), (*C.char)(unsafe.Pointer(&ids)))
+	if !outcome.sent {
+		return engine.Handle{}
+	}
+	if outcome.span_id_only {
+		s.spanIDOnly.Warnf("the NVTX tool does not take our ids payload, so it records only span ids, and no trace " +
+			"ids; the oldest Nsight Systems that records both is 2024.6.2")
+	}
+	return engine.Handle{Scope: domain, ID: uint64(outcome.id)}
 }
 
 func chars(s string) *C.char { return (*C.char)(unsafe.Pointer(unsafe.StringData(s))) }

@@ -5,6 +5,10 @@
 //   ONLY_PUSH      fills push and pop alone
 //   NO_POP         fills everything but pop
 //   DECLINE        refuses to start
+//   OLD_PAYLOADS   refuses the payload module, as an old Nsight Systems does
+//
+// A mark named "clear" makes it empty every slot but the mark's, and one named
+// "restore" makes it fill the core slots again.
 #include "log.h"
 
 #include "nvtxspan/abi.h"
@@ -23,6 +27,10 @@ static uint64_t new_handle(const char *text) {
 }
 
 static const char *text_of(const void *handle) { return texts[(uintptr_t)handle]; }
+
+static const char *name_of(const struct rb_nvtx_attributes *a) {
+	return a->message_type == RB_NVTX_MESSAGE_REGISTERED ? text_of(a->message) : a->message;
+}
 
 static void log_event(const char *call, uint64_t id, void *domain, const struct rb_nvtx_attributes *a) {
 	char detail[512], *end = detail;
@@ -45,10 +53,30 @@ static void log_event(const char *call, uint64_t id, void *domain, const struct 
 				end += sprintf(end, " %s=%d", f->name, *value);
 		}
 	}
-	log_call(call, id, text_of(domain), registered ? text_of(a->message) : a->message, detail);
+	log_call(call, id, text_of(domain), name_of(a), detail);
 }
 
-static void mark(void *domain, const struct rb_nvtx_attributes *a) { log_event("mark", 0, domain, a); }
+static rb_nvtx_slot **core, **core2;
+static intptr_t *extensions[RB_NVTX_COUNTERS + 1];
+static void fill_slots(void);
+
+static void clear_slots(void) {
+	*core[RB_NVTX_NAME_THREAD] = NULL;
+	for (int i = RB_NVTX_MARK + 1; i < RB_NVTX_CORE2_SLOTS; i++)
+		*core2[i] = NULL;
+	for (int module = 0; module <= RB_NVTX_COUNTERS; module++)
+		for (int i = 0; extensions[module] && i < RB_NVTX_EXTENSION_SLOTS; i++)
+			extensions[module][i] = 1; // the state "disabled"
+}
+
+static void mark(void *domain, const struct rb_nvtx_attributes *a) {
+	log_event("mark", 0, domain, a);
+	const char *name = name_of(a);
+	if (!strcmp(name, "clear"))
+		clear_slots();
+	else if (!strcmp(name, "restore"))
+		fill_slots();
+}
 
 static uint64_t start(void *domain, const struct rb_nvtx_attributes *a) {
 	uint64_t id = __atomic_add_fetch(&last_range, 1, __ATOMIC_RELAXED);
@@ -86,10 +114,14 @@ int InitializeInjectionNvtx2(rb_nvtx_get_export get_export) {
 #endif
 	open_log("RECORD_NVTX");
 	const struct rb_nvtx_callbacks *callbacks = get_export(RB_NVTX_EXPORT_CALLBACKS);
-	rb_nvtx_slot **core, **core2;
 	unsigned size;
 	if (!callbacks->get_table(RB_NVTX_CORE, &core, &size) || !callbacks->get_table(RB_NVTX_CORE2, &core2, &size))
 		return 0;
+	fill_slots();
+	return 1;
+}
+
+static void fill_slots(void) {
 	*core2[RB_NVTX_PUSH] = (rb_nvtx_slot)push;
 #ifndef NO_POP
 	*core2[RB_NVTX_POP] = (rb_nvtx_slot)pop;
@@ -102,7 +134,6 @@ int InitializeInjectionNvtx2(rb_nvtx_get_export get_export) {
 	*core2[RB_NVTX_CREATE_DOMAIN] = (rb_nvtx_slot)create_domain;
 	*core[RB_NVTX_NAME_THREAD] = (rb_nvtx_slot)name_thread;
 #endif
-	return 1;
 }
 
 #if !defined NO_EXTENSIONS && !defined ONLY_PUSH
@@ -125,7 +156,11 @@ static void sample(void *domain, uint64_t counter, int64_t value) {
 }
 
 int InitializeInjectionNvtxExtension(struct rb_nvtx_module *module) {
-	intptr_t *slots = module->segments[0].slots;
+#ifdef OLD_PAYLOADS
+	if (module->id == RB_NVTX_PAYLOADS)
+		return 0;
+#endif
+	intptr_t *slots = extensions[module->id] = module->segments[0].slots;
 	if (module->id == RB_NVTX_PAYLOADS && module->info)
 		slots[RB_NVTX_REGISTER_SCHEMA] = (intptr_t)register_schema;
 	if (module->id == RB_NVTX_COUNTERS) {
