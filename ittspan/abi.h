@@ -36,6 +36,10 @@ enum {
 #define RB_ITT_FUNCTIONS(F) \
 	F(struct rb_itt_domain *, domain_create, (const char *), RB_ITT_GROUP_STRUCTURE) \
 	F(void *, string_handle_create, (const char *), RB_ITT_GROUP_STRUCTURE) \
+	F(void, id_create, (const void *domain, struct rb_itt_id), RB_ITT_GROUP_STRUCTURE) \
+	F(void, id_destroy, (const void *domain, struct rb_itt_id), RB_ITT_GROUP_STRUCTURE) \
+	F(void, id_create_ex, (const void *domain, void *clock, unsigned long long time, struct rb_itt_id), RB_ITT_GROUP_STRUCTURE) \
+	F(void, id_destroy_ex, (const void *domain, void *clock, unsigned long long time, struct rb_itt_id), RB_ITT_GROUP_STRUCTURE) \
 	F(void, task_begin, (const void *domain, struct rb_itt_id, struct rb_itt_id parent, void *name), RB_ITT_GROUP_STRUCTURE) \
 	F(void, task_end, (const void *domain), RB_ITT_GROUP_STRUCTURE) \
 	F(void, task_begin_overlapped, (const void *domain, struct rb_itt_id, struct rb_itt_id parent, void *name), RB_ITT_GROUP_STRUCTURE) \
@@ -71,7 +75,7 @@ struct rb_itt_global {
 	volatile long api_ready, mutex_ready, mutex_claims;
 	pthread_mutex_t mutex;
 	void *library, *error_handler;
-	const char **library_path;
+	const char **library_path; // NULL, as in Intel's client
 	struct rb_itt_function *functions;
 	struct rb_itt_global *next;
 	void *threads, *domains, *strings;

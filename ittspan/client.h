@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-// The collector's functions, or NULL where it has none.
+// The collector's functions, or NULL where it has none. It may clear any at any time.
 extern struct rb_itt_api {
 #define RB_ITT_MEMBER(result, name, parameters, group) result(*name) parameters;
 	RB_ITT_FUNCTIONS(RB_ITT_MEMBER)
@@ -39,10 +39,15 @@ struct rb_itt_task {
 	char text[RB_ITT_MAX_METADATA + 1], ids[RB_ITT_MAX_METADATA + 1];
 };
 
-// These two report whether the task began, and so needs its end.
-bool rb_itt_begin(const struct rb_itt_task *task);
+// How to end a task on its thread. It is all zeros if the task did not begin.
+struct rb_itt_undo {
+	void (*call)(uintptr_t);
+	uintptr_t argument;
+};
+
+struct rb_itt_undo rb_itt_begin(const struct rb_itt_task *task);
+// Reports whether the task began, and so needs its end.
 bool rb_itt_begin_overlapped(const struct rb_itt_task *task, uint64_t tick);
-void rb_itt_end(uintptr_t domain);
 void rb_itt_end_overlapped(uintptr_t domain, uint64_t id, uint64_t tick);
 void rb_itt_mark(const struct rb_itt_task *task);
 void rb_itt_count(uintptr_t counter, int64_t value);

@@ -3,16 +3,24 @@
 package ittspan
 
 import (
+	"context"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/grace"
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
-// maxQueued caps the begins and ends that wait for the collector, at about 10 MB.
-const maxQueued = 1 << 16
+const (
+	// maxBacklog caps the begins and ends that wait for the collector, at about 15 MB.
+	// Past it, only the ends of tasks that have begun are still queued.
+	maxBacklog = 1 << 16
+	// defaultPatience is how long a caller with no context waits for the collector.
+	defaultPatience = 2 * time.Second
+)
 
 // overlapper makes the calls for overlapped tasks. A zero domain means that the
 // collector did not want the task.
@@ -21,128 +29,195 @@ type overlapper interface {
 	endOverlapped(domain uintptr, id uint64, at time.Time)
 }
 
-// courier takes overlapped tasks to the collector on one thread, because
-// collectors ignore an end that comes from another thread than its begin.
-type courier struct {
-	to overlapper
-	// wait is for a collector that cannot be told when a task began: its
-	// callers must not run ahead of it.
-	wait bool
-
-	newest  atomic.Pointer[errand]
-	queued  atomic.Int64
-	lastID  atomic.Uint64
-	running atomic.Bool
-	wake    chan struct{}
-	behind  diag.Once
-}
-
-// errand begins a task if it has a label, ends one if it has only an id, and
-// otherwise asks the courier to stop if it can.
-type errand struct {
+// queuedTask is the begin of a task if its event has a label, and otherwise the end.
+type queuedTask struct {
 	event engine.Event
 	id    uint64
 	at    time.Time
-	done  chan struct{}
-	next  *errand
 }
 
-func (c *courier) init(to overlapper, wait bool) {
-	c.to, c.wait, c.wake = to, wait, make(chan struct{}, 1)
+// courier takes overlapped tasks to the collector on one thread, because
+// collectors ignore an end that comes from another thread than its begin.
+// None of its methods waits without a limit.
+type courier struct {
+	collector overlapper
+	// synchronous makes callers wait for each delivery. It is for a collector that
+	// cannot be told when a task began.
+	synchronous bool
+	patience    time.Duration
+
+	lastID atomic.Uint64
+	// backlog counts the begins and ends that the collector has yet to take.
+	backlog atomic.Int64
+	// stuck is set when a caller's patience runs out, and cleared by the next delivery.
+	stuck    atomic.Bool
+	dropping diag.Once
+
+	mu      sync.Mutex // never held across a call into the collector
+	next    batch
+	hasWork sync.Cond // signalled when next stops being empty
+	running bool
 }
 
-// begin returns the task's id, or 0 if it was dropped.
+// batch is what the courier's goroutine takes in one turn.
+type batch struct {
+	tasks []queuedTask
+	// delivered is closed once the collector has the tasks. It is nil if nobody waits.
+	delivered chan struct{}
+	// last asks the goroutine to end afterwards, if no task is open.
+	last bool
+}
+
+func (b *batch) empty() bool { return len(b.tasks) == 0 && b.delivered == nil }
+
+func newCourier(collector overlapper, synchronous bool) *courier {
+	c := &courier{collector: collector, synchronous: synchronous, patience: defaultPatience}
+	c.hasWork.L = &c.mu
+	return c
+}
+
+// begin queues a task and returns its id, or 0 if it was dropped.
 func (c *courier) begin(e *engine.Event) uint64 {
-	if c.queued.Load() >= maxQueued/2 {
+	if c.backlog.Load() >= maxBacklog/2 {
 		runtime.Gosched() // the courier may only be short of a processor
 	}
-	if c.queued.Load() >= maxQueued {
+	// A synchronous collector would stamp the task when it came unstuck.
+	if c.backlog.Load() >= maxBacklog || c.synchronous && c.stuck.Load() {
 		diag.DroppedTasks.Add(1)
-		c.behind.Warnf("the ITT collector is %d events behind, so overlapped tasks such as %q are being dropped",
-			maxQueued, e.Label.Text)
+		c.dropping.Warnf("the ITT collector has fallen behind, so overlapped tasks such as %q are being dropped", e.Label.Text)
 		return 0
 	}
 	id := c.lastID.Add(1)
-	c.send(&errand{event: *e, id: id}, c.wait)
+	c.enqueue(queuedTask{event: *e, id: id})
 	return id
 }
 
+// end queues the end of the task that begin returned.
 func (c *courier) end(id uint64) {
 	if id != 0 {
-		c.send(&errand{id: id}, c.wait)
+		c.enqueue(queuedTask{id: id})
 	}
 }
 
-// drain returns when the collector has had everything sent so far. If no task
-// is open, the courier's goroutine ends, until the next one begins.
-func (c *courier) drain() { c.send(&errand{}, true) }
+// flush waits until the collector has everything queued so far, and returns 0. If ctx
+// ends the wait, it returns the backlog. With no task open the courier's goroutine
+// ends, until the next one begins.
+func (c *courier) flush(ctx context.Context) (left int64) {
+	if delivered := c.expectDelivery(true); delivered != nil && !grace.Wait(ctx, delivered) {
+		return c.backlog.Load()
+	}
+	return 0
+}
 
-func (c *courier) send(e *errand, wait bool) {
-	e.at = time.Now()
-	if wait {
-		e.done = make(chan struct{})
-	}
-	c.queued.Add(1)
-	var older *errand
-	for {
-		older = c.newest.Load()
-		if e.next = older; c.newest.CompareAndSwap(older, e) {
-			break
-		}
-	}
-	if c.claim() {
+// catchUp is flush for a caller with no context.
+func (c *courier) catchUp() { c.await(c.expectDelivery(true)) }
+
+func (c *courier) enqueue(task queuedTask) {
+	task.at = time.Now()
+	c.backlog.Add(1)
+	c.mu.Lock()
+	c.next.tasks = append(c.next.tasks, task)
+	if !c.running {
+		c.running = true
 		go c.run()
-	} else if older == nil {
-		select {
-		case c.wake <- struct{}{}:
-		default:
-		}
 	}
-	if wait {
-		<-e.done
+	c.mu.Unlock()
+	c.hasWork.Signal()
+	if c.synchronous {
+		c.await(c.expectDelivery(false))
 	}
 }
 
-func (c *courier) claim() bool { return !c.running.Load() && c.running.CompareAndSwap(false, true) }
+// expectDelivery returns a channel that is closed once the collector has everything
+// queued so far, or nil if it has that already.
+func (c *courier) expectDelivery(last bool) <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.running {
+		return nil
+	}
+	if c.next.delivered == nil {
+		c.next.delivered = make(chan struct{})
+	}
+	c.next.last = c.next.last || last
+	c.hasWork.Signal()
+	return c.next.delivered
+}
+
+// await waits for a delivery, unless the collector is stuck or proves to be.
+func (c *courier) await(delivered <-chan struct{}) {
+	if delivered == nil || c.stuck.Load() {
+		return
+	}
+	timer := time.NewTimer(c.patience)
+	defer timer.Stop()
+	select {
+	case <-delivered:
+	case <-timer.C:
+		c.markStuck(delivered)
+	}
+}
+
+// markStuck sets the flag only while a delivery is still owed, which will clear it.
+func (c *courier) markStuck(delivered <-chan struct{}) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	select {
+	case <-delivered:
+	default:
+		c.stuck.Store(true)
+	}
+}
 
 func (c *courier) run() {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	open := map[uint64]uintptr{}
-	for {
-		if drained := c.deliver(open); !drained || len(open) > 0 {
-			<-c.wake
-			continue
+	open := map[uint64]uintptr{} // the domain of each open task
+	var spare []queuedTask
+	for stopped := false; !stopped; {
+		b := c.take(spare)
+		for i := range b.tasks {
+			c.deliver(&b.tasks[i], open)
 		}
-		c.running.Store(false)
-		if c.newest.Load() == nil || !c.claim() {
-			return
-		}
+		stopped = c.finish(&b, len(open) == 0)
+		spare = b.tasks[:0]
 	}
 }
 
-// deliver runs the waiting errands, and reports whether one was a drain.
-func (c *courier) deliver(open map[uint64]uintptr) (drained bool) {
-	var oldest *errand
-	for e := c.newest.Swap(nil); e != nil; {
-		e.next, oldest, e = oldest, e, e.next
+// take waits for a batch, and leaves spare to hold the next.
+func (c *courier) take(spare []queuedTask) batch {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for c.next.empty() {
+		c.hasWork.Wait()
 	}
-	for e := oldest; e != nil; e = e.next {
-		switch {
-		case e.event.Label != nil:
-			if domain := c.to.beginOverlapped(&e.event, e.id, e.at); domain != 0 {
-				open[e.id] = domain
-			}
-		case e.id == 0:
-			drained = true
-		case open[e.id] != 0:
-			c.to.endOverlapped(open[e.id], e.id, e.at)
-			delete(open, e.id)
+	b := c.next
+	c.next = batch{tasks: spare}
+	return b
+}
+
+func (c *courier) deliver(task *queuedTask, open map[uint64]uintptr) {
+	if task.event.Label != nil {
+		domain := c.collector.beginOverlapped(&task.event, task.id, task.at)
+		if domain != 0 {
+			open[task.id] = domain
 		}
-		c.queued.Add(-1)
-		if e.done != nil {
-			close(e.done)
-		}
+	} else if domain := open[task.id]; domain != 0 {
+		c.collector.endOverlapped(domain, task.id, task.at)
+		delete(open, task.id)
 	}
-	return drained
+	c.backlog.Add(-1)
+}
+
+// finish wakes those who wait for b, and reports whether the goroutine must end.
+func (c *courier) finish(b *batch, allEnded bool) (stop bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stuck.Store(false)
+	if b.delivered != nil {
+		close(b.delivered)
+	}
+	stop = b.last && allEnded && c.next.empty()
+	c.running = !stop
+	return stop
 }

@@ -1,11 +1,35 @@
 //go:build cgo && linux && (amd64 || arm64)
 
-// Events for a loaded ITT collector. Most of its functions may be missing.
+// Events for a loaded ITT collector. As with Intel's client, any function may be
+// missing, and the collector may clear one, or a domain's flags, at any time.
 
 #include "client.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
+
+#define READ(name) __atomic_load_n(&rb_itt.name, __ATOMIC_ACQUIRE)
+
+// Both read the pointer once, and call it if it is set. CALL says whether it was, and
+// CREATE gives the function's result, or NULL.
+#define CALL(name, ...) \
+	({ \
+		__auto_type function = READ(name); \
+		if (function) \
+			function(__VA_ARGS__); \
+		function != NULL; \
+	})
+#define CREATE(name, ...) \
+	({ \
+		__auto_type function = READ(name); \
+		function ? function(__VA_ARGS__) : NULL; \
+	})
+
+// CALL for the functions that take a domain first, which must be enabled.
+#define CALL_IN(domain, name, ...) ((domain) && (domain)->flags && CALL(name, domain, ##__VA_ARGS__))
+
+typedef const struct rb_itt_domain *domain_handle;
 
 static const struct rb_itt_id no_id;
 static void *our_clock, *shared_name, *ids_format, *name_format, *ids_key, *name_key;
@@ -23,32 +47,28 @@ static void describe_clock(struct rb_itt_clock_info *info, void *unused) {
 }
 
 enum rb_itt_overlap rb_itt_prepare(void) {
-	shared_name = rb_itt.string_handle_create("(other names)");
+	shared_name = CREATE(string_handle_create, "(other names)");
 	// These are the only formats: users' text is always an argument.
-	ids_format = rb_itt.string_handle_create("%s");
-	name_format = rb_itt.string_handle_create("%s name=%s");
-	ids_key = rb_itt.string_handle_create("ids");
-	name_key = rb_itt.string_handle_create("name");
-	if (rb_itt.clock_domain_create && rb_itt.task_begin_overlapped_ex && rb_itt.task_end_overlapped_ex)
-		our_clock = rb_itt.clock_domain_create(describe_clock, NULL);
+	ids_format = CREATE(string_handle_create, "%s");
+	name_format = CREATE(string_handle_create, "%s name=%s");
+	ids_key = CREATE(string_handle_create, "ids");
+	name_key = CREATE(string_handle_create, "name");
+	if (READ(task_begin_overlapped_ex) && READ(task_end_overlapped_ex))
+		our_clock = CREATE(clock_domain_create, describe_clock, NULL);
 	if (our_clock)
 		return RB_ITT_OVERLAP_STAMPED;
-	return rb_itt.task_begin_overlapped && rb_itt.task_end_overlapped ? RB_ITT_OVERLAP_NOW : RB_ITT_NO_OVERLAP;
+	return READ(task_begin_overlapped) && READ(task_end_overlapped) ? RB_ITT_OVERLAP_NOW : RB_ITT_NO_OVERLAP;
 }
 
-uintptr_t rb_itt_new_domain(const char *name) { return (uintptr_t)rb_itt.domain_create(name); }
+uintptr_t rb_itt_new_domain(const char *name) { return (uintptr_t)CREATE(domain_create, name); }
 
-uintptr_t rb_itt_new_name(const char *text) { return (uintptr_t)rb_itt.string_handle_create(text); }
+uintptr_t rb_itt_new_name(const char *text) { return (uintptr_t)CREATE(string_handle_create, text); }
 
 uintptr_t rb_itt_new_counter(const char *name, const char *domain) {
-	return rb_itt.counter_create_typed ? (uintptr_t)rb_itt.counter_create_typed(name, domain, RB_ITT_INT64) : 0;
+	return (uintptr_t)CREATE(counter_create_typed, name, domain, RB_ITT_INT64);
 }
 
-static const struct rb_itt_domain *live_domain(const struct rb_itt_task *t) {
-	const struct rb_itt_domain *d = (const struct rb_itt_domain *)t->domain;
-	return d && d->flags && (t->name || shared_name) ? d : NULL;
-}
-
+// Returns NULL if the collector gave no handle at all.
 static void *name_of(const struct rb_itt_task *t) { return t->name ? (void *)t->name : shared_name; }
 
 // Returns NULL if the task has nothing to add.
@@ -57,74 +77,120 @@ static void *format_of(const struct rb_itt_task *t) { return !t->name ? name_for
 // The address keeps our ids apart from those of other clients in the process.
 static struct rb_itt_id id_of(uint64_t id) { return (struct rb_itt_id){(uintptr_t)&rb_itt, id, 0}; }
 
-// For collectors from before formatted metadata.
-static void add_strings(const struct rb_itt_domain *d, const struct rb_itt_task *t) {
-	if (!rb_itt.metadata_str_add || !ids_key || !name_key)
-		return;
-	if (t->ids[0])
-		rb_itt.metadata_str_add(d, id_of(t->id), ids_key, t->ids, strlen(t->ids));
-	if (!t->name)
-		rb_itt.metadata_str_add(d, id_of(t->id), name_key, t->text, strlen(t->text));
+// Adds the task's metadata for a collector from before formatted metadata.
+static void add_strings(domain_handle d, const struct rb_itt_task *t) {
+	if (t->ids[0] && ids_key)
+		(void)CALL_IN(d, metadata_str_add, id_of(t->id), ids_key, t->ids, strlen(t->ids));
+	if (!t->name && name_key)
+		(void)CALL_IN(d, metadata_str_add, id_of(t->id), name_key, t->text, strlen(t->text));
 }
 
-bool rb_itt_begin(const struct rb_itt_task *t) {
-	const struct rb_itt_domain *d = live_domain(t);
-	if (!d)
-		return false;
-	void *format = format_of(t);
-	bool by_id = format && !rb_itt.formatted_metadata_add;
-	rb_itt.task_begin(d, by_id ? id_of(t->id) : no_id, no_id, name_of(t));
-	if (by_id)
+static void end_task(uintptr_t domain) { (void)CALL_IN((domain_handle)domain, task_end); }
+
+// An open task whose id must be destroyed at its end.
+struct task_with_id {
+	domain_handle domain;
+	struct rb_itt_id id;
+};
+
+static void end_task_with_id(uintptr_t task) {
+	struct task_with_id *open = (struct task_with_id *)task;
+	(void)CALL_IN(open->domain, task_end);
+	(void)CALL_IN(open->domain, id_destroy, open->id);
+	free(open);
+}
+
+// String metadata finds its task by id, so only these tasks need one.
+static struct rb_itt_undo begin_task_with_id(domain_handle d, const struct rb_itt_task *t) {
+	struct task_with_id *open = malloc(sizeof *open);
+	if (!open)
+		return (struct rb_itt_undo){0};
+	*open = (struct task_with_id){d, id_of(t->id)};
+	bool created = CALL_IN(d, id_create, open->id);
+	if (CALL_IN(d, task_begin, open->id, no_id, name_of(t))) {
 		add_strings(d, t);
-	else if (format)
-		rb_itt.formatted_metadata_add(d, format, t->ids, t->text);
-	return true;
+		return (struct rb_itt_undo){end_task_with_id, (uintptr_t)open};
+	}
+	if (created)
+		(void)CALL_IN(d, id_destroy, open->id);
+	free(open);
+	return (struct rb_itt_undo){0};
 }
 
-void rb_itt_end(uintptr_t domain) { rb_itt.task_end((const void *)domain); }
+struct rb_itt_undo rb_itt_begin(const struct rb_itt_task *t) {
+	domain_handle d = (domain_handle)t->domain;
+	void *format = format_of(t);
+	if (!name_of(t))
+		return (struct rb_itt_undo){0};
+	if (format && !READ(formatted_metadata_add))
+		return begin_task_with_id(d, t);
+	if (!CALL_IN(d, task_begin, no_id, no_id, name_of(t)))
+		return (struct rb_itt_undo){0};
+	if (format)
+		(void)CALL_IN(d, formatted_metadata_add, format, t->ids, t->text);
+	return (struct rb_itt_undo){end_task, t->domain};
+}
 
-// VTune may show nothing for __itt_marker, so a mark is an empty task.
+// A mark is an empty task, since VTune may show nothing for __itt_marker.
 void rb_itt_mark(const struct rb_itt_task *t) {
-	if (rb_itt_begin(t))
-		rb_itt_end(t->domain);
+	struct rb_itt_undo undo = rb_itt_begin(t);
+	if (undo.call)
+		undo.call(undo.argument);
+}
+
+// On our clock, an id's life has the times of its task, and not those of the delivery.
+static bool create_overlapped_id(domain_handle d, struct rb_itt_id id, uint64_t tick) {
+	return (our_clock && CALL_IN(d, id_create_ex, our_clock, tick, id)) || CALL_IN(d, id_create, id);
+}
+
+static bool destroy_overlapped_id(domain_handle d, struct rb_itt_id id, uint64_t tick) {
+	return (our_clock && CALL_IN(d, id_destroy_ex, our_clock, tick, id)) || CALL_IN(d, id_destroy, id);
 }
 
 bool rb_itt_begin_overlapped(const struct rb_itt_task *t, uint64_t tick) {
-	const struct rb_itt_domain *d = live_domain(t);
-	if (!d)
+	domain_handle d = (domain_handle)t->domain;
+	struct rb_itt_id id = id_of(t->id);
+	if (!name_of(t))
 		return false;
-	if (our_clock)
-		rb_itt.task_begin_overlapped_ex(d, our_clock, tick, id_of(t->id), no_id, name_of(t));
-	else
-		rb_itt.task_begin_overlapped(d, id_of(t->id), no_id, name_of(t));
+	bool created = create_overlapped_id(d, id, tick);
+	bool began = our_clock ? CALL_IN(d, task_begin_overlapped_ex, our_clock, tick, id, no_id, name_of(t))
+	                       : CALL_IN(d, task_begin_overlapped, id, no_id, name_of(t));
+	if (!began) {
+		if (created)
+			destroy_overlapped_id(d, id, tick);
+		return false;
+	}
 	void *format = format_of(t);
-	if (!rb_itt.formatted_metadata_add_overlapped)
+	if (!READ(formatted_metadata_add_overlapped))
 		add_strings(d, t);
 	else if (format)
-		rb_itt.formatted_metadata_add_overlapped(d, id_of(t->id), format, t->ids, t->text);
+		(void)CALL_IN(d, formatted_metadata_add_overlapped, id, format, t->ids, t->text);
 	return true;
 }
 
 void rb_itt_end_overlapped(uintptr_t domain, uint64_t id, uint64_t tick) {
+	domain_handle d = (domain_handle)domain;
 	if (our_clock)
-		rb_itt.task_end_overlapped_ex((const void *)domain, our_clock, tick, id_of(id));
+		(void)CALL_IN(d, task_end_overlapped_ex, our_clock, tick, id_of(id));
 	else
-		rb_itt.task_end_overlapped((const void *)domain, id_of(id));
+		(void)CALL_IN(d, task_end_overlapped, id_of(id));
+	destroy_overlapped_id(d, id_of(id), tick);
 }
 
 void rb_itt_count(uintptr_t counter, int64_t value) {
-	void (*set)(void *, void *) = rb_itt.counter_set_value ? rb_itt.counter_set_value : rb_itt.counter_set_value_v3;
-	if (counter && set)
-		set((void *)counter, &value);
+	if (!counter)
+		return;
+	if (READ(counter_set_value))
+		CALL(counter_set_value, (void *)counter, &value);
+	else
+		CALL(counter_set_value_v3, (void *)counter, &value);
 }
 
-void rb_itt_name_thread(const char *name) {
-	if (rb_itt.thread_set_name)
-		rb_itt.thread_set_name(name);
-}
+void rb_itt_name_thread(const char *name) { CALL(thread_set_name, name); }
 
 void rb_itt_collect(bool on) {
-	void (*set)(void) = on ? rb_itt.resume : rb_itt.pause;
-	if (set)
-		set();
+	if (on)
+		CALL(resume);
+	else
+		CALL(pause);
 }

@@ -70,7 +70,7 @@ func Pause() { collect(false) }
 func Resume() { collect(true) }
 
 // Flush hands the collector every queued task and writes out its buffered
-// files, which Go's way of exiting would lose.
+// files, which Go's way of exiting would lose. It waits up to 5 s.
 func Flush() { tool.Flush() }
 
 func collect(on bool) {

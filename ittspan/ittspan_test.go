@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/test/sinktest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
@@ -113,6 +114,107 @@ func TestDisabledDomainTakesNoCalls(t *testing.T) {
 		ittspan.Mark("still-inside")
 		outer.End()
 	}).WantOutline(t, "outer outer/still-inside")
+}
+
+// order makes the recording collector do something; testdata/itt.c lists what.
+func order(what string) { ittspan.NameThread(what) }
+
+// collectors has one of each kind that fills the client's table itself.
+var collectors = map[string][]string{"current": nil, "old": {"NO_CLOCK", "NO_FORMATTED"}}
+
+func TestATableClearedMidRunIsNotCalled(t *testing.T) {
+	for name, variants := range collectors {
+		t.Run(name, func(t *testing.T) {
+			log := native.Recorder(testtool.ITT(variants...))(t, func() {
+				pinned, loose := start("", "pinned", true), start("", "loose", false)
+				ittspan.Counter("count", 1)
+				ittspan.Flush()
+				order("clear")
+				pinned.End()
+				loose.End()
+				for _, domain := range []string{"", "new"} {
+					for _, name := range []string{"pinned", "new"} {
+						start(domain, name, true).End()
+						start(domain, name, false).End()
+					}
+				}
+				ittspan.Mark("mark")
+				ittspan.Counter("count", 2)
+				ittspan.Counter("new", 3)
+				ittspan.Pause()
+				ittspan.Resume()
+			})
+			testtool.Want(t, "the tasks", log.Outline(), "pinned ~loose")
+			testtool.Want(t, "other calls", len(log.Calls("count", "pause", "resume")), 1)
+		})
+	}
+}
+
+func TestATaskThatTheCollectorMissedIsNotEnded(t *testing.T) {
+	native.Recorder(testtool.ITT())(t, func() {
+		outer := start("", "task", true)
+		order("clear")
+		pinned, loose := start("", "task", true), start("", "task", false)
+		ittspan.Flush()
+		order("restore")
+		pinned.End()
+		loose.End()
+		ittspan.Mark("inside")
+		outer.End()
+	}).WantOutline(t, "task task/inside")
+}
+
+func TestADomainDisabledMidTaskTakesNoEnd(t *testing.T) {
+	log := native.Recorder(testtool.ITT())(t, func() {
+		pinned, loose := start("lib", "pinned", true), start("lib", "loose", false)
+		ittspan.Flush()
+		order("disable")
+		pinned.End()
+		loose.End()
+	})
+	testtool.Want(t, "the ends", log.One(t, "pinned").End+log.One(t, "loose").End, 0)
+}
+
+func TestAnIDLivesAsLongAsItsTask(t *testing.T) {
+	// A pinned task needs an id only where its metadata is added by id.
+	for name, alive := range map[string]int{"current": 1, "old": 2} {
+		t.Run(name, func(t *testing.T) {
+			r := testtool.Run(t, func() {
+				e := engine.Default
+				var ranges []*engine.Range
+				for _, pin := range []bool{false, true} {
+					ids := payload.IDs{Trace: [16]byte{1}, Span: [8]byte{1}}
+					r := &engine.Range{Event: engine.Event{Label: e.Label(e.Domain(""), "task"), Site: &engine.Site{Pin: pin}, IDs: ids}}
+					e.Begin(context.Background(), r)
+					ranges = append(ranges, r)
+				}
+				e.Mark(context.Background(), &engine.Mark{Event: ranges[0].Event})
+				ittspan.Flush()
+				order("count ids")
+				ranges[1].End()
+				ranges[0].End()
+				ittspan.Flush()
+				order("count ids")
+			}, testtool.ITT(collectors[name]...))
+			r.ITT.WantBalanced(t)
+			r.WantOutput(t, fmt.Sprintf("itt: %d ids are alive\nitt: 0 ids are alive\n", alive))
+		})
+	}
+}
+
+func TestFlushLeavesAStuckCollector(t *testing.T) {
+	r := testtool.Run(t, func() {
+		start("", "stuck", false).End()
+		for range 2 {
+			ctx, cancel := context.WithTimeout(context.Background(), 10*time.Millisecond)
+			engine.Default.Flush(ctx)
+			cancel()
+		}
+		order("release")
+		ittspan.Flush()
+	}, testtool.ITT("STUCK"))
+	r.ITT.WantOutline(t, "~stuck")
+	r.WantWarnings(t, "had not taken 2 events")
 }
 
 func TestGroupsFilterWhatIsBound(t *testing.T) {

@@ -13,14 +13,11 @@ static struct rb_itt_function functions[] = {
 	RB_ITT_FUNCTIONS(ENTRY){NULL, NULL, NULL, NULL, 0},
 };
 
-static const char *no_path;
-
 static struct rb_itt_global global = {
 	.magic = RB_ITT_MAGIC,
 	.major = RB_ITT_MAJOR,
 	.minor = RB_ITT_MINOR,
 	.build = RB_ITT_BUILD,
-	.library_path = &no_path,
 	.functions = functions,
 };
 

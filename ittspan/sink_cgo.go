@@ -37,13 +37,13 @@ var _ [C.RB_ITT_MAX_METADATA]byte = [payload.MaxText]byte{}
 
 type sink struct {
 	slot    engine.Slot
-	end     uintptr // the address of rb_itt_end
 	overlap C.enum_rb_itt_overlap
-	courier courier
+	courier *courier
 	// One moment on Go's clock and on ours, so that a stamp needs no cgo call.
 	loadedAt   time.Time
 	loadedAtNs uint64
-	noOverlap  diag.Once
+
+	noOverlap, flushLate diag.Once
 }
 
 func load(slot engine.Slot) (engine.Native, error) {
@@ -53,13 +53,13 @@ func load(slot engine.Slot) (engine.Native, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &sink{slot: slot, end: uintptr(C.rb_itt_end), overlap: C.rb_itt_prepare()}
-	s.courier.init(s, s.overlap == C.RB_ITT_OVERLAP_NOW)
+	s := &sink{slot: slot, overlap: C.rb_itt_prepare()}
+	s.courier = newCourier(s, s.overlap == C.RB_ITT_OVERLAP_NOW)
 	s.syncClocks()
 	return s, nil
 }
 
-// groups reads the list as Intel's client does, where any list turns counters on.
+// groups returns the mask for a list of group names. As in Intel's client, counters are always on.
 func groups(list string) C.int {
 	known := map[string]C.int{
 		"all": C.RB_ITT_GROUP_ALL, "control": C.RB_ITT_GROUP_CONTROL,
@@ -72,7 +72,8 @@ func groups(list string) C.int {
 	return mask
 }
 
-// syncClocks keeps the closest of a few readings, as any one may be preempted.
+// syncClocks reads both clocks at one moment. It keeps the closest of a few readings,
+// as any one may be preempted.
 func (s *sink) syncClocks() {
 	best := time.Hour
 	for range 5 {
@@ -102,10 +103,8 @@ func newCounter(_ uintptr, name string) uintptr {
 func (s *sink) Push(e *engine.Event) osthread.Undo {
 	var task C.struct_rb_itt_task
 	s.describe(&task, e, nil, rand.Uint64())
-	if !C.rb_itt_begin(&task) {
-		return osthread.Undo{}
-	}
-	return osthread.Undo{Func: s.end, Arg: uintptr(task.domain)}
+	undo := C.rb_itt_begin(&task)
+	return osthread.Undo{Func: uintptr(unsafe.Pointer(undo.call)), Arg: uintptr(undo.argument)}
 }
 
 func (*sink) Pop(u osthread.Undo) { u.Run() }
@@ -138,15 +137,18 @@ func (s *sink) OpenWindow(*engine.Event) func() {
 	return func() { s.collect(false) }
 }
 
-// collect lets queued tasks through first, so that a pause does not hide them.
+// collect resumes or pauses the collector. Queued tasks go first, so that a pause
+// does not hide them.
 func (s *sink) collect(on bool) {
-	s.courier.drain()
+	s.courier.catchUp()
 	C.rb_itt_collect(C.bool(on))
 }
 
-func (s *sink) Flush(context.Context, *engine.Mark) {
-	s.courier.drain()
-	libc.Flush()
+func (s *sink) Flush(ctx context.Context, _ *engine.Mark) {
+	if left := s.courier.flush(ctx); left > 0 {
+		s.flushLate.Warnf("the ITT collector had not taken %d events when the flush ran out of time", left)
+	}
+	libc.FlushWithin(ctx)
 }
 
 func (s *sink) beginOverlapped(e *engine.Event, id uint64, at time.Time) (domain uintptr) {

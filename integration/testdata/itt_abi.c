@@ -47,6 +47,7 @@ int main(int argc, char **argv) {
 	CHECK(__itt_counter_create_ptr("c", "d") == theirs.counters);
 	__itt_resume();
 	CHECK(theirs.api_ready && theirs.mutex_ready);
+	CHECK(!theirs.library_path);
 	CHECK(theirs.state == RB_ITT_STATE_READY);
 	CHECK(theirs.library == dlopen(getenv("INTEL_LIBITTNOTIFY64"), RTLD_LAZY | RTLD_NOLOAD));
 	CHECK(pthread_mutex_trylock(&theirs.mutex) == 0 && pthread_mutex_trylock(&theirs.mutex) == 0);

@@ -34,8 +34,10 @@ int main(void) {
 
 	__itt_clock_domain *clock = __itt_clock_domain_create(describe_clock, NULL);
 	__itt_id id = __itt_id_make(&value, 1);
+	__itt_id_create_ex(lib, clock, micros(), id);
 	__itt_task_begin_overlapped_ex(lib, clock, micros(), id, __itt_null, __itt_string_handle_create("ordinary"));
 	__itt_formatted_metadata_add_overlapped(lib, id, format, IDS("02", "01"));
 	__itt_task_end_overlapped_ex(lib, clock, micros(), id);
+	__itt_id_destroy_ex(lib, clock, micros(), id);
 	__itt_pause();
 }
