@@ -110,10 +110,13 @@ func (c *config) build() (tp *bridge.TracerProvider, propagator propagation.Text
 		return nil, nil, err
 	}
 	res := c.resource()
-	opts := []sdktrace.TracerProviderOption{sdktrace.WithSampler(settings.Sampler), sdktrace.WithRawSpanLimits(settings.Limits)}
+	var queues []sdktrace.SpanProcessor
 	for _, exporter := range exporters {
-		queue := spanqueue.New(withResource(exporter, res), settings.Batch)
-		opts = append(opts, sdktrace.WithSpanProcessor(queue))
+		queues = append(queues, spanqueue.New(resourceExporter{exporter, res}, settings.Batch))
+	}
+	opts := []sdktrace.TracerProviderOption{sdktrace.WithSampler(settings.Sampler), sdktrace.WithRawSpanLimits(settings.Limits)}
+	if len(queues) > 0 {
+		opts = append(opts, sdktrace.WithSpanProcessor(spanqueue.Group(queues...)))
 	}
 	opts = append(append(opts, c.provider...), sdktrace.WithResource(res))
 	return bridge.Mirror(sdktrace.NewTracerProvider(opts...), c.mirror...), propagator, nil
@@ -125,8 +128,6 @@ func warn(warnings []error) {
 	}
 }
 
-// exportersFor puts the console first: providers shut their processors down in
-// order, and skip the rest once a dead collector has used up the time.
 func exportersFor(s *otelenv.Settings) (exporters []spanqueue.Exporter, err error) {
 	if s.Console {
 		console, err := spanqueue.Console(os.Stdout)

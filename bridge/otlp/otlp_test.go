@@ -54,10 +54,15 @@ func overBoth(t *testing.T, body func(t *testing.T, r *otlptest.Receiver), warni
 		t.Run(protocol, func(t *testing.T) {
 			res := testtool.Run(t, func() { body(t, &otlptest.Receiver{HTTP: protocol == "http"}) })
 			res.WantWarnings(t, warnings...)
-			if strings.Contains(res.Output, `"msg"=`) || strings.Contains(res.Output, "SECRET") {
-				t.Errorf("the SDK logged, or a secret was printed:\n%s", res.Output)
-			}
+			wantNoExporterLog(t, res)
 		})
+	}
+}
+
+func wantNoExporterLog(t *testing.T, res *testtool.Result) {
+	t.Helper()
+	if strings.Contains(res.Output, `"msg"=`) || strings.Contains(res.Output, "SECRET") {
+		t.Errorf("the SDK logged, or a secret was printed:\n%s", res.Output)
 	}
 }
 
@@ -85,9 +90,8 @@ func TestBurstArrivesWhole(t *testing.T) {
 		emit(600, 20_000) // 512 of these make 10 MB
 		emit(49_400, 0)
 		wantAccount(t, tp, r, 100_000, 0)
-		if stop(); !r.HTTP { // net/http keeps idle connections for a while
-			testtool.WantNoGoroutines(t)
-		}
+		stop()
+		testtool.WantNoGoroutines(t)
 	})
 }
 

@@ -90,12 +90,8 @@ func (resourceProbe) NewIDs(context.Context) (trace.TraceID, trace.SpanID) {
 
 func (resourceProbe) NewSpanID(context.Context, trace.TraceID) trace.SpanID { return trace.SpanID{1} }
 
-// withResource exports every span under res. The provider's own resource can have more:
-// the SDK adds OTEL_RESOURCE_ATTRIBUTES to it, and takes a quote for part of a key.
-func withResource(exporter spanqueue.Exporter, res *resource.Resource) spanqueue.Exporter {
-	return resourceExporter{exporter, res}
-}
-
+// resourceExporter exports every span under one resource. The provider's own can have
+// more: the SDK adds OTEL_RESOURCE_ATTRIBUTES to it, and takes a quote for part of a key.
 type resourceExporter struct {
 	spanqueue.Exporter
 	resource *resource.Resource

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"net"
 	"net/url"
 	"os"
@@ -64,7 +65,7 @@ func (r *reader) destination(fallback string) *Destination {
 	}
 	headers := r.otlp("HEADERS")
 	d.Headers = r.headers(headers, d.HTTP)
-	config := r.certificates()
+	config, problems := certificates()
 	insecure := r.otlp("INSECURE")
 	plaintext := r.flag(insecure)
 
@@ -73,12 +74,11 @@ func (r *reader) destination(fallback string) *Destination {
 		v = variable{name: "WithEndpoint's argument", value: fallback}
 	}
 	u := r.endpoint(v, d)
-	if u == nil {
-		return d
-	}
-	secure := u.Scheme == "https"
+	secure := false
 	switch {
+	case u == nil:
 	case u.Scheme != "":
+		secure = u.Scheme == "https"
 	case insecure.value != "":
 		secure = !plaintext
 	default:
@@ -87,6 +87,11 @@ func (r *reader) destination(fallback string) *Destination {
 	}
 	if secure {
 		d.TLS = cmp.Or(config, &tls.Config{MinVersion: tls.VersionTLS12})
+		r.errs = append(r.errs, problems...)
+		return d
+	}
+	for _, problem := range problems {
+		r.warnings = append(r.warnings, fmt.Errorf("%w; it is not needed, as the endpoint is plaintext", problem))
 	}
 	return d
 }
@@ -169,19 +174,20 @@ func parseHeader(entry string, validName func(string) bool) (name, value string,
 	return name, value, found && validName(name) && err == nil && printable
 }
 
-// certificates returns nil if none is given.
-func (r *reader) certificates() *tls.Config {
+// certificates returns a nil config only if none is given.
+func certificates() (config *tls.Config, problems []error) {
+	var r reader
 	ca, cert, key := r.otlp("CERTIFICATE"), r.otlp("CLIENT_CERTIFICATE"), r.otlp("CLIENT_KEY")
 	if ca.value == "" && cert.value == "" && key.value == "" {
-		return nil
+		return nil, nil
 	}
+	config = &tls.Config{MinVersion: tls.VersionTLS12}
 	for _, v := range []variable{ca, cert, key} {
-		if strings.Contains(v.value, "PRIVATE KEY") {
-			r.fail(v, "holds a key; give the path of its file")
-			return nil
+		if strings.Contains(v.value, "-----BEGIN") {
+			r.fail(v, "holds PEM text; give the path of its file")
+			return config, r.errs
 		}
 	}
-	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if ca.value != "" {
 		config.RootCAs = x509.NewCertPool()
 		if pem, err := os.ReadFile(ca.value); err != nil {
@@ -200,5 +206,5 @@ func (r *reader) certificates() *tls.Config {
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}
-	return config
+	return config, r.errs
 }

@@ -90,6 +90,7 @@ func TestBadValuesGiveOneWarningAndNoSecret(t *testing.T) {
 		"~HEADERS=Bearer SECRET": "entry 1 ", "~HEADERS=a=b,Authorization: Basic SECRET==": "entry 2 ",
 		"~TRACES_HEADERS=k=SECRET%zz": "entry 1 ", "~HEADERS=k=SECRET%0a,SECRET,a=b": "entry 1 and 1 more",
 		"~TIMEOUT=5s": "milliseconds, 0 or more; using 10000", "~TRACES_TIMEOUT=5s|~TIMEOUT=70": "using 70",
+		"~CERTIFICATE=/no/such.pem|~ENDPOINT=http://a:1": "plaintext",
 		"~COMPRESSION=zstd": "using none", "~INSECURE=yes": "using false",
 		"BSP_MAX_QUEUE_SIZE=0": "spans, 1 or more", "BSP_SCHEDULE_DELAY=-1": "milliseconds", "SPAN_LINK_COUNT_LIMIT=x": "links",
 		"TRACES_SAMPLER=parentbased_jaeger_remote|TRACES_SAMPLER_ARG=endpoint=x": "using parentbased_always_on",

@@ -140,7 +140,7 @@ func (s *Sender) request(ctx context.Context, spans []*tracepb.ResourceSpans) cl
 		case client.Throttled:
 			if time.Since(start)+wait > s.options.Patience {
 				s.notBefore = time.Now().Add(min(answer.RetryAfter, s.options.Patience))
-				answer.Text = "the collector is limiting the rate: " + answer.Text
+				answer.Text = "the collector is busy or limiting the rate: " + answer.Text
 				return answer
 			}
 			if s.options.OnThrottle != nil {

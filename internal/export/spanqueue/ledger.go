@@ -2,6 +2,7 @@ package spanqueue
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -11,23 +12,36 @@ import (
 // reportEvery is the least time between two reports of loss.
 const reportEvery = time.Minute
 
+// A lossKind is a way to lose a span.
+type lossKind int
+
+const (
+	exportFailed lossKind = iota
+	queueFull
+	endedLate
+	lossKinds
+)
+
+// tally holds a number of spans for each kind of loss.
+type tally [lossKinds]int64
+
 // ledger counts the spans that a queue loses, and tells the user.
 type ledger struct {
 	where string
 
 	mu         sync.Mutex
-	lost       int64
-	cause      string // of the latest loss
-	reported   int64  // lost, at the latest report
+	lost       tally
+	causes     [lossKinds]string // the latest of each kind
+	reported   tally             // lost, at the latest report
 	reportedAt time.Time
 }
 
 // add counts lost spans. A later report covers them.
-func (l *ledger) add(spans int, cause string) {
+func (l *ledger) add(kind lossKind, spans int, cause string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.lost += int64(spans)
-	l.cause = cause
+	l.lost[kind] += int64(spans)
+	l.causes[kind] = cause
 	diag.LostSpans.Add(uint64(spans))
 }
 
@@ -39,32 +53,43 @@ func (l *ledger) reportTotal() { l.report(0, "") }
 
 func (l *ledger) report(pause time.Duration, suffix string) {
 	l.mu.Lock()
-	if l.lost == l.reported || time.Since(l.reportedAt) < pause {
-		l.mu.Unlock()
-		return
+	defer l.mu.Unlock()
+	if l.lost != l.reported && time.Since(l.reportedAt) >= pause {
+		l.reported, l.reportedAt = l.lost, time.Now()
+		diag.Warnf("%s%s", l.describe(tally{}), suffix)
 	}
-	l.reported, l.reportedAt = l.lost, time.Now()
-	text := l.describe(l.lost)
-	l.mu.Unlock()
-	diag.Warnf("%s%s", text, suffix)
 }
 
-func (l *ledger) total() int64 {
+func (l *ledger) total() tally {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.lost
 }
 
 // lossSince describes the spans lost since the total was before. It is nil if none was.
-func (l *ledger) lossSince(before int64) error {
+func (l *ledger) lossSince(before tally) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.lost == before {
 		return nil
 	}
-	return fmt.Errorf("rangebridge: %s", l.describe(l.lost-before))
+	return fmt.Errorf("rangebridge: %s", l.describe(before))
 }
 
-func (l *ledger) describe(lost int64) string {
-	return fmt.Sprintf("%d spans were lost on the way to %s: %s", lost, l.where, l.cause)
+// describe gives each kind's share if there are several, so that a full queue does not
+// hide the outage that filled it. l.mu must be held.
+func (l *ledger) describe(before tally) string {
+	var total int64
+	var causes, shares []string
+	for kind, cause := range l.causes {
+		if n := l.lost[kind] - before[kind]; n > 0 {
+			total += n
+			causes = append(causes, cause)
+			shares = append(shares, fmt.Sprintf("%s (%d of them)", cause, n))
+		}
+	}
+	if len(causes) > 1 {
+		causes = shares
+	}
+	return fmt.Sprintf("%d spans were lost on the way to %s: %s", total, l.where, strings.Join(causes, "; "))
 }

@@ -79,20 +79,16 @@ func (q *Queue) OnEnd(s sdktrace.ReadOnlySpan) {
 		return
 	}
 	size := sizeOf(s)
-	full := false
 	q.mu.Lock()
+	defer q.mu.Unlock()
 	switch {
 	case q.closing:
-		q.ledger.add(1, "they ended during shutdown")
+		q.ledger.add(endedLate, 1, "they ended during shutdown")
 	case q.spans >= q.maxSpans || q.bytes+size > MaxBytes:
-		q.ledger.add(1, "the queue is full")
-		full = true
+		q.ledger.add(queueFull, 1, "the queue is full")
+		q.ledger.reportIfDue()
 	default:
 		q.push(s, size)
-	}
-	q.mu.Unlock()
-	if full {
-		q.ledger.reportIfDue()
 	}
 }
 
@@ -177,5 +173,5 @@ func (q *Queue) Shutdown(ctx context.Context) error {
 		q.writeOff(outOfTime) // the exporter is stuck, as on a full pipe
 	}
 	q.ledger.reportTotal()
-	return q.ledger.lossSince(0)
+	return q.ledger.lossSince(tally{})
 }

@@ -57,8 +57,8 @@ func (q *Queue) take() *batch {
 // settle removes the oldest batch, b, of which lost spans were lost because of err.
 func (q *Queue) settle(b *batch, lost int, err error) {
 	q.mu.Lock()
+	defer q.mu.Unlock()
 	if len(q.batches) == 0 { // Shutdown has written it off
-		q.mu.Unlock()
 		return
 	}
 	q.batches[0] = nil
@@ -66,11 +66,9 @@ func (q *Queue) settle(b *batch, lost int, err error) {
 	q.spans -= len(b.spans)
 	q.bytes -= b.bytes
 	if lost > 0 {
-		q.ledger.add(lost, err.Error())
+		q.ledger.add(exportFailed, lost, err.Error())
 	}
-	closing := q.closing
-	q.mu.Unlock()
-	if !closing {
+	if !q.closing {
 		q.ledger.reportIfDue()
 	}
 	close(b.done)
@@ -81,7 +79,7 @@ func (q *Queue) writeOff(cause string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.spans > 0 {
-		q.ledger.add(q.spans, cause)
+		q.ledger.add(exportFailed, q.spans, cause)
 	}
 	for _, b := range q.batches {
 		close(b.done)

@@ -33,8 +33,14 @@ type Receiver struct {
 	Address string
 	// MaxRequest is 4 MiB, as in gRPC, if it is 0.
 	MaxRequest int
-	// Answer may refuse a request, or part of it, or take its time.
+	// Answer may refuse a request, or part of it, or take its time. Over HTTP, a gRPC
+	// status becomes the matching HTTP one.
 	Answer func(ctx context.Context, spans int) (rejected int, err error)
+	// Intercept stands in front of the receiver, as a proxy would. It may return a
+	// handler, such as [WebPage], to take a request in the receiver's place.
+	Intercept func(*http.Request) http.HandlerFunc
+	// Remark is sent as a partial success that rejects nothing.
+	Remark string
 	// CountOnly keeps no spans.
 	CountOnly bool
 	// CertificateFile is set by Start, with TLS.
@@ -79,24 +85,40 @@ func (r *Receiver) Start(t testing.TB) (stop func()) {
 		config = r.certify(t)
 	}
 	var serve func(net.Listener) error
-	if r.HTTP {
-		server := &http.Server{Handler: r} //nolint:gosec // loopback, in a test
-		if r.TLS {
-			listener = tls.NewListener(listener, config)
-		}
-		serve, stop = server.Serve, func() { _ = server.Close() }
-	} else {
-		opts := []grpc.ServerOption{grpc.MaxRecvMsgSize(r.MaxRequest)}
-		if r.TLS {
-			opts = append(opts, grpc.Creds(credentials.NewTLS(config)))
-		}
-		server := grpc.NewServer(opts...)
-		collectorpb.RegisterTraceServiceServer(server, r)
+	switch {
+	case r.HTTP:
+		serve, stop = r.httpServer(r, config)
+	case r.Intercept != nil:
+		serve, stop = r.httpServer(r.grpcServer(nil), config)
+	default:
+		server := r.grpcServer(config)
 		serve, stop = server.Serve, server.Stop
 	}
 	go func() { _ = serve(listener) }() // ends with stop
 	t.Cleanup(stop)
 	return stop
+}
+
+func (r *Receiver) grpcServer(config *tls.Config) *grpc.Server {
+	opts := []grpc.ServerOption{grpc.MaxRecvMsgSize(r.MaxRequest)}
+	if config != nil {
+		opts = append(opts, grpc.Creds(credentials.NewTLS(config)))
+	}
+	server := grpc.NewServer(opts...)
+	collectorpb.RegisterTraceServiceServer(server, r)
+	return server
+}
+
+func (r *Receiver) httpServer(handler http.Handler, config *tls.Config) (serve func(net.Listener) error, stop func()) {
+	server := &http.Server{Handler: r.intercepted(handler), ConnContext: withConn, Protocols: new(http.Protocols), TLSConfig: config}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(!r.HTTP)
+	server.Protocols.SetUnencryptedHTTP2(!r.HTTP)
+	serve = server.Serve
+	if config != nil {
+		serve = func(l net.Listener) error { return server.ServeTLS(l, "", "") }
+	}
+	return serve, func() { _ = server.Close() }
 }
 
 // certify borrows httptest's certificate for 127.0.0.1.
@@ -144,7 +166,7 @@ func (r *Receiver) ServeHTTP(w http.ResponseWriter, req *http.Request) {
 		response, err = r.accept(req.Context(), &request, req.Header)
 	}
 	if err != nil {
-		http.Error(w, err.Error(), http.StatusBadRequest)
+		writeStatus(w, err)
 		return
 	}
 	data, _ = proto.Marshal(response)
@@ -164,6 +186,9 @@ func (r *Receiver) accept(ctx context.Context, request *collectorpb.ExportTraceS
 		}
 	}
 	response := &collectorpb.ExportTraceServiceResponse{}
+	if r.Remark != "" {
+		response.PartialSuccess = &collectorpb.ExportTracePartialSuccess{ErrorMessage: r.Remark}
+	}
 	if r.Answer != nil {
 		rejected, err := r.Answer(ctx, len(spans))
 		if err != nil {
@@ -171,7 +196,7 @@ func (r *Receiver) accept(ctx context.Context, request *collectorpb.ExportTraceS
 		}
 		if rejected > 0 {
 			response.PartialSuccess = &collectorpb.ExportTracePartialSuccess{RejectedSpans: int64(rejected), ErrorMessage: "too large a trace"}
-			spans = spans[rejected:]
+			spans = spans[min(rejected, len(spans)):]
 		}
 	}
 	r.mu.Lock()

@@ -1,0 +1,168 @@
+package spanqueue
+
+import (
+	"context"
+	"errors"
+	"math"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/export/otelenv"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
+)
+
+// fakeExporter counts spans. With a gate, each export first waits for it, whatever its context.
+type fakeExporter struct {
+	gate               chan struct{}
+	err                error
+	requests, exported atomic.Int64
+}
+
+func (f *fakeExporter) Export(_ context.Context, spans []sdktrace.ReadOnlySpan) (int, error) {
+	f.requests.Add(1)
+	if f.gate != nil {
+		<-f.gate
+	}
+	if f.err != nil {
+		return len(spans), f.err
+	}
+	f.exported.Add(int64(len(spans)))
+	return 0, nil
+}
+
+func (*fakeExporter) Close()         {}
+func (*fakeExporter) String() string { return "the fake" }
+
+func span(attrs ...attribute.KeyValue) sdktrace.ReadOnlySpan {
+	sampled := trace.NewSpanContext(trace.SpanContextConfig{TraceFlags: trace.FlagsSampled})
+	return tracetest.SpanStub{Name: "span", SpanContext: sampled, Attributes: attrs}.Snapshot()
+}
+
+func end(p sdktrace.SpanProcessor, n, bytes int) {
+	s := span(attribute.String("text", strings.Repeat("x", bytes)))
+	for range n {
+		p.OnEnd(s)
+	}
+}
+
+func within(t *testing.T, d time.Duration) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), d)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func settings(queueSize int) otelenv.Batch {
+	return otelenv.Batch{QueueSize: queueSize, Size: 512, Delay: time.Hour}
+}
+
+func TestWhatStartsAnExport(t *testing.T) {
+	for name, c := range map[string]struct {
+		settings     otelenv.Batch
+		spans, bytes int
+	}{
+		"a full batch":          {settings(10_000), 512, 0},
+		"half of a small queue": {settings(100), 50, 0},
+		"a request's bytes":     {settings(10_000), 7, 500_000},
+		"one large span":        {settings(10_000), 1, 4 << 20},
+		"the delay":             {otelenv.Batch{QueueSize: 100, Size: 10, Delay: time.Millisecond}, 1, 0},
+	} {
+		t.Run(name, func(t *testing.T) {
+			f := &fakeExporter{}
+			q := New(f, c.settings)
+			end(q, c.spans, c.bytes)
+			testtool.Await(t, "an export", func() bool { return f.exported.Load() > 0 })
+			testtool.Want(t, "Shutdown's error", q.Shutdown(within(t, time.Minute)), nil)
+			testtool.Want(t, "spans", f.exported.Load(), int64(c.spans))
+		})
+	}
+}
+
+func TestBurstsFromManyGoroutinesDoNotWaitForTheExporter(t *testing.T) {
+	f := &fakeExporter{gate: make(chan struct{})}
+	q := New(f, settings(otelenv.MaxQueue))
+	var all testtool.Group
+	for range 8 {
+		all.Go(func() { end(q, 10_000, 0) })
+	}
+	all.Wait()
+	close(f.gate)
+	testtool.Want(t, "Shutdown's error", q.Shutdown(within(t, time.Minute)), nil)
+	testtool.Want(t, "spans", f.exported.Load(), 80_000)
+	testtool.Want(t, "requests", f.requests.Load(), 80_000/512+1)
+}
+
+func TestFlushesThatGiveUpLeaveBatchesWhole(t *testing.T) {
+	f := &fakeExporter{gate: make(chan struct{})}
+	q := New(f, settings(10_000))
+	for range 200 {
+		end(q, 1, 0)
+		if err := q.ForceFlush(within(t, 0)); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatal("ForceFlush returned", err)
+		}
+	}
+	close(f.gate)
+	testtool.Want(t, "Shutdown's error", q.Shutdown(within(t, time.Minute)), nil)
+	if spans, requests := f.exported.Load(), f.requests.Load(); spans != 200 || requests > 2 {
+		t.Errorf("%d spans went in %d requests, want 200 in 2 at most", spans, requests)
+	}
+}
+
+func TestEachKindOfLossIsCountedAndNamed(t *testing.T) {
+	before := diag.LostSpans.Load()
+	f := &fakeExporter{gate: make(chan struct{}), err: errors.New("no route")}
+	q := New(f, settings(10))
+	end(q, 13, 0)
+	q.OnEnd(tracetest.SpanStub{Name: "not sampled"}.Snapshot())
+	close(f.gate)
+	testtool.WantIn(t, q.Shutdown(within(t, time.Minute)).Error(), "13 spans", "the fake", "no route (10 of them); the queue is full (3 of them)")
+	end(q, 2, 0)
+	testtool.Want(t, "lost spans", diag.LostSpans.Load()-before, 15)
+}
+
+func TestStuckExporterIsWrittenOffOnceAndSparesTheOther(t *testing.T) {
+	before := diag.LostSpans.Load()
+	stuck, healthy := &fakeExporter{gate: make(chan struct{}), err: errors.New("late")}, &fakeExporter{}
+	first := New(stuck, settings(10_000))
+	both := Group(first, New(healthy, settings(10_000)))
+	end(both, 600, 0)
+	ctx, giveUp := context.WithCancel(within(t, time.Hour))
+	result := make(chan error)
+	go func() { result <- both.Shutdown(ctx) }()
+	testtool.Await(t, "both exporters", func() bool { return healthy.exported.Load() == 600 && stuck.requests.Load() == 1 })
+	giveUp()
+	testtool.WantIn(t, (<-result).Error(), "600 spans", "time ran out")
+	close(stuck.gate)
+	<-first.stopped
+	testtool.Want(t, "lost spans", diag.LostSpans.Load()-before, 600)
+}
+
+func TestConsoleLosesOnlyWhatItCannotPrint(t *testing.T) {
+	var out strings.Builder
+	spans := []sdktrace.ReadOnlySpan{span(), span(attribute.Float64("loss", math.NaN())), span()}
+	lost, err := testtool.Must(Console(&out)).Export(t.Context(), spans)
+	if printed := strings.Count(out.String(), "\n"); printed < 2 || printed+lost != 3 || (err != nil) != (lost > 0) {
+		t.Errorf("%d spans were printed and %d lost: %v", printed, lost, err)
+	}
+}
+
+func BenchmarkOnEnd(b *testing.B) {
+	q := New(&fakeExporter{}, settings(otelenv.MaxQueue))
+	s := span(attribute.String("key", "value"))
+	b.ReportAllocs()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			q.OnEnd(s)
+		}
+	})
+	if err := q.Shutdown(b.Context()); err != nil {
+		b.Log(err)
+	}
+}
