@@ -58,3 +58,41 @@ func TestPluginsMayPull(t *testing.T) {
 	wantVerdict(t, hasPlugin, asking, pulling, "ask")
 	wantVerdict(t, hasPlugin, silent, build(t, verdictProgram, "-buildmode=plugin", "-tags=library"))
 }
+
+func TestIterPull(t *testing.T) {
+	for _, flag := range []string{"-v=false", "-ldflags=-s -w -linkmode=external -randlayout=1", "-buildmode=pie", "-race"} {
+		t.Run(flag, func(t *testing.T) {
+			program := build(t, "integration/programs/pull", flag)
+			r := profile(t, testtool.Env(), program)
+			r.WantOutput(t, "sum 55")
+			r.WantWarnings(t, "links iter.Pull")
+			produce, inside := r.named("produce"), 0
+			for _, e := range r.named("consume") {
+				if len(produce) == 1 && e.kind == startEnd && e.end > produce[0].start && e.end < produce[0].end {
+					inside++
+				}
+			}
+			if inside != 10 {
+				t.Errorf("%d of 10 ranges were recorded", inside)
+			}
+
+			const named = "PROBLEM  iter.Pull   linked by github.com/rangebridge/rangebridge/integration/programs/pull/numbers (numbers.go:7); "
+			testtool.WantIn(t, examine(t, program), named, "bridge.WithPin")
+			testtool.WantIn(t, examine(t, program, "SOT_MAX_PINNED=256"), named, "aborts")
+			// Without the safeguard it dies, so the test above can fail.
+			testtool.NewProcess(t, testtool.NVTX(), testtool.Env("SOT_EVENT_LEVEL=1", "SOT_MAX_PINNED=8"), testtool.ExitCode(2)).
+				Run(t, program).WantOutput(t, "thread locking must match")
+		})
+	}
+}
+
+func TestIterPullInAPlugin(t *testing.T) {
+	host, plugin := build(t, "integration/programs/pluginhost"), build(t, "integration/programs/pluginhost/plugin", "-buildmode=plugin")
+	r := profile(t, testtool.Env(), host, plugin)
+	r.WantOutput(t, "sum 6")
+	r.WantWarnings(t, "iter.Pull")
+	testtool.Want(t, "ranges", len(r.named("consume")), 3)
+	testtool.WantIn(t, examine(t, host), "PROBLEM  iter.Pull   a plugin may use it")
+	testtool.NewProcess(t, testtool.NVTX(), testtool.Env("SOT_MAX_PINNED=8"), testtool.ExitCode(2)).
+		Run(t, host, plugin).WantOutput(t, "thread locking must match")
+}

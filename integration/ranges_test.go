@@ -4,7 +4,6 @@ package integration
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strconv"
@@ -79,35 +78,6 @@ func TestSleepersOnArm64(t *testing.T) {
 	r := testtool.NewProcess(t, testtool.NVTX(), testtool.ITT(), testtool.Env("SOT_EVENT_LEVEL=1")).Run(t, qemu, "-L", root, program, "sleepers")
 	wantRecordedSleepers(t, r.Output, r.NVTX)
 	wantRecordedSleepers(t, r.Output, r.ITT)
-}
-
-func TestIterPull(t *testing.T) {
-	for _, flag := range []string{"-v=false", "-ldflags=-s -w", "-buildmode=pie", "-race"} {
-		t.Run(flag, func(t *testing.T) {
-			program := build(t, "integration/programs/pull", flag)
-			r := profile(t, testtool.Env(), program)
-			r.WantOutput(t, "sum 55")
-			r.WantWarnings(t, "iter.Pull")
-			produce, inside := r.named("produce"), 0
-			for _, e := range r.named("consume") {
-				if len(produce) == 1 && e.kind == startEnd && e.end > produce[0].start && e.end < produce[0].end {
-					inside++
-				}
-			}
-			if inside != 10 {
-				t.Errorf("%d of 10 ranges were recorded", inside)
-			}
-
-			doctor := exec.CommandContext(t.Context(), build(t, "cmd/rangebridge"), "doctor", program)
-			doctor.Env = testtool.NewProcess(t, testtool.Env("OTEL_TRACES_EXPORTER=none")).Env
-			if said, _ := doctor.Output(); !strings.Contains(string(said), "iter.Pull   linked") {
-				t.Errorf("doctor said\n%s", said)
-			}
-			// Without the safeguard it dies, so the test above can fail.
-			testtool.NewProcess(t, testtool.NVTX(), testtool.Env("SOT_EVENT_LEVEL=1", "SOT_MAX_PINNED=8"), testtool.ExitCode(2)).
-				Run(t, program).WantOutput(t, "thread locking must match")
-		})
-	}
 }
 
 func TestCrowd(t *testing.T) {

@@ -5,20 +5,18 @@ package main
 import (
 	"context"
 	"fmt"
-	"iter"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/integration/programs/pull/numbers"
 )
 
 func main() {
 	ctx := context.Background()
 	produce, consume := bridge.NewGuard("produce"), bridge.NewGuard("consume")
-	next, stop := iter.Pull(func(yield func(int) bool) {
+	next, stop := numbers.Pull(func(yield func(int) bool) {
 		_, span := produce.Start(ctx)
 		defer span.End()
-		for n := 1; yield(n); n++ {
-			continue
-		}
+		numbers.Count(yield)
 	})
 	sum := 0
 	for range 10 {
