@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/mattn/go-isatty"
+
+	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
 // redraw is the pause before progress first shows, and between its updates.
@@ -36,6 +38,12 @@ func (c *console) progress(stage string, done, total int) {
 		stage = fmt.Sprintf("%s: %d of %d (%d%%)", stage, done, total, 100*int64(done)/int64(total))
 	}
 	fmt.Fprintf(c.stderr, "\r\x1b[K%s", stage)
+}
+
+// warn writes one line to standard error, in place of any progress.
+func (c *console) warn(line string) {
+	c.clearProgress()
+	fmt.Fprintln(c.stderr, "rangebridge:", names.Printable(line))
 }
 
 func (c *console) clearProgress() {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/url"
@@ -14,33 +13,33 @@ import (
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/request"
 )
 
-// findVersion is the version of the JSON that find writes.
-const findVersion = 1
-
 var findCommand = command{
-	usage: "find [FLAGS] REPORT [TRACE_ID | SPAN_ID | JAEGER_URL]",
-	about: `Prints one request's ranges as a tree, with the GPU work under each, and follows
-links into the batch that served it. With no id, lists the slowest root ranges.
-REPORT is a .nsys-rep, which needs nsys on PATH, or its .sqlite export.`,
+	usage: "find [FLAGS] REPORT [ID]",
+	about: `Prints one request's ranges as a tree, with the marks, errors and GPU work in each,
+and follows links into the batch that served it. With no ID, lists the slowest root
+ranges. ID is a trace id or a span id, or any text that holds one, such as a URL or
+a header. REPORT is a .nsys-rep, which needs nsys on PATH, or its .sqlite export.`,
 	least: 1, most: 2,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var f finder
-		flags.StringVar(&f.jaeger, "jaeger", "", "link sampled traces to the Jaeger at this `URL`")
-		flags.IntVarP(&f.limit, "limit", "n", 20, "list this many root ranges")
+		flags.StringVar(&f.name, "name", "", "list the slowest ranges of this `NAME`, at any depth; with an ID, in that trace")
+		flags.StringVar(&f.jaeger, "jaeger", "", "link sampled and kept traces to the Jaeger at this `URL`")
+		flags.IntVarP(&f.limit, "limit", "n", 20, "list this many ranges")
 		flags.BoolVar(&f.json, "json", false, "write JSON, with times in nanoseconds")
 		return f.run
 	},
 }
 
 type finder struct {
-	jaeger string
-	limit  int
-	json   bool
+	name, jaeger string
+	limit        int
+	json         bool
+	// id is zero if none was given.
+	id nsight.ID
 }
 
 func (f *finder) run(ctx context.Context, c *console, args []string) error {
-	id, err := f.check(args)
-	if err != nil {
+	if err := f.parse(args); err != nil {
 		return usageError{err}
 	}
 	report, err := nsight.Open(ctx, args[0], c.progress)
@@ -48,60 +47,63 @@ func (f *finder) run(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	defer report.Close()
-
-	var nodes []*request.Node
-	var total int
-	listing := len(args) == 1
-	if listing {
-		nodes, total, err = request.Slowest(ctx, report, f.limit)
-	} else if nodes, err = request.Tree(ctx, report, id); err == nil && len(nodes) == 0 {
-		err = errors.New("that id belongs to CUDA work outside any range")
-	}
+	answer, err := f.ask(ctx, report)
 	if err != nil {
 		return err
 	}
-	for _, n := range nodes {
-		if n.Sampled && f.jaeger != "" {
-			n.URL = f.jaeger + "/trace/" + n.TraceID
-		}
+	if f.jaeger != "" {
+		answer.LinkToJaeger(f.jaeger)
 	}
 
 	c.clearProgress()
+	write := answer.WriteText
+	if f.json {
+		write = answer.WriteJSON
+	}
+	if err := write(c.stdout); err != nil {
+		return err
+	}
+	for _, note := range answer.Notes {
+		c.warn(note)
+	}
+	return nil
+}
+
+func (f *finder) ask(ctx context.Context, report *nsight.Report) (*request.Answer, error) {
 	switch {
-	case f.json:
-		encoder := json.NewEncoder(c.stdout)
-		encoder.SetIndent("", "  ")
-		return encoder.Encode(struct {
-			Version int             `json:"version"`
-			Roots   int             `json:"root_count"`
-			Ranges  []*request.Node `json:"ranges"`
-		}{findVersion, max(total, len(nodes)), nodes})
-	case listing:
-		return request.PrintList(c.stdout, nodes, total)
+	case f.name != "":
+		return request.SlowestNamed(ctx, report, f.name, f.id, f.limit)
+	case f.id != nsight.ID{}:
+		return request.Tree(ctx, report, f.id)
 	default:
-		return request.PrintTree(c.stdout, nodes)
+		return request.Slowest(ctx, report, f.limit)
 	}
 }
 
-func (f *finder) check(args []string) (nsight.ID, error) {
+// parse checks the flags, and reads the id.
+func (f *finder) parse(args []string) (err error) {
 	if f.limit < 1 {
-		return nsight.ID{}, fmt.Errorf("--limit is %d; use 1 or more", f.limit)
+		return fmt.Errorf("--limit is %d; use 1 or more", f.limit)
 	}
 	if f.jaeger != "" {
-		if !strings.Contains(f.jaeger, "://") {
-			f.jaeger = "http://" + f.jaeger
-		}
-		u, err := url.Parse(f.jaeger)
-		if err != nil || u.Host == "" {
-			return nsight.ID{}, errors.New("--jaeger is not a URL such as http://localhost:16686")
-		}
-		// People paste whichever page they have open.
-		base, _, _ := strings.Cut(u.Path, "/trace/")
-		u.Path, u.RawQuery, u.Fragment = strings.TrimSuffix(strings.TrimSuffix(base, "/"), "/search"), "", ""
-		f.jaeger = u.String()
+		f.jaeger, err = jaegerBase(f.jaeger)
 	}
-	if len(args) == 1 {
-		return nsight.ID{}, nil
+	if err == nil && len(args) > 1 {
+		f.id, err = nsight.ParseID(args[1])
 	}
-	return nsight.ParseID(args[1])
+	return err
+}
+
+// jaegerBase returns the URL of Jaeger itself, from that of whichever page was open.
+func jaegerBase(page string) (string, error) {
+	if !strings.Contains(page, "://") {
+		page = "http://" + page
+	}
+	u, err := url.Parse(page)
+	if err != nil || u.Host == "" {
+		return "", errors.New("--jaeger is not a URL such as http://localhost:16686")
+	}
+	base, _, _ := strings.Cut(u.Path, "/trace/")
+	u.Path, u.RawQuery, u.Fragment = strings.TrimSuffix(strings.TrimSuffix(base, "/"), "/search"), "", ""
+	return u.String(), nil
 }

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
 	"github.com/rangebridge/rangebridge/internal/test/otlptest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
@@ -17,16 +18,13 @@ import (
 func synthetic(b *testing.B, shape string, n int) string {
 	const payload = `printf('{"span":{"trace_id":"%016x%016x","span_id":"%016x","parent_span_id":"0000000000000000",` +
 		`"sampled":1,"own_span":%d,"rangebridge":1}}', i / 50 + 1, (i / 50 + 1) * 2654435761, i + 1, `
-	rows := func(count int, insert, columns string) string {
-		return fmt.Sprintf("WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i + 1 < %d) INSERT INTO %s SELECT %s FROM n",
-			count, insert, columns)
-	}
+	rows := nsighttest.Repeat
 	const ranges, thread = "NVTX_EVENTS (start, end, eventType, globalTid, text, textId, jsonText)", "(1 << 24) + 1 + i % 8"
 	const texts = "INSERT INTO StringIds VALUES (1, 'cudaLaunchKernel'), (2, 'void gemm<float, 128, 64>(float const*, float*)'), (3, 'step')"
 	if shape == "ids" {
-		return writeReport(b, texts, rows(n, ranges, "i * 100, i * 100 + 90, 59, "+thread+", NULL, 3, "+payload+"0)"))
+		return nsighttest.Write(b, texts, rows(n, ranges, "i * 100, i * 100 + 90, 59, "+thread+", NULL, 3, "+payload+"0)"))
 	}
-	return writeReport(b, texts,
+	return nsighttest.Write(b, texts,
 		rows(n/6, ranges, "i * 100, i * 100 + 90, 59, "+thread+", NULL, 3, "+payload+"1)"),
 		rows(n/6, ranges, "i * 100 + 1, i * 100 + 80, 59, "+thread+", 'aten::linear, op_id = ' || i, NULL, NULL"),
 		rows(n/6, "CUPTI_ACTIVITY_KIND_RUNTIME", "i * 100 + 10, i * 100 + 20, "+thread+", 2 * i, 1"),

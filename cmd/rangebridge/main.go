@@ -1,6 +1,6 @@
 // Rangebridge connects a Nsight Systems report to the traces in Jaeger or Tempo.
 //
-//	rangebridge find REPORT [TRACE_ID | SPAN_ID | JAEGER_URL]
+//	rangebridge find REPORT [ID]
 //	rangebridge import [--output FILE] REPORT
 //	rangebridge doctor [BINARY]
 //
@@ -19,8 +19,6 @@ import (
 	"syscall"
 
 	"github.com/spf13/pflag"
-
-	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
 const overview = `Usage: rangebridge COMMAND [FLAGS] [ARGUMENTS]
@@ -79,7 +77,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = cmd.run(ctx, c, args[1:])
 	case args[0] == "help" || args[0] == "-h" || args[0] == "--help" || args[0] == "-help":
 		fmt.Fprint(stdout, overview)
-	case args[0] == "version" || args[0] == "--version":
+	case args[0] == "version" || args[0] == "--version" || args[0] == "-version":
 		fmt.Fprintln(stdout, "rangebridge", version())
 	default:
 		err = usageError{fmt.Errorf("unknown command %.40q; use find, import or doctor", args[0])}
@@ -89,7 +87,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return 0
 	}
 	for line := range strings.Lines(err.Error()) {
-		fmt.Fprintln(stderr, "rangebridge:", names.Printable(strings.TrimSuffix(line, "\n")))
+		c.warn(strings.TrimSuffix(line, "\n"))
 	}
 	switch {
 	case errors.As(err, new(usageError)):
@@ -107,7 +105,8 @@ func (cmd command) run(ctx context.Context, c *console, args []string) error {
 	flags.SortFlags = false
 	body := cmd.define(flags)
 	help := flags.BoolP("help", "h", false, "print this help")
-	switch err := flags.Parse(args); {
+	err := flags.Parse(withDoubleDashes(flags, args))
+	switch {
 	case err != nil:
 		return usageError{err}
 	case *help:

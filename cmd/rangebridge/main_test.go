@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/request"
 	"github.com/rangebridge/rangebridge/internal/test/otlptest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
@@ -29,15 +30,15 @@ func TestFindFollowsARequestIntoItsBatch(t *testing.T) {
 	report := served(t)
 	want := `Trace 000000000000000000000000000000bb
 
-  Start (ms)  Length (ms)   Thread   GPU (ms)  Range
-       0.005        0.995       12          -  GET /b  [00000000000000b1]
-       0.010        0.010       13          -    parse  [00000000000000b2]
-       0.011        0.008       13          -      simdjson
-       0.100        0.400       11      0.057    → batch  [00000000000000a2]  (serves 1)  (linked, in trace 12345678901234567890123456789012)
-       0.110        0.290       11      0.057      fine
-       0.120        0.180       11      0.057        cublas\x1b�
-                                        0.050          · 1 × memcpy Host-to-Device
-                                        0.007          · 1 × gemm
+  Start (ms)  Length (ms)    Self (ms)  Process   Thread   GPU (ms)  Range
+       0.005        0.995        0.985        1       12          -  GET /b  [00000000000000b1]
+       0.010        0.010        0.002        1       13          -    parse  [00000000000000b2]
+       0.011        0.008        0.008        1       13          -      simdjson
+       0.100        0.400        0.110        1       11      0.057    → batch  [00000000000000a2]  (serves 1)  (linked, in trace 12345678901234567890123456789012)
+       0.110        0.290        0.110        1       11      0.057      fine
+       0.120        0.180        0.180        1       11      0.057        cublas\x1b�
+                                                              0.050          · 1 × memcpy Host-to-Device
+                                                              0.007          · 1 × gemm
 `
 	for _, id := range []string{traceB, "BB", " 0xbb\r", "http://jaeger:16686/base/trace/bb?uiFind=b2", "00-" + traceB + "-00000000000000b1-01"} {
 		if got, _ := invoke(t, 0, "find", report, id); got != want {
@@ -111,7 +112,7 @@ func TestImportedDeviceSpans(t *testing.T) {
 	var got []string
 	for _, s := range spans {
 		if s.TraceID == traceA && s.Attribute("gpu.activity") != "" {
-			line := fmt.Sprint(s.SpanID, " ", s.Start-epoch, s.End-s.Start)
+			line := fmt.Sprint(s.SpanID, " ", s.Start-nsighttest.Epoch, s.End-s.Start)
 			for _, key := range []string{"activity", "device", "stream", "grid", "block", "bytes"} {
 				line += " " + s.Attribute("gpu."+key)
 			}
@@ -185,11 +186,10 @@ func TestBadReports(t *testing.T) {
 		"truncated":                   file(whole[:len(whole)/2]),
 		"damaged":                     file(scrambled),
 		"not on PATH":                 file([]byte("NVIDIA Tegra Profiler Report 1.")),
-		"not a Nsight Systems export": writeReport(t, "DROP TABLE StringIds; DROP TABLE NVTX_EVENTS"),
-		"SOT_EVENT_LEVEL":             writeReport(t),
+		"not a Nsight Systems export": nsighttest.Write(t, "DROP TABLE StringIds; DROP TABLE NVTX_EVENTS"),
+		"SOT_EVENT_LEVEL":             nsighttest.Write(t),
 		`older schema "2.1`:           served(t, "UPDATE META_DATA_EXPORT SET value = '2.1.0'"),
 		"lacks endGlobalTid":          served(t, "ALTER TABLE NVTX_EVENTS DROP endGlobalTid"),
-		"the time of day":             served(t, "DROP TABLE TARGET_INFO_SESSION_START_TIME"),
 		"without --include-json": served(t, `UPDATE NVTX_EVENTS SET jsonText = NULL, domainId = 1;
 			CREATE TABLE NVTX_PAYLOAD_SCHEMA_ENTRIES AS SELECT 1 AS domainId, 'rangebridge' AS name`),
 	} {

@@ -1,54 +1,14 @@
 package main
 
 import (
-	"database/sql"
 	"fmt"
-	"path/filepath"
 	"testing"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
 )
 
-const epoch = 1_700_000_000_000_000_000
-
-const schema = `
-PRAGMA journal_mode = OFF;
-PRAGMA synchronous = OFF;
-CREATE TABLE StringIds (id INTEGER PRIMARY KEY, value TEXT);
-CREATE TABLE META_DATA_EXPORT (name TEXT, value TEXT);
-INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_SCHEMA_VERSION', '3.24.8');
-CREATE TABLE TARGET_INFO_SESSION_START_TIME (utcEpochNs INTEGER);
-INSERT INTO TARGET_INFO_SESSION_START_TIME VALUES (1700000000000000000);
-CREATE TABLE NVTX_EVENTS (start INTEGER, end INTEGER, eventType INTEGER, globalTid INTEGER, text TEXT, jsonText TEXT,
-	textId INTEGER, endGlobalTid INTEGER, domainId INTEGER);
-CREATE TABLE CUPTI_ACTIVITY_KIND_RUNTIME (start INTEGER, end INTEGER, globalTid INTEGER, correlationId INTEGER, nameId INTEGER);
-CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start INTEGER, end INTEGER, globalPid INTEGER, correlationId INTEGER,
-	demangledName INTEGER, deviceId DEFAULT 1, streamId DEFAULT 7,
-	gridX DEFAULT 4, gridY DEFAULT 2, gridZ DEFAULT 1, blockX DEFAULT 128, blockY DEFAULT 1, blockZ DEFAULT 1);
-CREATE TABLE CUPTI_ACTIVITY_KIND_MEMCPY (start INTEGER, end INTEGER, globalPid INTEGER, correlationId INTEGER,
-	bytes INTEGER, copyKind DEFAULT 1, deviceId DEFAULT 1, streamId DEFAULT 7);
-CREATE TABLE ENUM_CUDA_MEMCPY_OPER (id INTEGER PRIMARY KEY, label TEXT);
-INSERT INTO ENUM_CUDA_MEMCPY_OPER VALUES (1, 'Host-to-Device');
-`
-
-// writeReport makes a file in the shape of an export, with empty tables, runs statements on it, and returns its path.
-func writeReport(tb testing.TB, statements ...string) string {
-	tb.Helper()
-	path := filepath.Join(tb.TempDir(), "report.sqlite")
-	db, err := sql.Open("sqlite", path)
-	if err != nil {
-		tb.Fatal(err)
-	}
-	defer db.Close()
-	db.SetMaxOpenConns(1)
-	for _, statement := range append([]string{schema}, statements...) {
-		if _, err := db.ExecContext(tb.Context(), statement); err != nil {
-			tb.Fatalf("%s: %v", statement, err)
-		}
-	}
-	return path
-}
-
-// ids gives a payload as nsys exports it. more is a link's fields.
-func ids(trace string, span, parent, sampled, own int, more string) string {
+// payloadJSON gives a payload as nsys exports it. more is a link's fields.
+func payloadJSON(trace string, span, parent, sampled, own int, more string) string {
 	return fmt.Sprintf(`'{"span":{"trace_id":%s,"span_id":"%016x","parent_span_id":"%016x","sampled":%d,"own_span":%d,"rangebridge":1%s}}'`,
 		trace, span, parent, sampled, own, more)
 }
@@ -63,17 +23,17 @@ const (
 func served(tb testing.TB, more ...string) string {
 	const quotedB = `"` + traceB + `"`
 	link := `,"link_trace_id":` + quotedB + `,"link_span_id":"00000000000000b1"`
-	return writeReport(tb, append([]string{
+	return nsighttest.Write(tb, append([]string{
 		`INSERT INTO StringIds VALUES (1, 'cudaLaunchKernel'), (2, 'gemm'), (3, 'other process'), (4, 'batch'), (5, 'no launch')`,
 		`INSERT INTO NVTX_EVENTS (start, end, eventType, globalTid, text, textId, jsonText) VALUES
-			(0, 900, 60, 11, 'request', NULL, ` + ids(traceA, 0xa1, 0, 1, 1, "") + `),
-			(5, 1000, 60, 12, 'request', NULL, ` + ids(quotedB, 0xb1, 0, 0, 1, "") + `),
-			(6, NULL, 34, 12, 'renamed: GET /b', NULL, ` + ids(quotedB, 0xb1, 0, 0, 1, "") + `),
-			(10, 20, 59, 13, 'parse', NULL, ` + ids(quotedB, 0xb2, 0xb1, 0, 1, "") + `),
+			(0, 900, 60, 11, 'request', NULL, ` + payloadJSON(traceA, 0xa1, 0, 1, 1, "") + `),
+			(5, 1000, 60, 12, 'request', NULL, ` + payloadJSON(quotedB, 0xb1, 0, 0, 1, "") + `),
+			(6, NULL, 34, 12, 'renamed: GET /b', NULL, ` + payloadJSON(quotedB, 0xb1, 0, 0, 1, "") + `),
+			(10, 20, 59, 13, 'parse', NULL, ` + payloadJSON(quotedB, 0xb2, 0xb1, 0, 1, "") + `),
 			(11, 19, 59, 13, 'simdjson', NULL, NULL),
-			(100, 500, 59, 11, NULL, 4, ` + ids(traceA, 0xa2, 0xa1, 1, 1, "") + `),
-			(101, NULL, 34, 11, 'link', NULL, ` + ids(traceA, 0xa2, 0xa1, 1, 1, link) + `),
-			(110, 400, 59, 11, 'fine', NULL, ` + ids(traceA, 0xa2, 0, 1, 0, "") + `),
+			(100, 500, 59, 11, NULL, 4, ` + payloadJSON(traceA, 0xa2, 0xa1, 1, 1, "") + `),
+			(101, NULL, 34, 11, 'link', NULL, ` + payloadJSON(traceA, 0xa2, 0xa1, 1, 1, link) + `),
+			(110, 400, 59, 11, 'fine', NULL, ` + payloadJSON(traceA, 0xa2, 0, 1, 0, "") + `),
 			(120, 300, 59, 11, 'cublas' || char(27) || CAST(x'ff' AS TEXT), NULL, '{"theirs":1}'),
 			(600, 610, 59, 11, 'other goroutine', NULL, NULL)`,
 		`INSERT INTO CUPTI_ACTIVITY_KIND_RUNTIME VALUES (130, 132, 11, 1, 1), (140, 141, 11, 2, 1)`,

@@ -1,11 +1,10 @@
 // Package importer turns what only Nsight saw into OTLP spans.
+//
+// [NewPlan] decides which of a report's events are sent, and under which parents.
+// [Plan.Run] then hands them in batches to a [Sender]: [ToJSON] or a [Collector].
 package importer
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
-	"slices"
 	"time"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
@@ -28,14 +27,20 @@ type Filter struct {
 // Fate is what becomes of an event.
 type Fate uint8
 
-// The fates.
+// The fates. All but Sent say why an event is left out.
 const (
 	Sent Fate = iota
+	// Exported is a span that the program sent itself.
 	Exported
 	Unsampled
 	OtherTrace
 	TooShort
 	OverCap
+	// Untimed is an event with no time inside the capture.
+	Untimed
+	// Traceparent is a range that only names the parent of those inside it.
+	Traceparent
+	// Fates is the number of fates.
 	Fates
 )
 
@@ -75,18 +80,24 @@ func (p *Plan) Counts() (counts [Fates]int, groups int) {
 	return counts, len(p.groups)
 }
 
-// judge finds no Go span too short, and nor does the cap drop one: others name it by id.
+// judge returns an event's fate, before the cap. A Go span is never too short, since
+// others name it by its id.
 func (p *Plan) judge(i int32) Fate {
-	r, anchor := p.report, p.report.Anchor(i)
-	ids, oneTrace := r.IDs(anchor), p.filter.Trace != [16]byte{}
+	r, e, anchor := p.report, &p.report.Events[i], p.report.Anchor(i)
+	oneTrace := p.filter.Trace != [16]byte{}
 	switch {
 	case oneTrace && p.traceOf(anchor) != p.filter.Trace:
 		return OtherTrace
-	case ids != nil && !ids.Sampled && !oneTrace && !p.filter.Unsampled:
+	case e.IsTraceparent():
+		return Traceparent
+	case r.IDs(anchor) != nil && !r.Exported(anchor) && !oneTrace && !p.filter.Unsampled:
 		return Unsampled
-	case r.IsGoSpan(i) && ids.Sampled:
+	// The flight recorder also exports the ranges that had no span of their own.
+	case e.Kept() || r.IsGoSpan(i) && r.Exported(i):
 		return Exported
-	case r.Events[i].Length() < p.filter.MinDuration && !r.IsGoSpan(i):
+	case e.Untimed:
+		return Untimed
+	case e.Length() < p.filter.MinDuration && !r.IsGoSpan(i):
 		return TooShort
 	default:
 		return Sent
@@ -106,57 +117,6 @@ func (p *Plan) traceOf(anchor int32) [16]byte {
 	return p.report.TraceID(anchor)
 }
 
-// enforceCap first counts by a hash of the trace, so that it sorts only the events
-// of traces that may be too large, and needs no map of millions of traces.
-func (p *Plan) enforceCap() {
-	r := p.report
-	counts := make([]int32, 1<<18)
-	bucket := func(i int32) *int32 {
-		trace := p.traceOf(r.Anchor(i))
-		return &counts[r.Hash(binary.BigEndian.Uint64(trace[8:]), 0)%uint64(len(counts))]
-	}
-	for i := range int32(len(p.fates)) {
-		if p.fates[i] == Sent {
-			*bucket(i)++
-		}
-	}
-	type suspect struct{ event, anchor int32 }
-	var total int
-	for _, n := range counts {
-		if int(n) > p.filter.MaxSpans {
-			total += int(n)
-		}
-	}
-	suspects := make([]suspect, 0, total)
-	for i := int32(0); len(suspects) < total; i++ {
-		if p.fates[i] == Sent && int(*bucket(i)) > p.filter.MaxSpans {
-			suspects = append(suspects, suspect{i, r.Anchor(i)})
-		}
-	}
-
-	byTrace := func(a, b suspect) int {
-		if a.anchor == b.anchor {
-			return 0
-		}
-		x, y := p.traceOf(a.anchor), p.traceOf(b.anchor)
-		return bytes.Compare(x[:], y[:])
-	}
-	worth := func(i int32) time.Duration {
-		if p.isRoot(i) || r.IsGoSpan(i) {
-			return 1<<63 - 1
-		}
-		return r.Events[i].Length()
-	}
-	slices.SortFunc(suspects, func(a, b suspect) int {
-		return cmp.Or(byTrace(a, b), cmp.Compare(worth(b.event), worth(a.event)), cmp.Compare(a.event, b.event))
-	})
-	for n, s := range suspects {
-		if before := n - p.filter.MaxSpans; before >= 0 && byTrace(suspects[before], s) == 0 && !r.IsGoSpan(s.event) {
-			p.fates[s.event] = OverCap
-		}
-	}
-}
-
 // place returns an event's trace, and the nearest span above it that will exist.
 func (p *Plan) place(i int32) (trace [16]byte, parent [8]byte) {
 	r, anchor := p.report, p.report.Anchor(i)
@@ -173,6 +133,10 @@ func (p *Plan) place(i int32) (trace [16]byte, parent [8]byte) {
 	for up := r.Events[i].Parent; up != nsight.None; up = r.Events[up].Parent {
 		// A fine range belongs to the span in its context, whatever held the thread.
 		if above := r.IDs(r.Anchor(up)); ids != nil && (above == nil || above.Span != ids.Span) {
+			break
+		}
+		// The report lacks the id that the flight recorder gave to a range with no span.
+		if r.Events[up].Kept() {
 			break
 		}
 		if p.fates[up] == Sent || r.IsGoSpan(up) {

@@ -9,11 +9,7 @@ import (
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
 )
 
-// One request stays far below the 4 MiB that receivers take.
-const (
-	batchSpans = 1000
-	batchText  = 2 << 20
-)
+const scopeName = "rangebridge/import"
 
 // Span is a span to send.
 type Span struct {
@@ -25,69 +21,36 @@ type Span struct {
 	Attributes []attribute.KeyValue
 }
 
-// Sender takes one request's worth of spans.
-type Sender func(ctx context.Context, spans []Span) error
-
-// Run sends the plan's spans, and returns how many were taken. Reading goes on
-// while a request is on its way.
-func (p *Plan) Run(ctx context.Context, send Sender, progress nsight.Progress) (sent int, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	batches := make(chan []Span, 1)
-	go func() {
-		defer close(batches)
-		if err := p.produce(ctx, batches); err != nil {
-			cancel(err)
-		}
-	}()
-	counts, groups := p.Counts()
-	for batch := range batches {
-		if ctx.Err() != nil {
-			continue
-		}
-		if err := send(ctx, batch); err != nil {
-			cancel(err)
-			continue
-		}
-		sent += len(batch)
-		progress("sending", sent, counts[Sent]+groups)
+// size is about how many bytes the span takes in a request.
+func (s *Span) size() int {
+	const fixed, perAttribute = 64, 8
+	size := fixed + len(s.Name)
+	for i := range s.Attributes {
+		size += perAttribute + len(s.Attributes[i].Key) + len(s.Attributes[i].Value.AsString())
 	}
-	return sent, context.Cause(ctx)
+	return size
 }
 
-func (p *Plan) produce(ctx context.Context, batches chan<- []Span) error {
-	var batch []Span
-	text := 0
-	add := func(s Span, size int) {
-		if batch == nil {
-			batch = make([]Span, 0, batchSpans)
-		}
-		if batch, text = append(batch, s), text+size; len(batch) == batchSpans || text >= batchText {
-			batches <- batch
-			batch, text = nil, 0
-		}
-	}
+// eachSpan calls yield with every span that is to be sent.
+func (p *Plan) eachSpan(ctx context.Context, yield func(Span)) error {
 	for _, g := range p.groups {
-		add(Span{
+		yield(Span{
 			Trace: p.report.TraceFor(g.id), ID: g.id, Name: "CUDA work outside any range",
 			Start: p.unix(g.start), End: p.unix(g.end), Attributes: []attribute.KeyValue{processKey.Int(g.process)},
-		}, 0)
+		})
 	}
-	renames := p.report.Renames(func([8]byte) bool { return p.filter.Unsampled || p.filter.Trace != [16]byte{} })
-	err := p.report.Describe(ctx, func(i int32) bool { return p.fates[i] == Sent }, func(i int32, d *nsight.Detail) error {
+	sendsGoSpans := p.filter.Unsampled || p.filter.Trace != [16]byte{}
+	renames := p.report.Renames(func([8]byte) bool { return sendsGoSpans })
+	return p.report.Describe(ctx, func(i int32) bool { return p.fates[i] == Sent }, func(i int32, d *nsight.Detail) error {
 		e := &p.report.Events[i]
 		s := Span{ID: p.report.SpanID(i), Name: d.Name, Start: p.unix(e.Start), End: p.unix(e.End), Attributes: p.attributes(i, d)}
 		if name, ok := renames[s.ID]; ok {
 			s.Name = name
 		}
 		s.Trace, s.Parent = p.place(i)
-		add(s, len(s.Name)+len(d.Domain))
+		yield(s)
 		return nil
 	})
-	if err == nil && len(batch) > 0 {
-		batches <- batch
-	}
-	return err
 }
 
 func (p *Plan) unix(t time.Duration) int64 { return p.report.Epoch + int64(t) }
@@ -95,23 +58,32 @@ func (p *Plan) unix(t time.Duration) int64 { return p.report.Epoch + int64(t) }
 const processKey = attribute.Key("process.pid")
 
 func (p *Plan) attributes(i int32, d *nsight.Detail) []attribute.KeyValue {
-	e := &p.report.Events[i]
-	if !e.Kind.OnDevice() {
-		attrs := append(make([]attribute.KeyValue, 0, 4),
-			attribute.String("nsight.kind", e.Kind.String()), processKey.Int(p.report.Process(i)), attribute.Int("thread.id", p.report.Thread(i)))
+	e, process := &p.report.Events[i], processKey.Int(p.report.Process(i))
+	var list []attribute.KeyValue
+	if e.Kind.OnDevice() {
+		list = append(make([]attribute.KeyValue, 0, 6), attribute.String("gpu.activity", e.Kind.String()), process,
+			attribute.Int64("gpu.device", d.Device), attribute.Int64("gpu.stream", d.Stream))
+	} else {
+		list = append(make([]attribute.KeyValue, 0, 4), attribute.String("nsight.kind", e.Kind.String()), process,
+			attribute.Int("thread.id", p.report.Thread(i)))
+	}
+	switch e.Kind {
+	case nsight.Range:
 		if d.Domain != "" {
-			attrs = append(attrs, attribute.String("nvtx.domain", d.Domain))
+			list = append(list, attribute.String("nvtx.domain", d.Domain))
 		}
-		if e.Unclosed {
-			attrs = append(attrs, attribute.Bool("nsight.unclosed", true))
-		}
-		return attrs
+	case nsight.Kernel:
+		list = append(list, attribute.String("gpu.grid", d.Grid), attribute.String("gpu.block", d.Block))
+	case nsight.Memcpy, nsight.Memset:
+		list = append(list, attribute.Int64("gpu.bytes", d.Bytes))
+	case nsight.Graph:
+		list = append(list, attribute.Int64("gpu.graph", d.Graph))
 	}
-	attrs := append(make([]attribute.KeyValue, 0, 6),
-		attribute.String("gpu.activity", e.Kind.String()), processKey.Int(p.report.Process(i)),
-		attribute.Int64("gpu.device", d.Device), attribute.Int64("gpu.stream", d.Stream))
-	if e.Kind == nsight.Kernel {
-		return append(attrs, attribute.String("gpu.grid", d.Grid), attribute.String("gpu.block", d.Block))
+	if e.Unclosed {
+		list = append(list, attribute.Bool("nsight.unclosed", true))
 	}
-	return append(attrs, attribute.Int64("gpu.bytes", d.Bytes))
+	if e.BeganEarlier() {
+		list = append(list, attribute.Bool("nsight.began_earlier", true))
+	}
+	return list
 }

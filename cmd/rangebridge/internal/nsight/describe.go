@@ -16,7 +16,10 @@ type Detail struct {
 	Device, Stream int64
 	// Grid and Block are a kernel's, as "x,y,z".
 	Grid, Block string
-	Bytes       int64
+	// Bytes is the size of a copy or a memset.
+	Bytes int64
+	// Graph is the id of a replayed graph.
+	Graph int64
 }
 
 // maxName keeps the tail of a templated kernel's name from filling a trace.
@@ -27,10 +30,6 @@ const maxName = 4096
 func (r *Report) Describe(ctx context.Context, want func(int32) bool, yield func(int32, *Detail) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	domains, err := r.domains(ctx)
-	if err != nil {
-		return err
-	}
 	for kind := range kinds {
 		i, last := r.first[kind], r.first[kind+1]-1
 		for i <= last && !want(i) {
@@ -50,7 +49,7 @@ func (r *Report) Describe(ctx context.Context, want func(int32) bool, yield func
 			if want(i) && ctx.Err() == nil {
 				d.Name = clean(d.Name)
 				if kind == Range {
-					d.Domain = domains[domainKey{r.threads[r.Events[i].thread] >> 24, domain}]
+					d.Domain = r.domains[domainKey{r.threadOf(i).process(), domain}]
 				}
 				if err := yield(i, &d); err != nil {
 					cancel(err)
@@ -76,13 +75,15 @@ func (r *Report) detailSQL(kind Kind, d *Detail, domain *int64) (columns string,
 	const onDevice = ", coalesce(deviceId, 0), coalesce(streamId, 0), "
 	switch kind {
 	case Range:
-		return r.stringOr(nvtxTable, "text", "textId") + ", coalesce(domainId, 0)", []any{&d.Name, domain}
+		return r.nameSQL() + ", coalesce(domainId, 0)", []any{&d.Name, domain}
 	case Call:
 		return r.stringOr(callTable, "", "nameId"), []any{&d.Name}
 	case Kernel:
 		return r.stringOr(kernelTable, "", "demangledName") + onDevice +
 				"printf('%d,%d,%d', gridX, gridY, gridZ), printf('%d,%d,%d', blockX, blockY, blockZ)",
 			[]any{&d.Name, &d.Device, &d.Stream, &d.Grid, &d.Block}
+	case Graph:
+		return "printf('graph %d', graphId)" + onDevice + "coalesce(graphId, 0)", []any{&d.Name, &d.Device, &d.Stream, &d.Graph}
 	default:
 		name := "'" + kind.String() + "'"
 		if kind == Memcpy && r.has("ENUM_CUDA_MEMCPY_OPER", "label") {
@@ -90,21 +91,6 @@ func (r *Report) detailSQL(kind Kind, d *Detail, domain *int64) (columns string,
 		}
 		return name + onDevice + "coalesce(bytes, 0)", []any{&d.Name, &d.Device, &d.Stream, &d.Bytes}
 	}
-}
-
-// domainKey holds the process, since each numbers its own domains.
-type domainKey struct{ process, id int64 }
-
-func (r *Report) domains(ctx context.Context) (map[domainKey]string, error) {
-	domains := map[domainKey]string{}
-	if r.columns[nvtxTable] == nil {
-		return domains, nil
-	}
-	var key domainKey
-	var name string
-	query := fmt.Sprintf("SELECT coalesce(globalTid, 0) >> 24, coalesce(domainId, 0), %s FROM %s WHERE eventType = %d",
-		r.stringOr(nvtxTable, "text", "textId"), nvtxTable, domainType)
-	return domains, r.each(ctx, query, func() { domains[key] = clean(name) }, &key.process, &key.id, &name)
 }
 
 // Renames returns the last name that SetName gave to each span that want accepts.

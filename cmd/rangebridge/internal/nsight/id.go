@@ -2,60 +2,47 @@ package nsight
 
 import (
 	"fmt"
-	"net/url"
-	"regexp"
 	"strings"
-
-	"github.com/rangebridge/rangebridge/internal/base/payload"
-	"github.com/rangebridge/rangebridge/internal/base/setting"
 )
 
 // ID is a trace id or a span id. A short one may be either, as leading zeros are
 // often left off.
 type ID [16]byte
 
-var (
-	inPath      = regexp.MustCompile(`/traces?/([0-9a-f]+)(?:/|$)`)
-	traceparent = regexp.MustCompile(`^[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}$`)
-)
-
-// ParseID reads hex digits, the URL of a trace in Jaeger, or a traceparent header.
-func ParseID(text string) (ID, error) {
-	digits := strings.TrimPrefix(strings.ToLower(setting.Unquote(text)), "0x")
-	if m := traceparent.FindStringSubmatch(digits); m != nil {
-		digits = m[1]
-	} else if u, err := url.Parse("/" + digits); err == nil {
-		if m := inPath.FindStringSubmatch(u.Path); m != nil {
-			digits = m[1]
-		}
-	}
-	var id ID
-	if !payload.DecodeID(id[:], digits) || id == (ID{}) {
-		return id, fmt.Errorf("%.100q is not a trace id (up to 32 hex digits), a span id (up to 16) "+
-			"or a Jaeger URL that ends in /trace/ID", text)
-	}
-	return id, nil
+func (id ID) String() string {
+	return strings.TrimPrefix(fmt.Sprintf("%x", id[:]), "0000000000000000")
 }
 
-// Find returns the trace that id names, and the event if it names a span.
+// Find returns the trace that id names, and the event if it names a span. An id of
+// 64 bits may also be the low half of a trace id, which is all that some headers carry.
 func (r *Report) Find(id ID) (trace [16]byte, span int32, err error) {
-	span = None
+	short, low := [8]byte(id[:8]) == [8]byte{}, [8]byte(id[8:])
+	// mention is a range whose ids hold low in some other way than as its own span.
+	span, mention := None, None
 	for i := range int32(len(r.Events)) {
-		isAnchor := r.IDs(i) != nil || r.Events[i].Parent == None
-		if isAnchor && r.TraceID(i) == id {
+		ids := r.IDs(i)
+		if (ids != nil || r.Events[i].Parent == None) && r.TraceID(i) == id {
 			return id, None, nil
 		}
-		if span == None && [8]byte(id[:8]) == [8]byte{} && r.SpanID(i) == [8]byte(id[8:]) {
+		switch {
+		case !short || span != None:
+		case r.SpanID(i) == low:
 			span = i
+		case ids != nil && (ids.Span == low || ids.Parent == low || [8]byte(ids.Trace[8:]) == low):
+			mention = i
 		}
 	}
-	if span != None {
+	switch {
+	case span != None:
 		return r.TraceID(r.Anchor(span)), span, nil
+	case mention != None:
+		return r.TraceID(mention), None, nil
 	}
 	why := "the request may have run outside the capture, or in another process"
-	if !r.HasIDs() {
+	if r.SpanIDsOnly && !short {
+		why = "give a span id, since " + spanIDsOnlyCause
+	} else if !r.HasIDs() {
 		why = "the report has no rangebridge ids at all"
 	}
-	return trace, None, fmt.Errorf("no trace or span %s is in the report: %s; run find with no id to list what is there",
-		strings.TrimPrefix(fmt.Sprintf("%x", id[:]), "0000000000000000"), why)
+	return trace, None, fmt.Errorf("no trace or span %v is in the report: %s; run find with no id to list what is there", id, why)
 }

@@ -1,7 +1,6 @@
 package nsight
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -10,13 +9,10 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 )
 
-// MaxEvents caps a report, at about 7 GB of memory.
+// MaxEvents caps a report, at about 7 GB of memory. Marks count towards it.
 const MaxEvents = 100_000_000
 
-// maxSharedNames caps the names of which renamed spans share one copy.
-const maxSharedNames = 10_000
-
-var tables = [kinds]string{nvtxTable, callTable, kernelTable, memcpyTable, memsetTable}
+var tables = [kinds]string{nvtxTable, callTable, kernelTable, memcpyTable, memsetTable, graphTable}
 
 // from gives the rows of a kind, always in the same order.
 func from(kind Kind) string {
@@ -26,140 +22,174 @@ func from(kind Kind) string {
 	return " FROM " + tables[kind] + " ORDER BY rowid"
 }
 
+// loader holds what is needed only while a report is read.
 type loader struct {
 	*Report
-	threadIndex map[int64]int32
-	payloads    int
+	threadIndex map[globalID]int32
+	// sawPayload says that some range has our payload, with or without ids.
+	sawPayload bool
+	keptSpans  []spanInProcess
+	// openSpans has the parent of each span that began before a window, and so has no range.
+	openSpans map[spanInProcess][8]byte
 }
 
 func (r *Report) load(ctx context.Context) error {
-	l := loader{Report: r, threadIndex: map[int64]int32{}}
+	l := loader{Report: r, threadIndex: map[globalID]int32{}, openSpans: map[spanInProcess][8]byte{}}
 	if err := l.reserve(ctx); err != nil {
 		return err
 	}
-	for kind := range kinds {
-		if r.first[kind] == r.first[kind+1] {
-			continue
-		}
-		load := l.activity
-		if kind == Range {
-			load = l.ranges
-		}
-		if err := load(ctx, kind); err != nil {
+	if err := l.loadNVTX(ctx); err != nil {
+		return err
+	}
+	for kind := Call; kind < kinds; kind++ {
+		r.first[kind] = int32(len(r.Events))
+		if err := l.loadActivity(ctx, kind); err != nil {
 			return err
 		}
 	}
-	if err := l.marks(ctx); err != nil {
-		return err
-	}
-	if err := r.checkPayloads(ctx, l.payloads); err != nil {
-		return err
-	}
-	r.progress("relating events", 0, 0)
-	r.closeOpenRanges()
-	r.nest()
-	r.correlate()
-	return nil
-}
-
-// reserve sizes the slices exactly, as growing them would need twice the memory.
-func (l *loader) reserve(ctx context.Context) error {
-	total, withPayload := 0, 0
-	for kind := range kinds {
-		var n, payloads int
-		if l.columns[tables[kind]] != nil {
-			counted := "NULL"
-			if kind == Range {
-				counted = "nullif(" + l.payloadSQL() + ", '')"
-			}
-			if err := l.each(ctx, "SELECT count(*), count("+counted+")"+from(kind), func() {}, &n, &payloads); err != nil {
-				return err
-			}
-		}
-		if total, withPayload = total+n, withPayload+payloads; total > MaxEvents {
-			return fmt.Errorf("the report has over %d events; export a part of it, with nsys export --times", MaxEvents)
-		}
-		l.first[kind+1] = int32(total)
-	}
-	if total == 0 {
+	r.first[kinds] = int32(len(r.Events))
+	if len(r.Events) == 0 {
 		return errNoEvents
 	}
-	l.Events, l.ids = make([]Event, 0, total), make([]payload.IDs, 0, withPayload)
+	r.progress("relating events", 0, 0)
+	r.fitToCapture()
+	r.nest()
+	r.correlate()
+	if r.SpanIDsOnly {
+		r.completeIDs()
+	}
+	r.markKept(l.keptSpans, l.openSpans)
 	return nil
 }
 
-func (r *Report) payloadSQL() string { return r.stringOr(nvtxTable, "jsonText", "jsonTextId") }
-
-func (l *loader) add(e Event, globalID int64) {
-	thread, ok := l.threadIndex[globalID]
-	if !ok {
-		thread = int32(len(l.threads))
-		l.threads, l.threadIndex[globalID] = append(l.threads, globalID), thread
+// reserve sizes the slices for every row, as growing them would need twice the
+// memory. The system gives no memory to the part that stays unused.
+func (l *loader) reserve(ctx context.Context) error {
+	var rows [kinds]int
+	total := 0
+	for kind, table := range tables {
+		if l.columns[table] == nil {
+			continue
+		}
+		if err := l.each(ctx, "SELECT count(*) FROM "+table, func() {}, &rows[kind]); err != nil {
+			return err
+		}
+		total += rows[kind]
 	}
-	e.thread, e.Parent = thread, None
+	if total > MaxEvents {
+		return fmt.Errorf("the report has over %d events; export a part of it, with nsys export --times", MaxEvents)
+	}
+	l.Events, l.ids = make([]Event, 0, total), make([]payload.IDs, 0, rows[Range])
+	return nil
+}
+
+// loadNVTX reads the ranges, and then the domains and marks.
+func (l *loader) loadNVTX(ctx context.Context) error {
+	if l.columns[nvtxTable] == nil {
+		return nil
+	}
+	if err := l.loadRanges(ctx); err != nil {
+		return err
+	}
+	if err := l.loadDomainsAndMarks(ctx); err != nil {
+		return err
+	}
+	if l.sawPayload || l.SpanIDsOnly {
+		return nil
+	}
+	if err := l.checkPayloadsWereExported(ctx); err != nil {
+		return err
+	}
+	found, err := l.hasBareSpanIDs(ctx)
+	if err != nil || !found {
+		return err
+	}
+	l.SpanIDsOnly, l.Events, l.ids, l.badTraceparents = true, l.Events[:0], l.ids[:0], 0
+	return l.loadNVTX(ctx)
+}
+
+// nameSQL gives the name of an NVTX event.
+func (r *Report) nameSQL() string { return r.stringOr(nvtxTable, "text", "textId") }
+
+// payloadSQL gives the payload of an NVTX event as JSON, or "".
+func (r *Report) payloadSQL() string {
+	if r.SpanIDsOnly {
+		return r.bareSpanIDSQL()
+	}
+	return r.stringOr(nvtxTable, "jsonText", "jsonTextId")
+}
+
+// traceparentSQL gives a range's name if it begins as a traceparent does, or else "".
+func (r *Report) traceparentSQL() string {
+	const matches = " GLOB '" + payload.TraceparentPrefix + "*'"
+	condition := "text" + matches
+	if r.has("StringIds", "value") {
+		condition += " OR textId IN (SELECT id FROM StringIds WHERE value" + matches + ")"
+	}
+	return "iif(" + condition + ", " + r.nameSQL() + ", '')"
+}
+
+func (l *loader) add(e Event, thread globalID) {
+	index, ok := l.threadIndex[thread]
+	if !ok {
+		index = int32(len(l.threads))
+		l.threads, l.threadIndex[thread] = append(l.threads, thread), index
+	}
+	e.Start, e.End = e.Start-l.capture.shift, e.End-l.capture.shift
+	e.thread, e.Parent = index, None
 	l.Events = append(l.Events, e)
 	if len(l.Events)%(1<<14) == 0 {
 		l.progress("reading", len(l.Events), cap(l.Events))
 	}
 }
 
-func (l *loader) ranges(ctx context.Context, kind Kind) error {
-	const (
-		pushed = iota
-		started
-		crossedThreads
-	)
-	var start, end, thread, how int64
-	var json string
+func (l *loader) loadRanges(ctx context.Context) error {
+	var start, end, thread, shape int64
+	var text string
 	query := fmt.Sprintf(`SELECT start, coalesce(end, start - 1), coalesce(globalTid, 0),
-		CASE WHEN endGlobalTid <> globalTid THEN %d WHEN eventType = %d THEN %d ELSE %d END, %s`,
-		crossedThreads, startEndType, started, pushed, l.payloadSQL())
-	return l.each(ctx, query+from(kind), func() {
-		e := Event{Start: time.Duration(start), End: time.Duration(end), Unclosed: end < start, ref: None}
-		ids, _, ours := payload.Parse(json)
+		CASE WHEN endGlobalTid <> globalTid THEN %d WHEN eventType = %d THEN %d ELSE 0 END, coalesce(nullif(%s, ''), %s)`,
+		loose, pushPopType, pushed, l.payloadSQL(), l.traceparentSQL())
+	return l.each(ctx, query+from(Range), func() {
+		e := Event{Start: time.Duration(start), End: time.Duration(end), Unclosed: end < start, ref: None, traits: traits(shape)}
+		ids, source := l.parseIDs(text)
+		e.traits |= source
 		// A goroutine that is not pinned lends its thread to others.
-		e.loose = how == crossedThreads || ours && how == started
-		if ours {
-			l.payloads++
+		if e.is(ours) && !e.is(pushed) {
+			e.traits |= loose
 		}
-		if ours && ids.Valid() {
+		if ids.Valid() {
 			e.ref, l.ids = int32(len(l.ids)), append(l.ids, ids)
 		}
-		l.add(e, thread)
-	}, &start, &end, &thread, &how, &json)
+		l.add(e, globalID(thread))
+	}, &start, &end, &thread, &shape, &text)
 }
 
-func (l *loader) activity(ctx context.Context, kind Kind) error {
+// parseIDs reads a range's payload or its traceparent name, and says which it was.
+func (l *loader) parseIDs(text string) (payload.IDs, traits) {
+	if strings.HasPrefix(text, payload.TraceparentPrefix) {
+		if ids, ok := payload.ParseTraceparent(text); ok {
+			return ids, traceparent
+		}
+		l.badTraceparents++
+	} else if ids, _, ok := payload.Parse(text); ok {
+		l.sawPayload = true
+		return ids, ours
+	}
+	return payload.IDs{}, 0
+}
+
+func (l *loader) loadActivity(ctx context.Context, kind Kind) error {
+	if l.columns[tables[kind]] == nil {
+		return nil
+	}
 	owner := "globalPid"
 	if kind == Call {
 		owner = "globalTid"
 	}
-	var start, end, id, correlation int64
+	var start, end, thread, correlation int64
 	return l.each(ctx, "SELECT start, end, coalesce("+owner+", 0), coalesce(correlationId, -1)"+from(kind), func() {
-		l.add(Event{Start: time.Duration(start), End: time.Duration(max(start, end)), Kind: kind, ref: int32(correlation)}, id)
-	}, &start, &end, &id, &correlation)
-}
-
-func (l *loader) marks(ctx context.Context) error {
-	if len(l.ids) == 0 {
-		return nil
-	}
-	var name, json string
-	shared := map[string]string{}
-	query := fmt.Sprintf("SELECT %s, %s FROM %s WHERE eventType = %d ORDER BY rowid",
-		l.stringOr(nvtxTable, "text", "textId"), l.payloadSQL(), nvtxTable, markType)
-	return l.each(ctx, query, func() {
-		ids, link, ours := payload.Parse(json)
-		if !ours || !ids.Valid() {
-			return
-		}
-		if link.Valid() {
-			l.Links = append(l.Links, Link{ids.Span, link.Span})
-		} else if name, ok := strings.CutPrefix(name, payload.MarkRenamed); ok && !ids.Borrowed {
-			if shared[name] == "" && len(shared) < maxSharedNames {
-				shared[name] = name
-			}
-			l.renames = append(l.renames, rename{ids.Span, cmp.Or(shared[name], name)})
-		}
-	}, &name, &json)
+		// CUPTI leaves at 0 the times that it could not take, and an export may shift them.
+		untimed := end < start || start == end && (start == 0 || start == int64(l.capture.shift))
+		l.add(Event{Start: time.Duration(start), End: time.Duration(end), Kind: kind, Untimed: untimed, ref: int32(correlation)}, globalID(thread))
+	}, &start, &end, &thread, &correlation)
 }

@@ -56,16 +56,21 @@ func (r *Report) open(ctx context.Context, path string) error {
 		return err
 	}
 	if !isExport {
-		if path, err = r.export(ctx, path); err != nil {
+		path, err = r.export(ctx, path)
+		if err != nil {
 			return err
 		}
 	}
 	// immutable also keeps SQLite from making files beside it.
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: "mode=ro&immutable=1"}
-	if r.db, err = sql.Open("sqlite", uri.String()); err != nil {
+	r.db, err = sql.Open("sqlite", uri.String())
+	if err != nil {
 		return err
 	}
 	if err := r.readSchema(ctx); err != nil {
+		return err
+	}
+	if err := r.readClocks(ctx); err != nil {
 		return err
 	}
 	return r.load(ctx)
@@ -116,7 +121,8 @@ func (r *Report) export(ctx context.Context, report string) (string, error) {
 		return "", errors.New("reading a .nsys-rep needs nsys, which is not on PATH; add it, or give the output of: " +
 			"nsys export -t sqlite --include-json=true REPORT.nsys-rep")
 	}
-	if r.tempDir, err = os.MkdirTemp("", "rangebridge-"); err != nil {
+	r.tempDir, err = os.MkdirTemp("", "rangebridge-")
+	if err != nil {
 		return "", err
 	}
 	// nsys goes by the extension, and this also keeps it out of the report's folder.
@@ -125,7 +131,13 @@ func (r *Report) export(ctx context.Context, report string) (string, error) {
 		input = report
 	}
 	r.progress("exporting with nsys", 0, 0)
-	said, err := exec.CommandContext(ctx, nsys, "export", "-q", "true", "-t", "sqlite", "--include-json=true", "-o", output, input).CombinedOutput()
+	const includeJSON = "--include-json=true"
+	args := []string{"export", "-q", "true", "-t", "sqlite", "-o", output}
+	said, err := exec.CommandContext(ctx, nsys, append(args, includeJSON, input)...).CombinedOutput()
+	// An nsys that predates the option names it as it refuses.
+	if err != nil && bytes.Contains(said, []byte(includeJSON)) {
+		said, err = exec.CommandContext(ctx, nsys, append(args, input)...).CombinedOutput()
+	}
 	if err == nil {
 		_, err = sniff(output)
 	}

@@ -21,6 +21,7 @@ const (
 	kernelTable = "CUPTI_ACTIVITY_KIND_KERNEL"
 	memcpyTable = "CUPTI_ACTIVITY_KIND_MEMCPY"
 	memsetTable = "CUPTI_ACTIVITY_KIND_MEMSET"
+	graphTable  = "CUPTI_ACTIVITY_KIND_GRAPH_TRACE"
 )
 
 // The values of NVTX_EVENTS.eventType.
@@ -37,6 +38,7 @@ var requiredColumns = map[string]string{
 	kernelTable: "start end globalPid correlationId deviceId streamId demangledName gridX gridY gridZ blockX blockY blockZ",
 	memcpyTable: "start end globalPid correlationId deviceId streamId bytes copyKind",
 	memsetTable: "start end globalPid correlationId deviceId streamId bytes",
+	graphTable:  "start end globalPid correlationId deviceId streamId graphId",
 }
 
 // each runs a query, and calls row after scanning each result into the targets.
@@ -93,23 +95,27 @@ func (r *Report) readSchema(ctx context.Context) error {
 	if !r.has("StringIds", "value") && r.columns[nvtxTable] == nil {
 		return errors.New("a SQLite database, but not a Nsight Systems export; " + exportAgain)
 	}
-	if err := r.checkVersion(ctx); err != nil {
-		return err
+	return r.checkVersion(ctx)
+}
+
+// exportSetting returns one of the values that describe the export, or "".
+func (r *Report) exportSetting(ctx context.Context, name string) (string, error) {
+	table := "META_DATA_EXPORT"
+	if r.columns[table] == nil {
+		table = "EXPORT_META_DATA" // its name in older exports
 	}
-	return r.readEpoch(ctx)
+	return r.value(ctx, table, "value", "name = '"+name+"'")
 }
 
 func (r *Report) checkVersion(ctx context.Context) error {
-	for _, table := range []string{"META_DATA_EXPORT", "EXPORT_META_DATA"} {
-		version, err := r.value(ctx, table, "value", "name = 'EXPORT_SCHEMA_VERSION'")
-		if err != nil {
-			return err
-		}
-		major, _, _ := strings.Cut(version, ".")
-		if n, err := strconv.Atoi(major); err == nil && n < oldestSchema {
-			return fmt.Errorf("the export has the older schema %.20q, and %d.0 or later is needed; with a current nsys, %s",
-				version, oldestSchema, exportAgain)
-		}
+	version, err := r.exportSetting(ctx, "EXPORT_SCHEMA_VERSION")
+	if err != nil {
+		return err
+	}
+	major, _, _ := strings.Cut(version, ".")
+	if n, err := strconv.Atoi(major); err == nil && n < oldestSchema {
+		return fmt.Errorf("the export has the older schema %.20q, and %d.0 or later is needed; with a current nsys, %s",
+			version, oldestSchema, exportAgain)
 	}
 	found := false
 	for table, required := range requiredColumns {
@@ -132,25 +138,11 @@ func (r *Report) checkVersion(ctx context.Context) error {
 var errNoEvents = errors.New("the report has no NVTX ranges and no CUDA activity; " +
 	"profile with nsys profile -t nvtx,cuda, and set SOT_EVENT_LEVEL=1 or more")
 
-func (r *Report) readEpoch(ctx context.Context) error {
-	const table = "TARGET_INFO_SESSION_START_TIME"
-	text, err := r.value(ctx, table, "utcEpochNs", "true")
-	if err != nil {
-		return err
-	}
-	if r.Epoch, err = strconv.ParseInt(text, 10, 64); err != nil {
-		return fmt.Errorf("the export has no %s table to give the time of day; %s", table, exportAgain)
-	}
-	return nil
-}
-
-// checkPayloads notices an export that has our schema and none of our payloads.
-func (r *Report) checkPayloads(ctx context.Context, found int) error {
-	if found > 0 {
-		return nil
-	}
-	ours, err := r.value(ctx, "NVTX_PAYLOAD_SCHEMA_ENTRIES", "name", "name = '"+payload.KeyVersion+"'")
-	if err != nil || ours == "" {
+// checkPayloadsWereExported is for a report in which no range has our payload. It
+// fails if they were recorded, and the export left them out.
+func (r *Report) checkPayloadsWereExported(ctx context.Context) error {
+	field, err := r.value(ctx, "NVTX_PAYLOAD_SCHEMA_ENTRIES", "name", "name = '"+payload.KeyVersion+"'")
+	if err != nil || field == "" {
 		return err
 	}
 	// The domain may have been used only outside the capture range.

@@ -16,21 +16,27 @@ type forest struct {
 	// bySpan holds the ranges that are Go spans, in order of span id.
 	bySpan  []int32
 	parents []int32
-	// byParent holds every event, in order of parent and then of start.
+	// byParent holds every event that is shown, in order of parent and then of start.
 	byParent []int32
 }
 
 func newForest(r *nsight.Report) *forest {
 	n := int32(len(r.Events))
-	f := &forest{report: r, parents: make([]int32, n), byParent: make([]int32, n)}
+	f := &forest{report: r, parents: make([]int32, n), byParent: make([]int32, 0, n)}
 	for i := range n {
-		if r.IsGoSpan(i) {
+		if r.IsGoSpan(i) && !r.Events[i].Untimed {
 			f.bySpan = append(f.bySpan, i)
 		}
 	}
 	slices.SortFunc(f.bySpan, func(i, j int32) int { return bytes.Compare(r.IDs(i).Span[:], r.IDs(j).Span[:]) })
 	for i := range n {
-		f.parents[i], f.byParent[i] = f.parentOf(i), i
+		f.parents[i] = f.parentOf(i)
+	}
+	for i := range n {
+		f.parents[i] = f.shownAs(f.parents[i])
+		if f.isShown(i) {
+			f.byParent = append(f.byParent, i)
+		}
 	}
 	slices.SortFunc(f.byParent, func(i, j int32) int {
 		if f.parents[i] != f.parents[j] {
@@ -40,6 +46,17 @@ func newForest(r *nsight.Report) *forest {
 	})
 	return f
 }
+
+// shownAs returns i, unless it is a traceparent whose span is in the report. What that
+// holds is shown under the span, as it is after an import.
+func (f *forest) shownAs(i int32) int32 {
+	for i != nsight.None && f.report.Events[i].IsTraceparent() && f.parents[i] != nsight.None {
+		i = f.parents[i]
+	}
+	return i
+}
+
+func (f *forest) isShown(i int32) bool { return !f.report.Events[i].Untimed && f.shownAs(i) == i }
 
 func (f *forest) earlier(i, j int32) bool { return f.report.ByStart(i, j) < 0 }
 
@@ -91,14 +108,32 @@ func (f *forest) roots() []int32 {
 	})
 }
 
-func (f *forest) deviceTime(i int32) (total time.Duration) {
-	if e := &f.report.Events[i]; e.Kind.OnDevice() {
-		return e.Length()
-	}
+// selfTime returns the part of a range that none of the ranges under it covers.
+func (f *forest) selfTime(i int32) time.Duration {
+	e := &f.report.Events[i]
+	self, covered := e.Length(), e.Start
 	for _, child := range f.children(i) {
-		total += f.deviceTime(child)
+		c := &f.report.Events[child]
+		if from, to := max(c.Start, covered), min(c.End, e.End); c.Kind == nsight.Range && from < to {
+			self, covered = self-(to-from), to
+		}
 	}
-	return total
+	return self
+}
+
+// rangeOf returns the range to which a mark belongs, or None.
+func (f *forest) rangeOf(m *nsight.Mark) int32 {
+	if !m.IDs.Valid() {
+		return f.shownAs(m.Holder)
+	}
+	// A range with no span of its own is known only by the thread that it holds.
+	if m.IDs.Borrowed && m.Holder != nsight.None {
+		anchor := f.report.Anchor(m.Holder)
+		if ids := f.report.IDs(anchor); ids != nil && ids.Span == m.IDs.Span {
+			return f.shownAs(anchor)
+		}
+	}
+	return f.find(m.IDs.Span)
 }
 
 // links returns the ranges linked to each range, once each and in order of start.

@@ -2,8 +2,11 @@ package request
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
+	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -13,23 +16,52 @@ import (
 // The text is for a terminal; the JSON has everything.
 const (
 	maxWorkLines = 5
+	maxMarkLines = 20
 	maxNameBytes = 100
 	maxIndent    = 40
 )
 
-// PrintTree writes a request for people.
-func PrintTree(to io.Writer, tops []*Node) error {
-	w := bufio.NewWriter(to)
-	fmt.Fprintf(w, "Trace %s%s\n\n", tops[0].TraceID, whereabouts(tops[0]))
-	fmt.Fprintf(w, "%12s %12s %8s %10s  %s\n", "Start (ms)", "Length (ms)", "Thread", "GPU (ms)", "Range")
-	for _, n := range tops {
-		printNode(w, n, 0, false)
+// WriteText writes the answer for people, without its notes.
+func (a *Answer) WriteText(w io.Writer) error {
+	p := printer{bufio.NewWriter(w), a}
+	if a.isTree {
+		p.tree()
+	} else {
+		p.list()
 	}
-	return w.Flush()
+	return p.w.Flush()
 }
 
-func printNode(w *bufio.Writer, n *Node, depth int, linked bool) {
-	indent := strings.Repeat("  ", min(depth, maxIndent))
+type printer struct {
+	w *bufio.Writer
+	*Answer
+}
+
+// processColumn is left out when there is only one process.
+func (p printer) processColumn(text string) string {
+	if !p.severalProcesses {
+		return ""
+	}
+	return fmt.Sprintf(" %8s", text)
+}
+
+// row is a line of a tree.
+type row struct{ start, length, self, process, thread, gpu, title string }
+
+func (p printer) row(r row, depth int) {
+	fmt.Fprintf(p.w, "%12s %12s %12s%s %8s %10s  %s%s\n", r.start, r.length, r.self, p.processColumn(r.process), r.thread, r.gpu,
+		strings.Repeat("  ", min(depth, maxIndent)), r.title)
+}
+
+func (p printer) tree() {
+	// Where a trace has several top ranges, the program may have exported only some.
+	top := p.Ranges[max(0, slices.IndexFunc(p.Ranges, func(n *Node) bool { return n.Sampled || n.holdsKept() }))]
+	fmt.Fprintf(p.w, "Trace %s%s\n\n", cmp.Or(top.TraceID, "unknown"), whereabouts(top))
+	p.row(row{"Start (ms)", "Length (ms)", "Self (ms)", "Process", "Thread", "GPU (ms)", "Range"}, 0)
+	p.contents(&Node{Children: p.Ranges, Marks: p.Marks}, 0)
+}
+
+func (p printer) node(n, parent *Node, depth int, linked bool) {
 	title := show(n.Name)
 	if linked {
 		title = "→ " + title
@@ -37,56 +69,81 @@ func printNode(w *bufio.Writer, n *Node, depth int, linked bool) {
 	if n.GoSpan {
 		title += "  [" + n.SpanID + "]"
 	}
-	for _, note := range []struct {
-		holds bool
-		text  string
-	}{
-		{n.Serves > 0, fmt.Sprintf("serves %d", n.Serves)},
-		{linked, "linked, in trace " + n.TraceID},
-		{n.Unclosed, "never closed"},
-		{n.Asked, "the span asked for"},
-	} {
-		if note.holds {
-			title += "  (" + note.text + ")"
-		}
-	}
-	fmt.Fprintf(w, "%12s %12s %8d %10s  %s%s\n", ms(n.Start), ms(n.Duration), n.Thread, gpu(n.GPU), indent, title)
+	title += remark(n.Failed, "error") +
+		remark(n.Kept && (linked || !parent.Kept), "kept") +
+		remark(n.Serves > 0, fmt.Sprintf("serves %d", n.Serves)) +
+		remark(linked, "linked, in trace "+n.TraceID) +
+		cutRemarks(n) +
+		remark(n.Asked, "the span asked for")
+	p.row(row{ms(n.Start), ms(n.Duration), ms(n.Self), strconv.Itoa(n.Process), strconv.Itoa(n.Thread), gpu(n.GPU), title}, depth)
+	p.contents(n, depth+1)
+}
 
-	for i, work := range n.Work {
-		if i == maxWorkLines {
-			fmt.Fprintf(w, "%45s  %s  · and %d more names\n", "", indent, len(n.Work)-i)
-			break
-		}
-		fmt.Fprintf(w, "%45s  %s  · %d × %s\n", ms(work.Total), indent, work.Count, show(work.Name))
+// contents writes a range's device work, then its marks and children in order of time,
+// and then what it links to.
+func (p printer) contents(n *Node, depth int) {
+	for _, work := range n.Work[:min(len(n.Work), maxWorkLines)] {
+		p.row(row{gpu: ms(work.Total), title: fmt.Sprintf("· %d × %s", work.Count, show(work.Name))}, depth)
 	}
-	for _, child := range n.Children {
-		printNode(w, child, depth+1, false)
+	if more := len(n.Work) - maxWorkLines; more > 0 {
+		p.row(row{title: fmt.Sprintf("· and %d more names", more)}, depth)
+	}
+	marks, children := n.Marks[:min(len(n.Marks), maxMarkLines)], n.Children
+	for len(marks) > 0 || len(children) > 0 {
+		if len(children) == 0 || len(marks) > 0 && marks[0].Time <= children[0].Start {
+			p.row(row{start: ms(marks[0].Time), title: "◆ " + show(marks[0].Name)}, depth)
+			marks = marks[1:]
+		} else {
+			p.node(children[0], n, depth, false)
+			children = children[1:]
+		}
+	}
+	if more := len(n.Marks) - maxMarkLines; more > 0 {
+		p.row(row{title: fmt.Sprintf("◆ and %d more marks", more)}, depth)
 	}
 	for _, other := range n.Linked {
-		printNode(w, other, depth+1, true)
+		p.node(other, n, depth, true)
 	}
 }
 
-// PrintList writes the slowest ranges for people. of is how many there are in all.
-func PrintList(to io.Writer, slowest []*Node, of int) error {
-	w := bufio.NewWriter(to)
-	fmt.Fprintf(w, "The slowest %d of %d root ranges\n\n", len(slowest), of)
-	fmt.Fprintf(w, "%12s %12s %10s  %-32s  %s\n", "Length (ms)", "Start (ms)", "GPU (ms)", "Trace", "Range")
-	for _, n := range slowest {
-		fmt.Fprintf(w, "%12s %12s %10s  %s  %s%s\n", ms(n.Duration), ms(n.Start), gpu(n.GPU), n.TraceID, show(n.Name), whereabouts(n))
+func (p printer) list() {
+	what := "root ranges"
+	if p.name != "" {
+		what = "ranges named " + show(p.name)
 	}
-	return w.Flush()
+	fmt.Fprintf(p.w, "The slowest %d of %d %s\n\n", len(p.Ranges), p.Total, what)
+	const format = "%12s %12s %12s %10s%s  %-32s  %s\n"
+	fmt.Fprintf(p.w, format, "Length (ms)", "Start (ms)", "Self (ms)", "GPU (ms)", p.processColumn("Process"), "Trace", "Range")
+	for _, n := range p.Ranges {
+		title := show(n.Name)
+		if p.name != "" || n.TraceID == "" {
+			title += "  [" + n.SpanID + "]"
+		}
+		title += remark(n.Errors == 1, "error") + remark(n.Errors > 1, fmt.Sprintf("%d errors", n.Errors)) + cutRemarks(n) + whereabouts(n)
+		fmt.Fprintf(p.w, format, ms(n.Duration), ms(n.Start), ms(n.Self), gpu(n.GPU), p.processColumn(strconv.Itoa(n.Process)), cmp.Or(n.TraceID, "-"), title)
+	}
 }
 
-func whereabouts(n *Node) string {
-	switch {
-	case n.URL != "":
-		return "  " + names.Printable(n.URL)
-	case n.Sampled:
-		return "  (sampled)"
-	default:
+// remark returns text in brackets if it holds, or else "".
+func remark(holds bool, text string) string {
+	if !holds {
 		return ""
 	}
+	return "  (" + text + ")"
+}
+
+// cutRemarks says at which ends the capture cut a range short.
+func cutRemarks(n *Node) string {
+	return remark(n.BeganEarlier, "began before the capture") + remark(n.Unclosed, "unclosed when the capture ended")
+}
+
+// whereabouts says whether the collector has a range's trace, and where.
+func whereabouts(n *Node) string {
+	kept := remark(n.holdsKept(), "kept")
+	if n.URL != "" {
+		return kept + "  " + names.Printable(n.URL)
+	}
+	return remark(n.Sampled, "sampled") + kept
 }
 
 func show(name string) string {

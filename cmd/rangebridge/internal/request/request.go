@@ -1,36 +1,68 @@
-// Package request gathers one request's ranges from a Nsight report into a tree.
+// Package request answers questions about the requests in a Nsight report: what one
+// of them did ([Tree]), and which were the slowest ([Slowest], [SlowestNamed]).
+//
+// An [Answer] can be written for people or as JSON.
 package request
 
 import (
 	"cmp"
 	"context"
-	"encoding/hex"
+	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
 )
 
-// Node is a range and what lies under it. Its JSON is the output of find --json.
+// Answer is one request's tree, or a list of ranges.
+type Answer struct {
+	// Total is how many ranges there are, of which a list may hold only the slowest.
+	Total  int     `json:"root_count"`
+	Ranges []*Node `json:"ranges"`
+	// Marks holds those of a tree's marks whose spans have no range in the report.
+	Marks []Mark `json:"marks,omitempty"`
+	// Notes says what in the report was left out, or found no parent.
+	Notes []string `json:"notes,omitempty"`
+
+	isTree bool
+	// name is what a list's ranges are called, or "" if they are the roots.
+	name             string
+	severalProcesses bool
+}
+
+// Node is a range and what lies under it.
 type Node struct {
-	Name    string `json:"name"`
-	Domain  string `json:"domain,omitempty"`
+	Name   string `json:"name"`
+	Domain string `json:"domain,omitempty"`
+	// TraceID is "" if the report has lost its trace ids.
 	TraceID string `json:"trace_id"`
 	SpanID  string `json:"span_id"`
 	// GoSpan is false for a native library's range, and for one above SOT_SPAN_LEVEL.
 	// Its SpanID is then the one that import gives it.
 	GoSpan  bool `json:"go_span"`
 	Sampled bool `json:"sampled"`
+	// Kept says that the flight recorder exported the request, sampled or not.
+	Kept bool `json:"kept,omitempty"`
 	// Start is the offset on Nsight's timeline.
 	Start    time.Duration `json:"start_ns"`
 	Duration time.Duration `json:"duration_ns"`
-	Unclosed bool          `json:"unclosed,omitempty"`
-	Process  int           `json:"pid"`
-	Thread   int           `json:"tid"`
+	// Self is the part of Duration that no child covers.
+	Self time.Duration `json:"self_ns"`
+	// Unclosed and BeganEarlier say that the range is cut at that end of the capture.
+	Unclosed     bool `json:"unclosed,omitempty"`
+	BeganEarlier bool `json:"began_earlier,omitempty"`
+	Process      int  `json:"pid"`
+	Thread       int  `json:"tid"`
 	// GPU is the device time launched in the range and its children, and Work is
 	// what the range launched itself.
 	GPU  time.Duration `json:"gpu_ns"`
 	Work []*Work       `json:"device_work,omitempty"`
+	// Failed says that the range recorded an error. Errors also counts its children's.
+	Failed bool   `json:"error,omitempty"`
+	Errors int    `json:"errors,omitempty"`
+	Marks  []Mark `json:"marks,omitempty"`
 	// Asked marks the span whose id was given.
 	Asked bool   `json:"asked,omitempty"`
 	URL   string `json:"jaeger_url,omitempty"`
@@ -42,7 +74,7 @@ type Node struct {
 	Serves int `json:"serves,omitempty"`
 }
 
-// Work adds up the kernels, copies or memsets of one name.
+// Work adds up the kernels, copies, memsets or graph replays of one name.
 type Work struct {
 	Name     string        `json:"name"`
 	Activity string        `json:"activity"`
@@ -50,120 +82,108 @@ type Work struct {
 	Total    time.Duration `json:"total_ns"`
 }
 
+// Mark is an instant in a range.
+type Mark struct {
+	Name string `json:"name"`
+	// Time is the offset on Nsight's timeline.
+	Time time.Duration `json:"time_ns"`
+}
+
 // Tree returns the top ranges of the trace that id names, in order of start.
-func Tree(ctx context.Context, r *nsight.Report, id nsight.ID) ([]*Node, error) {
+func Tree(ctx context.Context, r *nsight.Report, id nsight.ID) (*Answer, error) {
 	trace, asked, err := r.Find(id)
 	if err != nil {
 		return nil, err
 	}
-	b := builder{forest: newForest(r), nodes: map[int32]*Node{}, work: map[int32]*Node{}}
-	var tops []*Node
+	b := newBuilder(r, &Answer{isTree: true})
+	b.trace = trace
 	for _, i := range b.roots() {
 		if r.TraceID(i) == trace {
-			tops = append(tops, b.grow(i))
+			b.answer.Ranges = append(b.answer.Ranges, b.addTree(i))
 		}
 	}
+	if len(b.answer.Ranges) == 0 {
+		return nil, errors.New("that id belongs to CUDA work outside any range, or to a range outside the capture")
+	}
+	b.answer.Total = len(b.answer.Ranges)
 	b.followLinks()
 	if n := b.nodes[asked]; n != nil {
 		n.Asked = true
 	}
-	return tops, b.describe(ctx)
+	return b.finish(ctx)
 }
 
-// Slowest returns up to n top ranges, with no children, and how many there are.
-// A report with our ids gives only ranges that have them.
-func Slowest(ctx context.Context, r *nsight.Report, n int) (slowest []*Node, of int, err error) {
-	f := newForest(r)
-	roots := slices.DeleteFunc(f.roots(), func(i int32) bool { return r.HasIDs() && r.IDs(i) == nil })
-	slices.SortStableFunc(roots, func(i, j int32) int { return cmp.Compare(r.Events[j].Length(), r.Events[i].Length()) })
-	b := builder{forest: f, nodes: map[int32]*Node{}}
-	slowest = []*Node{}
-	for _, i := range roots[:min(n, len(roots))] {
-		node := b.node(i)
-		node.GPU = f.deviceTime(i)
-		slowest = append(slowest, node)
-	}
-	return slowest, len(roots), b.describe(ctx)
+// Slowest lists up to limit top ranges. A report with ids gives only ranges that have them.
+func Slowest(ctx context.Context, r *nsight.Report, limit int) (*Answer, error) {
+	b := newBuilder(r, &Answer{})
+	b.addSlowest(slices.DeleteFunc(b.roots(), func(i int32) bool { return r.HasIDs() && r.IDs(i) == nil }), limit)
+	return b.finish(ctx)
 }
 
-type builder struct {
-	*forest
-	nodes map[int32]*Node
-	// work gives the range under which each piece of device work was launched.
-	work map[int32]*Node
-	// grown lists the ranges in nodes, in the order that they were added.
-	grown []int32
-}
-
-func (b *builder) node(i int32) *Node {
-	r, e := b.report, &b.report.Events[i]
-	anchor := r.Anchor(i)
-	trace, span, ids := r.TraceID(anchor), r.SpanID(i), r.IDs(anchor)
-	n := &Node{
-		TraceID: hex.EncodeToString(trace[:]), SpanID: hex.EncodeToString(span[:]),
-		GoSpan: r.IsGoSpan(i), Sampled: ids != nil && ids.Sampled,
-		Start: e.Start, Duration: e.Length(), Unclosed: e.Unclosed, Process: r.Process(i), Thread: r.Thread(i),
-	}
-	b.nodes[i], b.grown = n, append(b.grown, i)
-	return n
-}
-
-func (b *builder) grow(i int32) *Node {
-	n := b.node(i)
-	for _, child := range b.children(i) {
-		if b.report.Events[child].Kind == nsight.Call {
-			for _, work := range b.children(child) {
-				b.work[work] = n
-				n.GPU += b.report.Events[work].Length()
-			}
-		} else if b.nodes[child] == nil {
-			c := b.grow(child)
-			n.Children, n.GPU = append(n.Children, c), n.GPU+c.GPU
+// SlowestNamed lists up to limit ranges, at any depth, that began with a name or were
+// last given it. Unless within is zero, it looks only in the trace that this id names.
+func SlowestNamed(ctx context.Context, r *nsight.Report, name string, within nsight.ID, limit int) (*Answer, error) {
+	b := newBuilder(r, &Answer{name: name})
+	if within != (nsight.ID{}) {
+		trace, _, err := r.Find(within)
+		if err != nil {
+			return nil, err
 		}
+		b.trace = trace
 	}
-	return n
+	named, err := b.rangesNamed(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	b.addSlowest(named, limit)
+	return b.finish(ctx)
 }
 
-// followLinks goes forward in time only: from a request to its batch, and not
-// from there to all the other requests.
-func (b *builder) followLinks() {
-	linked := b.links()
-	for next := 0; next < len(b.grown); next++ { //nolint:intrange // the list grows in the loop
-		i := b.grown[next]
-		for _, other := range linked[i] {
-			if b.earlier(other, i) {
-				b.nodes[i].Serves++
-			} else if b.nodes[other] == nil {
-				b.nodes[i].Linked = append(b.nodes[i].Linked, b.grow(other))
+// maxSuggestions caps the similar names that an error offers.
+const maxSuggestions = 5
+
+// rangesNamed returns the ranges of a name in order of start, and fails if there is none.
+func (b *builder) rangesNamed(ctx context.Context, name string) ([]int32, error) {
+	r, renames := b.report, b.report.Renames(func([8]byte) bool { return true })
+	want := func(i int32) bool {
+		return r.Events[i].Kind == nsight.Range && b.isShown(i) && (b.trace == [16]byte{} || r.TraceID(r.Anchor(i)) == b.trace)
+	}
+	var named []int32
+	var similar []string
+	folded := strings.ToLower(strings.TrimSpace(name))
+	err := r.Describe(ctx, want, func(i int32, d *nsight.Detail) error {
+		shown := cmp.Or(renames[r.SpanID(i)], d.Name)
+		switch {
+		case shown == name || d.Name == name:
+			named = append(named, i)
+		case len(named) == 0 && len(similar) < maxSuggestions && strings.Contains(strings.ToLower(shown), folded):
+			if !slices.Contains(similar, shown) {
+				similar = append(similar, shown)
 			}
 		}
-	}
-}
-
-func (b *builder) describe(ctx context.Context) error {
-	r := b.report
-	renames := r.Renames(func(span [8]byte) bool { return b.nodes[b.find(span)] != nil })
-	type workKey struct {
-		under *Node
-		name  string
-	}
-	totals := map[workKey]*Work{}
-	err := r.Describe(ctx, func(i int32) bool { return b.nodes[i] != nil || b.work[i] != nil }, func(i int32, d *nsight.Detail) error {
-		if n := b.nodes[i]; n != nil {
-			n.Name, n.Domain = cmp.Or(renames[r.SpanID(i)], d.Name), d.Domain
-			return nil
-		}
-		key := workKey{b.work[i], d.Name}
-		if totals[key] == nil {
-			totals[key] = &Work{Name: d.Name, Activity: r.Events[i].Kind.String()}
-			key.under.Work = append(key.under.Work, totals[key])
-		}
-		totals[key].Count++
-		totals[key].Total += r.Events[i].Length()
 		return nil
 	})
-	for _, n := range b.nodes {
-		slices.SortStableFunc(n.Work, func(a, b *Work) int { return cmp.Compare(b.Total, a.Total) })
+	switch {
+	case err != nil:
+		return nil, err
+	case len(named) > 0:
+		slices.SortFunc(named, r.ByStart)
+		return named, nil
+	case len(similar) > 0:
+		return nil, fmt.Errorf("no range is named %.100q; similar names are %.100q", name, similar)
+	default:
+		return nil, fmt.Errorf("no range is named %.100q; run find with no --name to list what is there", name)
 	}
-	return err
 }
+
+// LinkToJaeger gives a URL to each top range whose trace the program exported some of.
+func (a *Answer) LinkToJaeger(base string) {
+	for _, n := range a.Ranges {
+		if n.Sampled || n.holdsKept() {
+			n.URL = base + "/trace/" + n.TraceID
+		}
+	}
+}
+
+// holdsKept reports whether a range, or any under it, was kept.
+func (n *Node) holdsKept() bool { return n.Kept || slices.ContainsFunc(n.Children, (*Node).holdsKept) }

@@ -8,52 +8,10 @@ import (
 	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
-	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
-	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
-	"github.com/rangebridge/rangebridge/internal/export/sender"
 )
-
-const scopeName = "rangebridge/import"
-
-// ToCollector sends through client.
-func ToCollector(client *sender.Sender, resource []attribute.KeyValue) Sender {
-	res := &resourcepb.Resource{Attributes: protoAttributes(resource)}
-	return func(ctx context.Context, spans []Span) error {
-		scope := &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: scopeName}}
-		for i := range spans {
-			s := &spans[i]
-			span := &tracepb.Span{
-				TraceId: s.Trace[:], SpanId: s.ID[:], Name: s.Name, Kind: tracepb.Span_SPAN_KIND_INTERNAL,
-				StartTimeUnixNano: uint64(s.Start), EndTimeUnixNano: uint64(s.End), Attributes: protoAttributes(s.Attributes),
-			}
-			if s.Parent != [8]byte{} {
-				span.ParentSpanId = s.Parent[:]
-			}
-			scope.Spans = append(scope.Spans, span)
-		}
-		return client.Send(ctx, []*tracepb.ResourceSpans{{Resource: res, ScopeSpans: []*tracepb.ScopeSpans{scope}}}).Err
-	}
-}
-
-func protoAttributes(list []attribute.KeyValue) []*commonpb.KeyValue {
-	out := make([]*commonpb.KeyValue, len(list))
-	for i, kv := range list {
-		value := &commonpb.AnyValue{}
-		switch kv.Value.Type() {
-		case attribute.INT64:
-			value.Value = &commonpb.AnyValue_IntValue{IntValue: kv.Value.AsInt64()}
-		case attribute.BOOL:
-			value.Value = &commonpb.AnyValue_BoolValue{BoolValue: kv.Value.AsBool()}
-		default:
-			value.Value = &commonpb.AnyValue_StringValue{StringValue: attrs.Text(kv.Value)}
-		}
-		out[i] = &commonpb.KeyValue{Key: string(kv.Key), Value: value}
-	}
-	return out
-}
 
 // OTLP's JSON differs from protobuf's own, which would write the ids in base64.
 type (
@@ -98,7 +56,7 @@ func ToJSON(w io.Writer, resource []attribute.KeyValue) Sender {
 	scope.Scope.Name = scopeName
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
-	return func(_ context.Context, spans []Span) error {
+	return func(_ context.Context, spans []Span) (int, error) {
 		scope.Spans = scope.Spans[:0]
 		for i := range spans {
 			s := &spans[i]
@@ -111,7 +69,10 @@ func ToJSON(w io.Writer, resource []attribute.KeyValue) Sender {
 			}
 			scope.Spans = append(scope.Spans, span)
 		}
-		return encoder.Encode(&request)
+		if err := encoder.Encode(&request); err != nil {
+			return 0, err
+		}
+		return len(spans), nil
 	}
 }
 

@@ -1,0 +1,100 @@
+package importer
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	commonpb "go.opentelemetry.io/proto/otlp/common/v1"
+	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
+
+	"github.com/rangebridge/rangebridge/internal/base/attrs"
+	"github.com/rangebridge/rangebridge/internal/export/otelenv"
+	"github.com/rangebridge/rangebridge/internal/export/sender"
+)
+
+// patience is how long one request waits out a collector's rate limit.
+const patience = 5 * time.Minute
+
+// Collector sends spans to an OTLP endpoint.
+type Collector struct {
+	// Rejected counts the spans that the collector turned down while it took others.
+	Rejected int
+	// RejectedFor is the first reason that it gave.
+	RejectedFor error
+
+	sender   *sender.Sender
+	resource *resourcepb.Resource
+	warn     func(string)
+	remarked bool
+	tempo    *tempoMeter
+}
+
+// NewCollector returns a Collector that does not connect until it first sends. It
+// calls warn, once for each cause, with a line for the user. Close it.
+func NewCollector(d *otelenv.Destination, resource []attribute.KeyValue, warn func(string)) (*Collector, error) {
+	warnOfThrottle := sync.OnceFunc(func() {
+		warn("the collector is limiting the rate, so the import waits for it; --rate sends more slowly")
+	})
+	s, err := sender.New(d, sender.Options{Patience: patience, OnThrottle: func(time.Duration) { warnOfThrottle() }})
+	if err != nil {
+		return nil, err
+	}
+	return &Collector{sender: s, resource: &resourcepb.Resource{Attributes: protoAttributes(resource)}, warn: warn, tempo: newTempoMeter(warn)}, nil
+}
+
+// Close releases the connection.
+func (c *Collector) Close() { c.sender.Close() }
+
+// Send is a [Sender]. Spans that are rejected are counted, and are no error, since
+// the collector may well take the rest.
+func (c *Collector) Send(ctx context.Context, spans []Span) (taken int, err error) {
+	c.tempo.add(spans, time.Now())
+	scope := &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: scopeName}, Spans: make([]*tracepb.Span, len(spans))}
+	for i := range spans {
+		scope.Spans[i] = protoSpan(&spans[i])
+	}
+	result := c.sender.Send(ctx, []*tracepb.ResourceSpans{{Resource: c.resource, ScopeSpans: []*tracepb.ScopeSpans{scope}}})
+	if result.Remark != "" && !c.remarked {
+		c.remarked = true
+		c.warn("the collector took the spans, and said: " + result.Remark)
+	}
+	c.Rejected += result.Rejected
+	if result.Failed > 0 {
+		return result.Delivered, result.Err
+	}
+	if c.RejectedFor == nil {
+		c.RejectedFor = result.Err
+	}
+	return result.Delivered, nil
+}
+
+func protoSpan(s *Span) *tracepb.Span {
+	span := &tracepb.Span{
+		TraceId: s.Trace[:], SpanId: s.ID[:], Name: s.Name, Kind: tracepb.Span_SPAN_KIND_INTERNAL,
+		StartTimeUnixNano: uint64(s.Start), EndTimeUnixNano: uint64(s.End), Attributes: protoAttributes(s.Attributes),
+	}
+	if s.Parent != [8]byte{} {
+		span.ParentSpanId = s.Parent[:]
+	}
+	return span
+}
+
+func protoAttributes(list []attribute.KeyValue) []*commonpb.KeyValue {
+	out := make([]*commonpb.KeyValue, len(list))
+	for i, kv := range list {
+		value := &commonpb.AnyValue{}
+		switch kv.Value.Type() {
+		case attribute.INT64:
+			value.Value = &commonpb.AnyValue_IntValue{IntValue: kv.Value.AsInt64()}
+		case attribute.BOOL:
+			value.Value = &commonpb.AnyValue_BoolValue{BoolValue: kv.Value.AsBool()}
+		default:
+			value.Value = &commonpb.AnyValue_StringValue{StringValue: attrs.Text(kv.Value)}
+		}
+		out[i] = &commonpb.KeyValue{Key: string(kv.Key), Value: value}
+	}
+	return out
+}

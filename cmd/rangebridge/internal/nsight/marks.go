@@ -1,0 +1,168 @@
+package nsight
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"time"
+
+	"github.com/rangebridge/rangebridge/internal/base/payload"
+	"github.com/rangebridge/rangebridge/internal/engine"
+)
+
+// maxSharedNames caps the names of which renamed spans share one copy.
+const maxSharedNames = 10_000
+
+// rename is a mark that gives a span a new name.
+type rename struct {
+	span [8]byte
+	name string
+}
+
+// domainKey holds the process, since each numbers its own domains.
+type domainKey struct {
+	process globalID
+	id      int64
+}
+
+// markRole says what a mark is for.
+type markRole uint8
+
+const (
+	// roleEvent is a span's event, or a native library's mark.
+	roleEvent markRole = iota
+	roleLink
+	roleRename
+	roleKept
+	// roleOpen stands for a range that began before a window.
+	roleOpen
+	// roleNone is a mark of ours that belongs to no span.
+	roleNone
+)
+
+// parsedMark is a mark's name and payload, understood.
+type parsedMark struct {
+	role      markRole
+	ids, link payload.IDs
+}
+
+func parseMark(name, json string) parsedMark {
+	ids, link, isOurs := payload.Parse(json)
+	m := parsedMark{ids: ids, link: link}
+	switch {
+	case !isOurs:
+		return parsedMark{}
+	case link.Valid():
+		m.role = roleLink
+	case name == engine.FlushName && !ids.Valid():
+		m.role = roleNone
+	case name == payload.MarkKept:
+		m.role = roleKept
+	case strings.HasPrefix(name, payload.MarkRenamed):
+		m.role = roleRename
+	case strings.HasPrefix(name, engine.OpenPrefix):
+		m.role = roleOpen
+	}
+	return m
+}
+
+// loadDomainsAndMarks reads the domains' names, and the marks that say how spans
+// are named and related.
+func (l *loader) loadDomainsAndMarks(ctx context.Context) error {
+	var eventType, thread, domain int64
+	var name, json string
+	query := fmt.Sprintf("SELECT eventType, coalesce(globalTid, 0), coalesce(domainId, 0), %s, %s FROM %s WHERE eventType IN (%d, %d) ORDER BY rowid",
+		l.nameSQL(), l.payloadSQL(), nvtxTable, markType, domainType)
+	l.domains = map[domainKey]string{}
+	shared := map[string]string{}
+	return l.each(ctx, query, func() {
+		process := globalID(thread).process()
+		if eventType == domainType {
+			l.domains[domainKey{process, domain}] = clean(name)
+			return
+		}
+		m := parseMark(name, json)
+		span := spanInProcess{spanKey{m.ids.Trace, m.ids.Span}, process}
+		switch {
+		case !m.ids.Valid():
+		case m.role == roleLink:
+			l.Links = append(l.Links, Link{m.ids.Span, m.link.Span})
+		case m.role == roleKept:
+			l.keptSpans = append(l.keptSpans, span)
+		case m.ids.Borrowed:
+		case m.role == roleOpen:
+			l.openSpans[span] = m.ids.Parent
+		case m.role == roleRename:
+			newName := strings.TrimPrefix(name, payload.MarkRenamed)
+			if shared[newName] == "" && len(shared) < maxSharedNames {
+				shared[newName] = newName
+			}
+			l.renames = append(l.renames, rename{m.ids.Span, cmp.Or(shared[newName], newName)})
+		}
+	}, &eventType, &thread, &domain, &name, &json)
+}
+
+// Mark is an instant: a span's event, a recorded error, or a native library's mark.
+type Mark struct {
+	Name string
+	Time time.Duration
+	// IDs are zero for a mark that belongs to no span.
+	IDs payload.IDs
+	// IsError says that it is what RecordError leaves.
+	IsError bool
+	// Holder is the innermost range that held its thread, or None.
+	Holder int32
+}
+
+// Marks calls yield for each mark within the capture, other than those that only
+// say how spans are named and related. The Mark is reused.
+func (r *Report) Marks(ctx context.Context, yield func(*Mark)) error {
+	if r.columns[nvtxTable] == nil {
+		return nil
+	}
+	var m Mark
+	var holders []int32
+	var stored, thread int64
+	var name, json string
+	query := fmt.Sprintf("SELECT start, coalesce(globalTid, 0), %s, %s FROM %s WHERE eventType = %d ORDER BY start, rowid",
+		r.nameSQL(), r.payloadSQL(), nvtxTable, markType)
+	return r.each(ctx, query, func() {
+		parsed, at := parseMark(name, json), time.Duration(stored)-r.capture.shift
+		if parsed.role != roleEvent || !r.capture.holds(at) {
+			return
+		}
+		if holders == nil {
+			holders = r.holdersByThread()
+		}
+		m = Mark{
+			Name: clean(name), Time: at, IDs: parsed.ids, IsError: parsed.ids.Valid() && name == payload.MarkError,
+			Holder: r.holderAt(holders, globalID(thread), at),
+		}
+		yield(&m)
+	}, &stored, &thread, &name, &json)
+}
+
+// holdersByThread returns the ranges that held a thread, in order of thread and then of start.
+func (r *Report) holdersByThread() []int32 {
+	holders := slices.DeleteFunc(r.indexes(Range, Range), func(i int32) bool { return r.Events[i].is(loose) || r.Events[i].Untimed })
+	slices.SortFunc(holders, r.byThreadAndStart)
+	return holders
+}
+
+// holderAt returns the innermost range that held a thread at a time, or None.
+func (r *Report) holderAt(holders []int32, thread globalID, at time.Duration) int32 {
+	next := sort.Search(len(holders), func(n int) bool {
+		return cmp.Or(cmp.Compare(r.threadOf(holders[n]), thread), cmp.Compare(r.Events[holders[n]].Start, at)) > 0
+	})
+	if next == 0 || r.threadOf(holders[next-1]) != thread {
+		return None
+	}
+	holder := holders[next-1]
+	for holder != None && r.Events[holder].End < at {
+		holder = r.Events[holder].Parent
+	}
+	return holder
+}
