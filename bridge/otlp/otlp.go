@@ -71,7 +71,8 @@ func WithProviderOptions(opts ...sdktrace.TracerProviderOption) Option {
 //
 // Call the provider's Shutdown before the program ends. That takes at most
 // SOT_SHUTDOWN_TIMEOUT (5 s by default) unless its context has a deadline, and
-// returns an error if any span was ever lost.
+// returns an error if any span was ever lost. A span that ends after that call may
+// be neither sent nor counted.
 func Setup(_ context.Context, opts ...Option) (*bridge.TracerProvider, error) {
 	defer diag.Flush()
 	var c config

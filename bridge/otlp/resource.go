@@ -29,6 +29,11 @@ func (c *config) resource() *resource.Resource {
 	attrs := append(detected.Attributes(), otelenv.ServiceName.String(unknownService+programName()))
 	fromEnv, warnings := otelenv.Attributes(c.service)
 	warn(warnings)
+	// The SDK's default can have an instance id too, but would repeat any warning.
+	if len(warnings) == 0 {
+		instance, _ := resource.Default().Set().Filter(attribute.NewAllowKeysFilter("service.instance.id"))
+		attrs = append(attrs, instance.ToSlice()...)
+	}
 	attrs = append(attrs, fromEnv...) // of two equal keys, the later wins
 	if len(c.provider) == 0 {
 		return resource.NewWithAttributes(detected.SchemaURL(), attrs...)

@@ -129,3 +129,15 @@ func TestServiceNameBesideAResource(t *testing.T) {
 		})
 	}
 }
+
+func TestInstanceIDOfTheSDKIsKept(t *testing.T) {
+	testtool.Run(t, func() {
+		r := &otlptest.Receiver{}
+		r.Start(t)
+		tp := setUp(t, r, patient)
+		emit(1, 0)
+		wantAccount(t, tp, r, 1, 0)
+		id, _ := resource.Default().Set().Value("service.instance.id")
+		testtool.WantIn(t, r.Seen().Resource["service.instance.id"], id.AsString())
+	}, testtool.Env("OTEL_GO_X_RESOURCE=true"))
+}
