@@ -1,0 +1,74 @@
+package memflow_test
+
+import (
+	"encoding/xml"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rangebridge/rangebridge/internal/profile"
+	"github.com/rangebridge/rangebridge/internal/profile/memflow"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
+)
+
+func draw(t *testing.T, p *profile.Profile) string {
+	t.Helper()
+	var out strings.Builder
+	testtool.Want(t, "error", memflow.Write(&out, p), nil)
+	return out.String()
+}
+
+type rect struct {
+	Class  string  `xml:"class,attr"`
+	X      float64 `xml:"x,attr"`
+	Y      float64 `xml:"y,attr"`
+	Width  string  `xml:"width,attr"`
+	Height string  `xml:"height,attr"`
+	Title  string  `xml:"title"`
+}
+
+func TestEveryBlockHasABoxInTheFrame(t *testing.T) {
+	const name = `</title><script>&"`
+	testtool.Check(t, 100, func(r *rand.Rand) {
+		p := &profile.Profile{Length: testtool.Pick(r, 1, time.Millisecond, time.Hour)}
+		p.Blocks = testtool.Several(r, 20, func() profile.Block {
+			a, b := time.Duration(r.Int64N(int64(p.Length)+1)), time.Duration(r.Int64N(int64(p.Length)+1))
+			return profile.Block{
+				Name: name, Addr: r.Uint64() >> (1 + r.IntN(63)), Size: r.Uint64() >> (24 + r.IntN(41)),
+				Start: min(a, b), End: max(a, b), Range: profile.None,
+			}
+		})
+		var svg struct {
+			Rects []rect `xml:"rect"`
+		}
+		if err := xml.Unmarshal([]byte(draw(t, p)), &svg); err != nil {
+			t.Fatal(err)
+		}
+		frame, boxes := svg.Rects[len(svg.Rects)-1], 0
+		right, bottom := frame.X+number(frame.Width), frame.Y+number(frame.Height)
+		for _, b := range svg.Rects {
+			if b.Class != "block" {
+				continue
+			}
+			boxes++
+			const rounding = 0.02
+			inside := b.X >= frame.X && b.Y >= frame.Y && b.X+number(b.Width) <= right+rounding && b.Y+number(b.Height) <= bottom+rounding
+			if !inside || !strings.HasPrefix(b.Title, name) {
+				t.Errorf("the box is %+v, in %+v", b, frame)
+			}
+		}
+		testtool.Want(t, "boxes", boxes, len(p.Blocks))
+	})
+}
+
+func number(text string) float64 { return testtool.Must(strconv.ParseFloat(text, 64)) }
+
+func TestPeakDoesNotAddABlockToTheOneThatReplacesIt(t *testing.T) {
+	testtool.WantIn(t, draw(t, &profile.Profile{Length: 9, Blocks: []profile.Block{
+		{Size: 100, Start: 0, End: 4, Range: profile.None},
+		{Size: 200, Start: 4, End: 9, Range: profile.None},
+		{Size: 50, Start: 6, End: 7, Range: profile.None},
+	}}), "Peak: 250 B at 6ns")
+}
