@@ -1,11 +1,17 @@
 MODULE  := github.com/rangebridge/rangebridge
 VERSION ?= v0.1.0
 ROUNDS  ?= 30
+# The packages that have been released, and so have a baseline in tools/api.
 PUBLIC  := sampler bridge bridge/otlp nvtxspan ittspan profiler
+# Every module that holds code. Those in tools only pin versions.
+MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod)) integration
+# The modules of the unit tests, which build with the oldest Go that go.mod allows.
+UNITS   := $(filter-out integration,$(MODULES))
+FLOOR   := go$(shell awk '$$1 == "go" { print $$2 }' go.mod)
 SHELL   := bash
 .SHELLFLAGS := -eu -o pipefail -c
 
-.PHONY: demo test test-nocgo test-strict integration lint cross apicheck api-baseline bench soak module-zip
+.PHONY: demo test test-floor test-newest test-nocgo test-strict integration lint cross apicheck api-baseline bench soak module-zip
 
 ## demo: train for 110 steps, and profile the last 10
 demo:
@@ -14,14 +20,28 @@ demo:
 
 ## test: the unit tests, with the race detector
 test:
-	go test -race ./...
+	for m in $(UNITS); do go -C $$m test -race ./...; done
 
-## test-nocgo: the same, as a build with no native sinks sees them
+## test-floor: the unit tests with the oldest Go and dependencies, which go.mod states
+test-floor:
+	for m in $(UNITS); do GOTOOLCHAIN=$(FLOOR) go -C $$m test ./...; done
+
+## test-newest: the unit tests with the newest Go and dependencies, in a copy of each go.mod
+test-newest:
+	GOTOOLCHAIN=$$(go list -m -f '{{.Version}}' toolchain@latest); export GOTOOLCHAIN; go version; \
+	copy=$$(mktemp -d); trap 'rm -rf "$$copy"' EXIT; \
+	for m in $(UNITS); do \
+		cp $$m/go.mod $$m/go.sum "$$copy"; \
+		go -C $$m get -modfile "$$copy/go.mod" -t -u ./...; \
+		go -C $$m test -modfile "$$copy/go.mod" ./...; \
+	done
+
+## test-nocgo: the unit tests, as a build with no native sinks sees them
 test-nocgo:
-	CGO_ENABLED=0 go test ./...
+	for m in $(UNITS); do CGO_ENABLED=0 go -C $$m test ./...; done
 
 ## test-strict: the tests that reach our C, under cgocheck2 and then AddressSanitizer
-NATIVE := -run 'Conformance|PlainAPI|Misuse|Overlapped|Device|Races|Ending' ./bridge ./nvtxspan ./ittspan ./profiler
+NATIVE := -run 'Conformance|PlainAPI|Misuse|Overlapped|Device|Races|Ending|ExitFinishes' ./bridge ./nvtxspan ./ittspan ./profiler ./internal/native/libc
 test-strict:
 	GOEXPERIMENT=cgocheck2 go test -race $(NATIVE)
 	go test -asan $(NATIVE)
@@ -31,21 +51,27 @@ integration:
 	tools/ensure nsys jaeger sdk
 	go -C integration test -tags integration -count=1 -timeout 40m -v .
 
-## lint: gofmt, go vet and golangci-lint, with cgo and without, and warnings for our C
+## lint: gofmt, go mod tidy, go vet and golangci-lint in every module, with cgo and without, and warnings for our C
 lint:
 	! gofmt -l . | grep .
-	go mod tidy -diff
-	go vet -tags integration ./...
-	"$$(tools/ensure golangci-lint)" run --build-tags integration
-	CGO_ENABLED=0 "$$(tools/ensure golangci-lint)" run
+	lint=$$(tools/ensure golangci-lint); for m in $(MODULES); do ( \
+		echo "lint $$m"; \
+		cd $$m; \
+		go mod tidy -diff; \
+		go vet -tags integration ./...; \
+		"$$lint" run --allow-serial-runners --build-tags integration; \
+		CGO_ENABLED=0 "$$lint" run --allow-serial-runners; \
+	); done
 	$(CC) -fsyntax-only -Wall -Wextra -Wno-cast-function-type -Werror nvtxspan/*.c ittspan/*.c internal/native/*/*.c
 
 ## cross: compile for other platforms; needs aarch64-linux-gnu-gcc
 cross:
-	for target in darwin/arm64 windows/amd64 linux/386; do \
-		CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go vet ./...; \
+	for m in $(MODULES); do \
+		for target in darwin/arm64 windows/amd64 linux/386; do \
+			CGO_ENABLED=0 GOOS=$${target%/*} GOARCH=$${target#*/} go -C $$m vet ./...; \
+		done; \
+		CGO_ENABLED=1 GOARCH=arm64 CC=aarch64-linux-gnu-gcc go -C $$m build -o /dev/null ./...; \
 	done
-	CGO_ENABLED=1 GOARCH=arm64 CC=aarch64-linux-gnu-gcc go build ./...
 
 ## apicheck: fail if a released name has changed or gone
 apicheck:
@@ -74,11 +100,12 @@ bench:
 soak:
 	SOAK=1 go test -count=1 -timeout 30m -v -run Soak ./internal/test/bench
 
-## module-zip: the last commit as a folder that GOPROXY can name
+## module-zip: the last commit as a folder that GOPROXY can name, less the modules inside it
 module-zip: DIR := out/proxy/$(MODULE)/@v
 module-zip:
 	mkdir -p $(DIR)
-	git archive --format=zip --prefix=$(MODULE)@$(VERSION)/ -o $(DIR)/$(VERSION).zip HEAD -- . ':!tools/dev' ':!tools/jaeger'
+	git archive --format=zip --prefix=$(MODULE)@$(VERSION)/ -o $(DIR)/$(VERSION).zip HEAD -- . \
+		$$(git ls-tree -r --name-only HEAD | sed -n 's|\(.*\)/go\.mod$$|:!\1|p')
 	git show HEAD:go.mod >$(DIR)/$(VERSION).mod
 	echo '{"Version":"$(VERSION)"}' >$(DIR)/$(VERSION).info
 	echo $(VERSION) >$(DIR)/list
