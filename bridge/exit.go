@@ -94,9 +94,11 @@ type exit struct {
 	reporting sync.Mutex
 }
 
-func (x *exit) at(percent time.Duration) time.Time { return x.began.Add(x.timeout / 100 * percent) }
+func (x *exit) at(percent int) time.Time {
+	return x.began.Add(x.timeout / 100 * time.Duration(percent))
+}
 
-func (x *exit) until(percent time.Duration) time.Duration { return time.Until(x.at(percent)) }
+func (x *exit) until(percent int) time.Duration { return time.Until(x.at(percent)) }
 
 // reportLosses removes unfinished files, and says what is lost if the process ends now.
 // A later call says only what is new.

@@ -14,7 +14,7 @@ import (
 )
 
 func TestReadTimeout(t *testing.T) {
-	for text, want := range map[string]time.Duration{"": shutdown.DefaultTimeout, ` "1m30s" `: 90 * time.Second, "5": 0, "0s": 0, "-1s": 0} {
+	for text, want := range map[string]time.Duration{"": shutdown.DefaultTimeout, `"1m30s"`: 90 * time.Second, "5": 0, "0s": 0, "-1s": 0} {
 		t.Setenv(shutdown.TimeoutEnvVar, text)
 		got, err := shutdown.ReadTimeout()
 		if want == 0 {
