@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
 // StartBatch is [Guard.Start] for work that serves several requests at once. It
@@ -18,12 +20,15 @@ func (g *Guard) StartBatch(ctx context.Context, members []context.Context, opts 
 	if !g.Enabled() {
 		return ctx, inert
 	}
-	if ctx == nil {
-		ctx = context.Background()
-	}
+	ctx = orBackground(ctx)
 	var unsampled, sampled []trace.Span
+	var served []*engine.Range
 	for _, member := range members {
-		switch span := trace.SpanFromContext(member); {
+		span := trace.SpanFromContext(member)
+		if member != nil && !engine.Default.Idle() {
+			served = append(served, engine.RangeOf(member, span))
+		}
+		switch {
 		case !span.SpanContext().IsValid():
 		case span.SpanContext().IsSampled():
 			sampled = append(sampled, span)
@@ -45,7 +50,7 @@ func (g *Guard) StartBatch(ctx context.Context, members []context.Context, opts 
 		}
 	}
 
-	ctx, batch := g.start(ctx, g.site.Name, opts)
+	ctx, batch := g.startServing(ctx, g.site.Name, opts, served)
 	if back := (trace.Link{SpanContext: batch.SpanContext()}); back.SpanContext.IsValid() {
 		for _, span := range spans {
 			// A batch with no span of its own goes by its parent's ids.

@@ -1,6 +1,7 @@
 package bridge
 
 import (
+	"cmp"
 	"context"
 	"sync/atomic"
 
@@ -8,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
 // claim rides in the context through tracers that are not ours, to tell a mirror
@@ -22,6 +24,8 @@ type claim struct {
 	// spent keeps the claim from covering any other span: the context outlives
 	// the call, and span processors are handed it too.
 	spent atomic.Bool
+	// owner is that of the mirror that took the claim, if one has.
+	owner atomic.Pointer[engine.Owner]
 }
 
 type claimKey struct{}
@@ -34,11 +38,13 @@ func (c *claim) Value(key any) any {
 }
 
 // takeClaim returns the claim on the span that is being started, or nil.
-func takeClaim(ctx context.Context) *claim {
-	if c, ok := ctx.Value(claimKey{}).(*claim); ok && !c.spent.Load() && c.spent.CompareAndSwap(false, true) {
-		return c
+func takeClaim(ctx context.Context, by *engine.Owner) *claim {
+	c, ok := ctx.Value(claimKey{}).(*claim)
+	if !ok || c.spent.Load() || c.spent.Swap(true) {
+		return nil
 	}
-	return nil
+	c.owner.Store(by)
+	return c
 }
 
 var looped diag.Once
@@ -56,5 +62,7 @@ func (src *source) startClaimed(ctx context.Context, req *request, outer *claim)
 	}
 	c := &claim{Context: ctx, by: src.mirror, outer: outer, ranged: req.label != nil || outer != nil && outer.ranged}
 	defer c.spent.Store(true)
-	return src.other().Start(c, req.name, req.opts...)
+	ctx, span := src.other().Start(c, req.name, req.opts...)
+	req.owner = cmp.Or(req.owner, c.owner.Load())
+	return ctx, span
 }

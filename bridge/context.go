@@ -8,22 +8,31 @@ import (
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
-// rangeContext is trace.ContextWithSpan, which also knows the span's range.
+// rangeContext is trace.ContextWithSpan, which also knows the span's range. It answers
+// all of our own keys, so that a look-up costs the same at any depth.
 type rangeContext struct {
 	context.Context
 	span trace.Span
-	rng  *engine.Range
+	// rng is nil if nobody was listening when the span began.
+	rng *engine.Range
 }
 
 func (c *rangeContext) Value(key any) any {
 	switch key.(type) {
-	case engine.ContextKey:
-		return c.rng
+	case engine.RangeKey:
+		if c.rng != nil {
+			return c.rng
+		}
+	case engine.TrackKey:
+		if c.rng != nil {
+			return &c.rng.Track
+		}
 	case claimKey:
 		return nil // any claim above was spent on this span
-	}
-	if key == spanKey {
-		return c.span
+	default:
+		if key == spanKey {
+			return c.span
+		}
 	}
 	return c.Context.Value(key)
 }
@@ -43,4 +52,11 @@ type keySpy struct {
 func (s *keySpy) Value(key any) any {
 	s.key = key
 	return nil
+}
+
+func orBackground(ctx context.Context) context.Context {
+	if ctx == nil {
+		return context.Background()
+	}
+	return ctx
 }

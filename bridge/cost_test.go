@@ -46,7 +46,7 @@ func TestAllocations(t *testing.T) {
 			testtool.Want(t, "guard on", count(rangeOf(g)), bare+extra)
 			testtool.Want(t, "Do", count(func() { _ = g.Do(background, nothing) }), bare+extra)
 			testtool.Want(t, "WrapCall", count(func() { _, _ = call(background, 1000) }), bare+extra)
-			testtool.Want(t, "provider", count(spanOf(tp.Tracer("t"))), bare+2*extra)
+			testtool.Want(t, "provider", count(spanOf(tp.Tracer("t"))), bare+extra)
 		}
 	})
 }

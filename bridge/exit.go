@@ -37,7 +37,7 @@ func Exit(code int) {
 		x.reportLosses()
 		os.Exit(code)
 	})
-	e, all := engine.Default, func(engine.Owner) bool { return true }
+	e, all := engine.Default, func(*engine.Owner) bool { return true }
 	attached := e.Attached()
 	x.toolsPending.Store(attached)
 	e.CloseOpen(all)

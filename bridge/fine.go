@@ -7,9 +7,10 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/rangebridge/rangebridge/internal/base/payload"
+	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
 // rangeKey says which fine range an event on its ancestor came from.
@@ -22,41 +23,68 @@ type fineSpan struct {
 	// ancestor is the inner span; span.Span is inert.
 	ancestor trace.Span
 	name     string
-	failed   atomic.Bool
+	// reported says that the ancestor has had an error from this range.
+	reported atomic.Bool
+}
+
+// readWriteFineSpan lets users cast a fine span whenever they could cast its ancestor,
+// which is what they then read.
+type readWriteFineSpan struct {
+	fineSpan
+	sdktrace.ReadOnlySpan
+}
+
+func (s *readWriteFineSpan) SpanContext() trace.SpanContext { return s.ancestor.SpanContext() }
+
+func newFineSpan(ancestor trace.Span) (s *fineSpan, self trace.Span) {
+	if ro, ok := ancestor.(sdktrace.ReadOnlySpan); ok {
+		whole := &readWriteFineSpan{fineSpan: fineSpan{ancestor: ancestor}, ReadOnlySpan: ro}
+		return &whole.fineSpan, whole
+	}
+	s = &fineSpan{ancestor: ancestor}
+	return s, s
 }
 
 func (src *source) startFine(ctx context.Context, parent trace.Span, req *request) (context.Context, trace.Span) {
-	s := &fineSpan{ancestor: parent, name: req.name}
+	ancestor := parent
 	if w, ok := parent.(wrapper); ok {
-		s.ancestor = w.unwrap()
+		ancestor = w.unwrap()
 	}
-	s.init(ctx, s, inert, src)
+	s, self := newFineSpan(ancestor)
+	s.name = req.name
+	s.init(ctx, self, inert, src)
 	if len(req.opts) > 0 {
 		config := trace.NewSpanStartConfig(req.opts...)
 		for _, link := range config.Links() {
-			s.ancestor.AddLink(link)
+			ancestor.AddLink(link)
 		}
 	}
 	if req.label != nil {
-		ids := payload.IDsOf(s.ancestor.SpanContext())
-		s.begin(ctx, req, under(ids, ids))
+		s.begin(ctx, req, ancestor.SpanContext(), ancestor)
 	}
-	return &s.ctx, s
+	return &s.ctx, self
 }
 
 func (s *fineSpan) unwrap() trace.Span { return s.ancestor }
 
 func (s *fineSpan) SpanContext() trace.SpanContext { return s.ancestor.SpanContext() }
 
-func (s *fineSpan) IsRecording() bool { return !s.rng.Ended() && (s.live || s.ancestor.IsRecording()) }
+func (s *fineSpan) IsRecording() bool {
+	return s.span.IsRecording() || !s.rng.Ended() && s.ancestor.IsRecording()
+}
 
-// End does not look for a panic: that goes on to the ancestor's own End.
-func (s *fineSpan) End(...trace.SpanEndOption) { s.rng.End() }
+// End closes the range. A panic is left for the ancestor's End to record.
+func (s *fineSpan) End(opts ...trace.SpanEndOption) {
+	if len(opts) > 0 {
+		s.noteEndTime(opts)
+	}
+	s.rng.End()
+}
 
 func (s *fineSpan) AddLink(link trace.Link) {
 	if !s.rng.Ended() {
 		s.ancestor.AddLink(link)
-		s.markLink(link)
+		s.span.AddLink(link)
 	}
 }
 
@@ -64,15 +92,16 @@ func (s *fineSpan) RecordError(err error, opts ...trace.EventOption) {
 	if err == nil || s.rng.Ended() {
 		return
 	}
-	s.failed.Store(true)
-	s.span.RecordError(err)
+	s.reported.Store(true)
+	s.span.RecordError(err, opts...)
 	own := []trace.EventOption{trace.WithAttributes(rangeKey.String(s.name))}
 	s.ancestor.RecordError(err, append(own, opts...)...)
 }
 
 // SetStatus leaves the ancestor's status alone, since it may handle the error.
 func (s *fineSpan) SetStatus(code codes.Code, description string) {
-	if code == codes.Error && !s.failed.Load() {
+	s.rng.Update(engine.SpanCall{Kind: engine.SetStatus, Code: code, Text: description})
+	if code == codes.Error && !s.reported.Load() {
 		s.RecordError(errors.New(description))
 	}
 }

@@ -96,18 +96,24 @@ func (g *Guard) run(ctx context.Context, name string, fn func(context.Context) e
 }
 
 func (g *Guard) start(ctx context.Context, name string, opts []trace.SpanStartOption) (context.Context, trace.Span) {
-	if ctx == nil {
-		ctx = context.Background()
-	}
+	return g.startServing(ctx, name, opts, nil)
+}
+
+// startServing takes the ranges that a batch serves, or nil.
+func (g *Guard) startServing(ctx context.Context, name string, opts []trace.SpanStartOption, members []*engine.Range) (context.Context, trace.Span) {
+	ctx = orBackground(ctx)
 	parent := trace.SpanFromContext(ctx)
 	src := g.sources.get(g.providerFor(parent), g.domain)
-	listening, fine := engine.Default.Listening(), g.level > sampler.SpanLevel()
-	if !listening && !fine && src.transparent() {
+	wanted, fine := engine.Default.Wants(&g.site), g.level > sampler.SpanLevel()
+	if !wanted && !fine && src.transparent() {
 		return src.sdk.Start(ctx, name, opts...)
 	}
-	req := request{name: name, opts: opts, site: &g.site}
-	if listening {
-		req.label = g.labelFor(name)
+	req := request{name: name, opts: opts, site: &g.site, owner: src.owner(), members: members}
+	if wanted {
+		req.label = g.ownLabel()
+		if name != req.label.Text {
+			req.label = engine.Default.Label(req.label.Domain, name)
+		}
 	}
 	if fine {
 		return src.startFine(ctx, parent, &req)
@@ -115,16 +121,13 @@ func (g *Guard) start(ctx context.Context, name string, opts []trace.SpanStartOp
 	return src.start(ctx, parent, &req, nil)
 }
 
-func (g *Guard) labelFor(name string) *engine.Label {
+func (g *Guard) ownLabel() *engine.Label {
 	own := g.label.Load()
 	if own == nil {
-		own = engine.Default.Label(engine.Default.Domain(g.domain), g.site.Name)
+		own = engine.Default.FixedLabel(engine.Default.Domain(g.domain), g.site.Name)
 		g.label.Store(own)
 	}
-	if name == own.Text {
-		return own
-	}
-	return engine.Default.Label(own.Domain, name)
+	return own
 }
 
 // format runs a formatter. It only ever runs while somebody profiles, which is

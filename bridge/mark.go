@@ -15,24 +15,22 @@ import (
 // Mark notes an instant, as an event on the span in ctx and as a native mark
 // with that span's ids. It has no level, and needs no span.
 func Mark(ctx context.Context, name string, attrs ...attribute.KeyValue) {
-	if ctx == nil {
-		ctx = context.Background()
-	}
+	ctx = orBackground(ctx)
 	span := trace.SpanFromContext(ctx)
 	if span.IsRecording() {
 		span.AddEvent(names.Clean(name), marked{trace.WithAttributes(attrs...)})
 	}
 	e := engine.Default
-	if !e.Listening() {
+	if !e.WantsMarks() {
 		return
 	}
 	m := engine.Mark{Event: engine.Event{Site: &ordinary, IDs: payload.IDsOf(span.SpanContext())}}
-	domain := e.Domain("")
-	if r, ok := ctx.Value(engine.ContextKey{}).(*engine.Range); ok && r.Label != nil && r.IDs.Span == m.IDs.Span {
-		m.Event, domain = r.Event, r.Label.Domain
+	domain, in := e.Domain(""), engine.RangeOf(ctx, span)
+	if in != nil && in.IDs.Span == m.IDs.Span {
+		m.Event, domain = in.Event, in.Label.Domain
 	}
-	m.Label = e.Label(domain, name)
-	e.Mark(ctx, &m)
+	m.Label = e.MarkLabel(domain, name)
+	e.Mark(in, &m)
 }
 
 // marked tells a span of ours, however deeply wrapped, that an event has its mark.

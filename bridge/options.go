@@ -1,6 +1,8 @@
 package bridge
 
 import (
+	"slices"
+
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/names"
@@ -27,7 +29,16 @@ func WithTracerProvider(tp trace.TracerProvider) GuardOption {
 // WithoutPin is for ranges that mostly wait. They are start/end in NVTX and
 // overlapped in ITT, hold no thread, and may end on any goroutine. Nsight credits
 // GPU kernels only to ranges that end on the thread that began them.
-func WithoutPin() GuardOption { return guardOption(func(g *Guard) { g.site.Pin = false }) }
+func WithoutPin() GuardOption {
+	return guardOption(func(g *Guard) { g.site.Pin, g.site.ForcePin = false, false })
+}
+
+// WithPin pins the guard's ranges even in a binary that links iter.Pull, where other
+// guards are not pinned. It is for a guard that wraps only a cgo call: the runtime aborts
+// if an iterator is resumed, or yields, inside a pinned range. SOT_MAX_PINNED=0 still wins.
+func WithPin() GuardOption {
+	return guardOption(func(g *Guard) { g.site.Pin, g.site.ForcePin = true, true })
+}
 
 // WithDomain sets the native domain and the tracer scope of the guard's ranges.
 // The default is "rangebridge". A library should keep to a domain of its own.
@@ -60,7 +71,12 @@ type providerOption func(*TracerProvider)
 func (o providerOption) applyProvider(p *TracerProvider) { o(p) }
 
 // WithScopeFilter mirrors only the spans of tracers whose scope name keep
-// accepts. The others stay ordinary spans. Guards are not affected.
+// accepts. The others stay ordinary spans. Guards are not affected. With several
+// filters, a scope must pass them all.
 func WithScopeFilter(keep func(scope string) bool) ProviderOption {
-	return providerOption(func(p *TracerProvider) { p.keepScope = keep })
+	return providerOption(func(p *TracerProvider) {
+		if keep != nil {
+			p.filters = append(slices.Clip(p.filters), keep)
+		}
+	})
 }

@@ -2,6 +2,7 @@ package bridge
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -21,64 +22,95 @@ const maxTracers = 1024
 // TracerProvider is a tracer provider whose spans are also native ranges. Each
 // tracer's scope name is its native domain.
 //
-// Its spans record what the inner provider's would. One thing differs while a
-// tool or a window listens: an unsampled span reports IsRecording until it ends.
+// Its spans record what the inner provider's would. One thing differs while a tool,
+// a window or the flight recorder listens: an unsampled span reports IsRecording until it ends.
 type TracerProvider struct {
 	embedded.TracerProvider
 
-	inner     trace.TracerProvider
-	owner     engine.Owner
-	keepScope func(string) bool
-	tracers   names.Table[trace.Tracer, *tracer]
+	*lifetime
+	filters []func(scope string) bool
+	tracers names.Table[trace.Tracer, *tracer]
+}
 
-	// The first Shutdown ends stopping as it begins, and closes stopped as it ends.
+// lifetime is what a provider shares with the filtered views that [Mirror] makes of it.
+type lifetime struct {
+	// original is the provider that Exit knows.
+	original *TracerProvider
+	// inner is flushed and shut down, and spans makes the spans. They differ only
+	// under the flight recorder.
+	inner, spans trace.TracerProvider
+	owner        engine.Owner
+
+	// stopping is cancelled when the first Shutdown starts. stopped is closed when it returns.
 	stopping context.Context
 	stop     context.CancelFunc
 	stopOnce atomic.Bool
 	stopped  chan struct{}
 }
 
-var lastOwner atomic.Uint32
+// recorder is what package flight gives to [Mirror].
+type recorder interface {
+	// Record begins holding owner's requests, and returns the provider of their spans.
+	Record(owner *engine.Owner) trace.TracerProvider
+}
 
 // NewTracerProvider stands in for the SDK's constructor, and takes its options.
 func NewTracerProvider(opts ...sdktrace.TracerProviderOption) *TracerProvider {
 	return Mirror(sdktrace.NewTracerProvider(opts...))
 }
 
-// Mirror wraps a provider that you have. Given one of its own it returns that
-// one, and ignores opts. Given nil it makes native ranges and no spans.
+// Mirror wraps a provider that you have. Given nil it makes native ranges and no spans.
+//
+// Given one of its own it returns that one, or with opts a view of it to which they
+// apply. Flushing or shutting down the view does so to the provider.
 func Mirror(tp trace.TracerProvider, opts ...ProviderOption) *TracerProvider {
-	switch given := tp.(type) {
-	case *TracerProvider:
-		if given != nil {
-			return given
-		}
-		tp = noop.NewTracerProvider()
-	case nil:
-		tp = noop.NewTracerProvider()
+	given, ours := tp.(*TracerProvider)
+	if given != nil && len(opts) == 0 {
+		return given
 	}
-	p := &TracerProvider{inner: tp, owner: engine.Owner(lastOwner.Add(1)), stopped: make(chan struct{})}
-	p.stopping, p.stop = context.WithCancel(context.Background())
+	p := &TracerProvider{}
 	p.tracers.Cap = maxTracers
+	if given != nil {
+		p.lifetime, p.filters = given.lifetime, given.filters
+	}
 	for _, opt := range opts {
 		if opt != nil {
 			opt.applyProvider(p)
 		}
 	}
-	if _, holdsSpans := tp.(shutdown.Provider); holdsSpans {
-		shutdown.AddProvider(p)
+	switch {
+	case given != nil:
+	case ours || tp == nil:
+		p.own(noop.NewTracerProvider())
+	default:
+		p.own(tp)
 	}
 	return p
 }
 
+// own makes p the one that answers for inner.
+func (p *TracerProvider) own(inner trace.TracerProvider) {
+	p.lifetime = &lifetime{original: p, inner: inner, spans: inner, stopped: make(chan struct{})}
+	p.stopping, p.stop = context.WithCancel(context.Background())
+	if r, ok := inner.(recorder); ok {
+		p.spans = r.Record(&p.owner)
+	}
+	if _, holdsSpans := inner.(shutdown.Provider); holdsSpans {
+		shutdown.AddProvider(p)
+	}
+}
+
 // Unwrap returns the inner provider.
-func (p *TracerProvider) Unwrap() trace.TracerProvider { return p.inner }
+func (p *TracerProvider) Unwrap() trace.TracerProvider { return p.spans }
 
 // Tracer returns the tracer for an instrumentation scope.
 func (p *TracerProvider) Tracer(name string, opts ...trace.TracerOption) trace.Tracer {
 	src := newSource(p, name, opts...)
 	create := func() *tracer {
-		return &tracer{source: src, scope: name, mirrored: p.keepScope == nil || p.keepScope(name)}
+		if slices.ContainsFunc(p.filters, func(keep func(string) bool) bool { return !keep(name) }) {
+			return &tracer{source: src, site: &spanOnly}
+		}
+		return &tracer{source: src, site: &ordinary}
 	}
 	// The SDK keeps one tracer a scope, but hands out a no-op after Shutdown.
 	if _, shutDown := src.sdk.(noop.Tracer); src.sdk == nil || shutDown {

@@ -17,9 +17,7 @@ func (p *TracerProvider) ForceFlush(ctx context.Context) error {
 	if !ok {
 		return nil
 	}
-	if ctx == nil {
-		ctx = context.Background()
-	}
+	ctx = orBackground(ctx)
 	err := inner.ForceFlush(shutdown.WithYield(ctx, p.stopping))
 	if err == nil && p.stopping.Err() != nil {
 		return p.awaitShutdown(ctx) // which has taken the spans over
@@ -27,20 +25,21 @@ func (p *TracerProvider) ForceFlush(ctx context.Context) error {
 	return err
 }
 
-// Shutdown shuts the inner provider down. With a tool attached it also closes
-// this provider's open ranges, except those pinned to other goroutines, and lets
-// the tool settle, which takes Nsight 300 ms, or more after a burst. Returning
-// from main then loses nothing. The last provider to shut down also closes the
-// ranges that belong to none. A profiler window stays open: stop it first, or
-// use [Exit].
+// Shutdown shuts the inner provider down. A profiler window stays open: stop it first,
+// or use [Exit].
+//
+// With a tool attached, Shutdown also leaves the tool with nothing to lose when main
+// returns. From then on the provider's ranges no longer reach the tool. Those that are
+// open are closed, except that ranges pinned to other goroutines are given a second to
+// end; the error says if any did not. Then the tool settles, which takes Nsight 300 ms,
+// or more after a burst. The last provider to shut down does the same for guards that
+// have no provider of ours, though their ranges reach the tool again a second later.
 //
 // A ctx that is already done, as after a signal, is replaced by one that allows
 // SOT_SHUTDOWN_TIMEOUT (5 s by default). A second call waits for the first.
 func (p *TracerProvider) Shutdown(ctx context.Context) error {
 	defer diag.Flush()
-	if ctx == nil {
-		ctx = context.Background()
-	}
+	ctx = orBackground(ctx)
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc
 		ctx, cancel = shutdown.Limit(context.WithoutCancel(ctx))
@@ -49,18 +48,21 @@ func (p *TracerProvider) Shutdown(ctx context.Context) error {
 	if !engine.Default.Attached() {
 		return p.shutdownInner(ctx)
 	}
-	last := shutdown.IsLast(p)
-	engine.Default.CloseOpen(func(o engine.Owner) bool { return o == p.owner || o == 0 && last })
+	settle := engine.Default.Stop(&p.owner, shutdown.IsLast(p.original))
 	settled := make(chan error, 1)
-	go func() { settled <- settle(ctx) }()
+	go func() { settled <- awaitTools(ctx, settle) }()
 	return errors.Join(p.shutdownInner(ctx), <-settled)
 }
 
-func settle(ctx context.Context) error {
+func awaitTools(ctx context.Context, settle func(context.Context) error) error {
 	ctx, cancel := shutdown.Limit(ctx)
 	defer cancel()
-	if err := shutdown.Await(ctx, func() { engine.Default.Flush(ctx) }); err != nil {
+	var open error
+	if err := shutdown.Await(ctx, func() { open = settle(ctx) }); err != nil {
 		return fmt.Errorf("rangebridge: the native tools did not settle, and may lose their last events: %w", err)
+	}
+	if open != nil {
+		return fmt.Errorf("rangebridge: %w", open)
 	}
 	return nil
 }
@@ -71,7 +73,7 @@ func (p *TracerProvider) shutdownInner(ctx context.Context) error {
 		return p.awaitShutdown(ctx)
 	}
 	defer close(p.stopped)
-	defer shutdown.RemoveProvider(p)
+	defer shutdown.RemoveProvider(p.original)
 	p.stop()
 	if inner, ok := p.inner.(interface{ Shutdown(context.Context) error }); ok {
 		return inner.Shutdown(ctx)

@@ -11,7 +11,6 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
@@ -21,6 +20,7 @@ type source struct {
 	provider trace.TracerProvider
 	// mirror is provider, if that is ours.
 	mirror *TracerProvider
+	scope  engine.Scope
 	// An SDK's tracer is known at once, and has nothing of ours behind it.
 	sdk trace.Tracer
 	// Any other is asked for at first use: the global provider holds a lock
@@ -29,17 +29,25 @@ type source struct {
 }
 
 func newSource(tp trace.TracerProvider, scope string, opts ...trace.TracerOption) source {
-	src := source{provider: tp}
+	src := source{provider: tp, scope: engine.Scope{Name: scope, Options: slices.Clone(opts)}}
 	if p, ok := tp.(*TracerProvider); ok {
-		src.mirror, tp = p, p.inner
+		src.mirror, tp = p, p.Unwrap()
 	}
 	if sdk, ok := tp.(*sdktrace.TracerProvider); ok {
 		src.sdk = sdk.Tracer(scope, opts...)
 	} else {
-		opts := slices.Clone(opts)
+		opts := src.scope.Options
 		src.other = sync.OnceValue(func() trace.Tracer { return tp.Tracer(scope, opts...) })
 	}
 	return src
+}
+
+// owner returns nil if the provider is not ours.
+func (src *source) owner() *engine.Owner {
+	if src.mirror == nil {
+		return nil
+	}
+	return &src.mirror.owner
 }
 
 // transparent reports whether a span with no range can come straight from the SDK.
@@ -47,9 +55,12 @@ func (src *source) transparent() bool { return src.sdk != nil && !everWrapped.Lo
 
 // request is what a range is started with.
 type request struct {
-	name string
-	opts []trace.SpanStartOption
-	site *engine.Site
+	name  string
+	opts  []trace.SpanStartOption
+	site  *engine.Site
+	owner *engine.Owner
+	// members holds the ranges that a batch serves.
+	members []*engine.Range
 	// label is nil if no range is wanted.
 	label *engine.Label
 }
@@ -72,7 +83,7 @@ func (src *source) start(ctx context.Context, parent trace.Span, req *request, o
 		return innerCtx, inner
 	}
 	s := wrap(innerCtx, inner, src)
-	s.begin(ctx, req, under(payload.IDsOf(inner.SpanContext()), payload.IDsOf(parent.SpanContext())))
+	s.begin(ctx, req, inner.SpanContext(), parent)
 	return &s.ctx, s.ctx.span
 }
 

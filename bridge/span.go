@@ -5,10 +5,12 @@ import (
 	"sync/atomic"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
+	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
@@ -37,8 +39,8 @@ type span struct {
 	src *source
 	rng engine.Range
 	ctx rangeContext
-	// live is false for a span that has no range.
-	live bool
+	// renamed is the last name that SetName gave, if any.
+	renamed atomic.Pointer[string]
 }
 
 // readWriteSpan lets users cast our span whenever they could cast the SDK's.
@@ -62,104 +64,143 @@ func (s *span) init(ctx context.Context, self, inner trace.Span, src *source) *s
 		everWrapped.Store(true)
 	}
 	s.Span, s.src = inner, src
-	s.ctx = rangeContext{Context: ctx, span: self, rng: &s.rng}
+	s.ctx = rangeContext{Context: ctx, span: self}
 	return s
 }
 
-func (s *span) begin(parentCtx context.Context, req *request, ids payload.IDs) {
-	s.rng.Event = engine.Event{Label: req.label, Site: req.site, IDs: ids}
-	if s.src.mirror != nil {
-		s.rng.Owner = s.src.mirror.owner
+// begin opens the span's range. own is the ids of the inner span, and parent is the span in ctx.
+func (s *span) begin(ctx context.Context, req *request, own trace.SpanContext, parent trace.Span) {
+	start := engine.SpanStart{Name: req.name, Scope: &s.src.scope, Span: s.Span, Members: req.members}
+	if len(req.opts) > 0 {
+		start.Config = trace.NewSpanStartConfig(req.opts...)
 	}
-	if s.live = true; len(req.opts) == 0 {
-		engine.Default.Begin(parentCtx, &s.rng)
-		return
+	parentIDs := parent.SpanContext()
+	start.RemoteParent = parentIDs.IsRemote()
+
+	r := &s.rng
+	r.Label, r.Site, r.Owner, r.Track = req.label, req.site, req.owner, engine.TrackIn(ctx)
+	r.IDs = under(payload.IDsOf(own), parentIDs)
+	if !start.Config.Timestamp().IsZero() {
+		r.Site = &spanOnly // it describes the past, and a range cannot
 	}
-	config := trace.NewSpanStartConfig(req.opts...)
-	// A span with a start time of its own describes the past, and a range cannot.
-	if s.live = config.Timestamp().IsZero(); s.live {
-		engine.Default.Begin(parentCtx, &s.rng)
-		s.rng.Annotate(config.Attributes())
+	above := engine.RangeOf(ctx, parent)
+	if above != nil && (start.Config.NewRoot() || above.IDs.Valid() && above.IDs.Trace != r.IDs.Trace) {
+		above = nil
 	}
-	for _, link := range config.Links() {
+	s.ctx.rng = r
+	engine.Default.Begin(r, above, &start)
+	for _, link := range start.Config.Links() {
 		s.markLink(link)
 	}
 }
 
+// under adds the parent to a new span's ids.
+func under(ids payload.IDs, parent trace.SpanContext) payload.IDs {
+	if ids.Valid() && parent.TraceID() == ids.Trace {
+		// A no-op tracer passes its parent's ids along.
+		ids.Borrowed = parent.SpanID() == ids.Span
+		if !ids.Borrowed {
+			ids.Parent = parent.SpanID()
+		}
+	}
+	return ids
+}
+
 func (s *span) unwrap() trace.Span { return s.Span }
 
+// EngineRange implements [engine.RangeSpan].
+func (s *span) EngineRange() *engine.Range { return s.ctx.rng }
+
+// End closes the range, and then the inner span.
 func (s *span) End(opts ...trace.SpanEndOption) {
-	if !s.rng.End() {
-		return
+	observed := s.rng.Observed()
+	if observed && len(opts) > 0 {
+		s.noteEndTime(opts)
 	}
 	// The SDK records a panic by recovering it, which works only in the very
 	// function that was deferred. So catch it here and raise it again for the SDK.
-	if s.Span.IsRecording() {
+	if observed || s.Span.IsRecording() {
 		if p := recover(); p != nil {
-			defer s.Span.End(opts...)
+			s.notePanic(p, opts)
+			if s.rng.End() {
+				defer s.Span.End(opts...)
+			}
 			panic(p)
 		}
 	}
-	s.Span.End(opts...)
+	if s.rng.End() {
+		s.Span.End(opts...)
+	}
 }
 
 // IsRecording is true while the range is open, sampled or not. otelgrpc ends only
 // spans that are recording, and a no-op tracer hands out a parent that is not as
 // its own span, to be ended early.
-func (s *span) IsRecording() bool { return s.live && !s.rng.Ended() || s.Span.IsRecording() }
+func (s *span) IsRecording() bool { return s.isShown() || s.rng.Observed() || s.Span.IsRecording() }
+
+// isShown reports whether the span has an open range that tools and windows may show.
+func (s *span) isShown() bool { return s.ctx.rng != nil && !s.rng.Site.SpanOnly && !s.rng.Ended() }
 
 func (s *span) TracerProvider() trace.TracerProvider { return s.src.provider }
 
 func (s *span) SetAttributes(attrs ...attribute.KeyValue) {
 	s.Span.SetAttributes(attrs...)
-	s.rng.Annotate(attrs)
+	s.rng.Update(engine.SpanCall{Kind: engine.SetAttributes, Attributes: attrs})
+}
+
+func (s *span) SetStatus(code codes.Code, description string) {
+	s.Span.SetStatus(code, description)
+	s.rng.Update(engine.SpanCall{Kind: engine.SetStatus, Code: code, Text: description})
 }
 
 func (s *span) AddEvent(name string, opts ...trace.EventOption) {
 	s.Span.AddEvent(name, opts...)
+	s.noteEvent(name, opts)
 	if !alreadyMarked(opts) {
-		s.mark(name, payload.IDs{})
+		s.mark(engine.Default.MarkLabel, name, payload.IDs{})
 	}
 }
 
 func (s *span) RecordError(err error, opts ...trace.EventOption) {
 	s.Span.RecordError(err, opts...)
 	if err != nil {
-		s.mark(payload.MarkError, payload.IDs{})
+		s.noteError(err, opts)
+		s.mark(engine.Default.FixedLabel, payload.MarkError, payload.IDs{})
 	}
 }
 
 func (s *span) AddLink(link trace.Link) {
 	s.Span.AddLink(link)
+	s.rng.Update(engine.SpanCall{Kind: engine.AddLink, Link: link.SpanContext, Attributes: link.Attributes})
 	s.markLink(link)
 }
 
 func (s *span) SetName(name string) {
 	s.Span.SetName(name)
-	s.mark(payload.MarkRenamed+name, payload.IDs{})
+	s.rng.Update(engine.SpanCall{Kind: engine.SetName, Text: name})
+	if !s.isShown() || !engine.Default.WantsMarks() {
+		return
+	}
+	clean, before := names.Clean(name), s.rng.Label.Text
+	if last := s.renamed.Swap(&clean); last != nil {
+		before = *last
+	}
+	if clean != before {
+		s.mark(engine.Default.MarkLabel, payload.MarkRenamed+name, payload.IDs{})
+	}
 }
 
 func (s *span) markLink(link trace.Link) {
 	if link.SpanContext.IsValid() {
-		s.mark(payload.MarkLink, payload.IDsOf(link.SpanContext))
+		s.mark(engine.Default.FixedLabel, payload.MarkLink, payload.IDsOf(link.SpanContext))
 	}
 }
 
-func (s *span) mark(name string, link payload.IDs) {
-	if e := engine.Default; s.live && !s.rng.Ended() && e.Listening() {
+// mark leaves a mark in the span's range. label picks the table for its name.
+func (s *span) mark(label func(*engine.Domain, string) *engine.Label, name string, link payload.IDs) {
+	if s.isShown() && engine.Default.WantsMarks() {
 		m := engine.Mark{Event: s.rng.Event, Link: link}
-		m.Label = e.Label(m.Label.Domain, name)
-		e.Mark(&s.ctx, &m)
+		m.Label = label(m.Label.Domain, name)
+		engine.Default.Mark(&s.rng, &m)
 	}
-}
-
-// under adds the parent to a new span's ids.
-func under(ids, parent payload.IDs) payload.IDs {
-	if ids.Valid() && parent.Trace == ids.Trace {
-		// A no-op tracer passes its parent's ids along.
-		if ids.Borrowed = parent.Span == ids.Span; !ids.Borrowed {
-			ids.Parent = parent.Span
-		}
-	}
-	return ids
 }

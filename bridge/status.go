@@ -28,9 +28,9 @@ type Report struct {
 	// Fallbacks counts guarded ranges that could not be push/pop.
 	Fallbacks uint64
 	// Misuse counts pinned ranges that were ended on another goroutine or out of
-	// order, and goroutines that exited inside one.
+	// order, or whose goroutine exited or unlocked its thread inside them.
 	Misuse uint64
-	// UnregisteredNames counts the times that a name was met with the table of
+	// UnregisteredNames counts the times that a name was met with its table of
 	// 10,000 full, so that it travelled as text.
 	UnregisteredNames uint64
 	// DroppedTasks counts overlapped tasks that an ITT collector was too slow for.
@@ -48,7 +48,7 @@ func Status() Report {
 		SpanLevel:         sampler.SpanLevel(),
 		NVTX:              nvtxspan.Attached(),
 		ITT:               ittspan.Attached(),
-		Recording:         engine.Default.Recorder() != nil,
+		Recording:         diag.WindowOpen.Load(),
 		Pinned:            stats.Pinned,
 		MaxPinned:         stats.MaxPinned,
 		Fallbacks:         stats.Fallbacks,

@@ -10,29 +10,33 @@ import (
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
-// ordinary is the site of every span that is not a guard's.
-var ordinary engine.Site
+// The sites of the spans that are not a guard's: those that are shown, and those that are not.
+var (
+	ordinary engine.Site
+	spanOnly = engine.Site{SpanOnly: true}
+)
 
 type tracer struct {
 	embedded.Tracer
 	source
 
-	scope    string
-	mirrored bool
-	domain   atomic.Pointer[engine.Domain] // nil until somebody listens
+	site   *engine.Site
+	domain atomic.Pointer[engine.Domain] // nil until somebody listens
 }
 
 func (t *tracer) Start(ctx context.Context, name string, opts ...trace.SpanStartOption) (context.Context, trace.Span) {
-	listening := engine.Default.Listening()
-	if !listening && t.transparent() {
+	wanted := engine.Default.Wants(t.site)
+	if !wanted && t.transparent() {
 		return t.sdk.Start(ctx, name, opts...)
 	}
-	if ctx == nil {
-		ctx = context.Background()
+	ctx = orBackground(ctx)
+	req := request{name: name, opts: opts, site: t.site, owner: t.owner()}
+	var outer *claim
+	// Looking for a claim walks the context, and with no range only a loop could need one.
+	if wanted || t.sdk == nil {
+		outer = takeClaim(ctx, req.owner)
 	}
-	req := request{name: name, opts: opts, site: &ordinary}
-	outer := takeClaim(ctx)
-	if listening && t.mirrored && (outer == nil || !outer.ranged) {
+	if wanted && (outer == nil || !outer.ranged) {
 		req.label = t.label(name)
 	}
 	return t.start(ctx, trace.SpanFromContext(ctx), &req, outer)
@@ -41,7 +45,7 @@ func (t *tracer) Start(ctx context.Context, name string, opts ...trace.SpanStart
 func (t *tracer) label(name string) *engine.Label {
 	domain := t.domain.Load()
 	if domain == nil {
-		domain = engine.Default.Domain(t.scope)
+		domain = engine.Default.Domain(t.scope.Name)
 		t.domain.Store(domain)
 	}
 	return engine.Default.Label(domain, name)

@@ -35,7 +35,7 @@ func TestPlainAPI(t *testing.T) { native.RunPlain(t) }
 func start(domain, name string, pin bool) *engine.Range {
 	e := engine.Default
 	r := &engine.Range{Event: engine.Event{Label: e.Label(e.Domain(domain), name), Site: &engine.Site{Pin: pin}}}
-	e.Begin(context.Background(), r)
+	e.Begin(r, nil, nil)
 	return r
 }
 
@@ -185,10 +185,10 @@ func TestAnIDLivesAsLongAsItsTask(t *testing.T) {
 				for _, pin := range []bool{false, true} {
 					ids := payload.IDs{Trace: [16]byte{1}, Span: [8]byte{1}}
 					r := &engine.Range{Event: engine.Event{Label: e.Label(e.Domain(""), "task"), Site: &engine.Site{Pin: pin}, IDs: ids}}
-					e.Begin(context.Background(), r)
+					e.Begin(r, nil, nil)
 					ranges = append(ranges, r)
 				}
-				e.Mark(context.Background(), &engine.Mark{Event: ranges[0].Event})
+				e.Mark(nil, &engine.Mark{Event: ranges[0].Event})
 				ittspan.Flush()
 				order("count ids")
 				ranges[1].End()

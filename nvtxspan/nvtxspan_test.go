@@ -1,7 +1,6 @@
 package nvtxspan_test
 
 import (
-	"context"
 	"testing"
 
 	"github.com/rangebridge/rangebridge/internal/base/payload"
@@ -25,7 +24,7 @@ func TestPlainAPI(t *testing.T) { native.RunPlain(t) }
 
 // everything makes each kind of call, twice.
 func everything() {
-	e, ctx := engine.Default, context.Background()
+	e := engine.Default
 	for _, pin := range []bool{true, false} {
 		event := engine.Event{
 			Label: e.Label(e.Domain("lib"), "range"),
@@ -33,8 +32,8 @@ func everything() {
 			IDs:   payload.IDs{Trace: [16]byte{1}, Span: [8]byte{0xfe, 7: 1}},
 		}
 		r := &engine.Range{Event: event}
-		e.Begin(ctx, r)
-		e.Mark(ctx, &engine.Mark{Event: event})
+		e.Begin(r, nil, nil)
+		e.Mark(nil, &engine.Mark{Event: event})
 		e.Count("count", 1)
 		nvtxspan.NameThread("thread")
 		r.End()
@@ -79,7 +78,7 @@ func TestRangesWithoutIDsMissNoPayloads(t *testing.T) {
 func start(name string, pin bool) *engine.Range {
 	e := engine.Default
 	r := &engine.Range{Event: engine.Event{Label: e.Label(e.Domain(""), name), Site: &engine.Site{Pin: pin}}}
-	e.Begin(context.Background(), r)
+	e.Begin(r, nil, nil)
 	return r
 }
 

@@ -12,8 +12,6 @@ import (
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
-var launchSite engine.Site
-
 // TimeDevice times what is put on a CUDA stream between this call and the call of
 // end. It records an event at each, and never waits for the device. stream is a
 // CUstream or cudaStream_t, and 0 is the default stream of the thread's context,
@@ -31,11 +29,11 @@ func TimeDevice(ctx context.Context, name string, stream uintptr) (end func()) {
 		return func() {}
 	}
 	e := engine.Default
-	launch := w.recorder.Start(orBackground(ctx), &engine.Event{Label: e.Label(e.Domain(""), name), Site: &launchSite})
-	endPair := w.device.Begin(stream, w.recorder.Index(launch))
+	launch, endLaunch := w.recorder.BeginOwn(orBackground(ctx), e.Label(e.Domain(""), name))
+	endPair := w.device.Begin(stream, launch)
 	return sync.OnceFunc(func() {
 		endPair()
-		w.recorder.End(launch)
+		endLaunch()
 	})
 }
 

@@ -32,7 +32,7 @@ type Window struct {
 	device   cuda.Timer
 
 	// These undo what Start did.
-	stopSampling, restoreLevel, closeTriggers func()
+	stopObserving, stopSampling, restoreLevel, closeTriggers func()
 
 	stop   func() (*Profile, error)
 	atExit shutdown.Window
@@ -60,7 +60,8 @@ func start(config windowConfig) (*Window, error) {
 	w := &Window{config: config, closeTriggers: openTriggers()}
 	w.stop = sync.OnceValues(w.finish)
 	w.recorder = recorder.New(config.limit, config.attributes)
-	engine.Default.SetRecorder(w.recorder)
+	w.stopObserving = engine.Default.Observe(w.recorder)
+	diag.WindowOpen.Store(true)
 	w.restoreLevel = setLevel(config.level)
 	w.stopSampling = sampleRuntime()
 	recording.Store(w)
@@ -91,7 +92,8 @@ func (w *Window) finish() (*Profile, error) {
 
 	recording.Store(nil)
 	w.stopSampling()
-	engine.Default.SetRecorder(nil)
+	w.stopObserving()
+	diag.WindowOpen.Store(false)
 	capture, find := w.recorder.Stop()
 	if len(capture.Ranges) == 0 {
 		capture.Notes = append(capture.Notes, whyEmpty())

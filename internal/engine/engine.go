@@ -2,128 +2,144 @@ package engine
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
-	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
 // Default is the process's engine.
 var Default = New(BudgetFromEnv)
 
-// Engine is all the state between the callers and the sinks.
+// Engine is all the state between the callers and those who listen.
 type Engine struct {
-	sinks atomic.Pointer[sinkSet] // nil until the tools are loaded
+	listeners atomic.Pointer[listeners] // nil from a change until the next use
+	idle      atomic.Bool               // nobody listens; false while that is not known
 
-	changing sync.Mutex // guards the next three, and stores to sinks
-	tools    []*Tool
-	recorder Recorder
-	detached bool
+	changing  sync.Mutex // guards the next three, and stores to the two above
+	tools     []*Tool
+	observers []listener
+	detached  bool
 
-	own, unnamed Domain
-	domains      names.Table[string, *Domain]
-	labels       names.Table[labelKey, *Label]
-	counters     names.Table[string, *Counter]
-	// The library's own events stand outside the table, which may be full.
-	trigger, flush Event
+	nameTables
+	pins     pins
+	loose    looseSet
+	unpinned turnstile
 
-	readBudget  func() Budget
-	knownBudget atomic.Pointer[Budget]
-	pinned      atomic.Int64
-	loose       looseSet
-	unpinned    turnstile
+	// ending stops every new range from reaching the tools. pauses stops those of
+	// guards with no owner, while it is above 0.
+	ending atomic.Bool
+	pauses atomic.Int32
 
-	fallbacks, misuse, unlisted atomic.Uint64
+	fallbacks, misuse atomic.Uint64
 
-	domainsFull, labelsFull, countersFull  diag.Once
-	budgetSpent, tooDeep                   diag.Once
-	wrongGoroutine, wrongOrder, neverEnded diag.Once
+	tooDeep, regionsTooDeep                          diag.Once
+	wrongGoroutine, wrongOrder, neverEnded, lockLost diag.Once
 }
 
-// sinkSet is an unchanging view of who listens.
-type sinkSet struct {
-	tools    []*Tool
-	recorder Recorder
+// listeners is an unchanging view of who listens.
+type listeners struct {
+	engine    *Engine
+	tools     []*Tool
+	observers []listener
+	// plain is set for the ranges of one tool's plain API, and is that tool.
+	plain *Tool
 }
 
-// New returns an engine with no sinks. budget is asked when first needed.
+// New returns an engine with no listeners. budget is asked when first needed.
 func New(budget func() Budget) *Engine {
-	e := &Engine{readBudget: budget}
-	e.own.Name = OwnDomain
+	e := &Engine{}
+	e.pins.budget = sync.OnceValue(func() *Budget { return e.pins.start(budget()) })
 	e.unpinned.init()
-	e.domains.Cap = MaxDomains
-	e.labels.Cap = MaxNames
-	e.counters.Cap = MaxCounters
-	e.trigger = Event{Label: &Label{Domain: &e.own, Text: TriggerName, Listed: true}, Site: &Site{}}
-	e.flush = Event{Label: &Label{Domain: &e.own, Text: FlushName, Listed: true}, Site: &Site{}}
+	e.nameTables.init()
 	return e
 }
 
-// Listening reports whether any sink would receive a range. The first call
-// loads the tools.
-func (e *Engine) Listening() bool {
-	s := e.current()
-	return len(s.tools) > 0 || s.recorder != nil
+// Idle reports whether it is known that nobody listens. It can be inlined, and loads no tool.
+func (e *Engine) Idle() bool { return e.idle.Load() }
+
+// Wants reports whether any tool or observer would take a range of that site. The
+// first call loads the tools.
+func (e *Engine) Wants(site *Site) bool { return !e.Idle() && e.current().want(site) }
+
+func (l *listeners) want(site *Site) bool {
+	if len(l.tools) > 0 && !site.SpanOnly {
+		return true
+	}
+	for i := range l.observers {
+		if l.observers[i].Enabled(site) {
+			return true
+		}
+	}
+	return false
+}
+
+// WantsMarks reports whether any tool or observer would take a mark.
+func (e *Engine) WantsMarks() bool {
+	l := e.current()
+	return len(l.tools) > 0 || slices.ContainsFunc(l.observers, func(o listener) bool { return o.instants != nil })
 }
 
 // Attached reports whether any native tool is listening.
 func (e *Engine) Attached() bool { return len(e.current().tools) > 0 }
 
-// SetRecorder makes r a sink in place of the last one; nil removes it.
-func (e *Engine) SetRecorder(r Recorder) {
+// change runs edit, which alters who listens.
+func (e *Engine) change(edit func()) {
 	e.changing.Lock()
 	defer e.changing.Unlock()
-	e.recorder = r
-	e.sinks.Store(nil)
+	edit()
+	e.idle.Store(false)
+	e.listeners.Store(nil)
 }
 
-// Recorder returns the open window's sink, or nil.
-func (e *Engine) Recorder() Recorder { return e.current().recorder }
-
-func (e *Engine) current() *sinkSet {
-	if s := e.sinks.Load(); s != nil {
-		return s
+func (e *Engine) current() *listeners {
+	if l := e.listeners.Load(); l != nil {
+		return l
 	}
 	return e.gather()
 }
 
-func (e *Engine) gather() *sinkSet {
+func (e *Engine) gather() *listeners {
 	e.changing.Lock()
-	tools := e.tools
-	s := &sinkSet{recorder: e.recorder}
-	for _, t := range tools {
-		if t.load(); t.native != nil && !e.detached {
-			s.tools = append(s.tools, t)
+	defer e.changing.Unlock()
+	if l := e.listeners.Load(); l != nil {
+		return l
+	}
+	l := &listeners{engine: e, observers: e.observers}
+	for _, t := range e.tools {
+		t.load()
+		if t.native != nil && !e.detached {
+			l.tools = append(l.tools, t)
 		}
 	}
-	e.sinks.Store(s)
-	e.changing.Unlock()
-
-	for _, t := range tools {
-		t.warnIfBroken()
-	}
-	return s
+	e.listeners.Store(l)
+	e.idle.Store(len(l.tools) == 0 && len(l.observers) == 0)
+	return l
 }
 
-// Mark hands an instant to every sink.
-func (e *Engine) Mark(ctx context.Context, m *Mark) {
-	s := e.current()
-	e.unpinned.each(s.tools, func(_ int, n Native) { n.Mark(ctx, m) })
-	if s.recorder != nil {
-		s.recorder.Mark(ctx, m)
+// Mark hands an instant to all who listen. in is the range that it is in, or nil.
+func (e *Engine) Mark(in *Range, m *Mark) {
+	l := e.current()
+	e.unpinned.each(l.tools, func(_ int, n Native) { n.Mark(context.Background(), m) })
+	for _, o := range l.observers {
+		if o.instants != nil {
+			o.instants.Mark(in.StateOf(o.Observer), *m)
+		}
 	}
 }
 
-// Count hands a counter's value to every sink.
+// Count hands a counter's value to all who listen.
 func (e *Engine) Count(name string, value int64) {
-	s, c := e.current(), e.Counter(name)
+	l, c := e.current(), e.Counter(name)
 	if c == nil {
 		return
 	}
-	e.unpinned.each(s.tools, func(_ int, n Native) { n.Count(c, value) })
-	if s.recorder != nil {
-		s.recorder.Count(c, value)
+	e.unpinned.each(l.tools, func(_ int, n Native) { n.Count(c, value) })
+	for _, o := range l.observers {
+		if o.instants != nil {
+			o.instants.Count(c, value)
+		}
 	}
 }
 
@@ -135,10 +151,10 @@ type Stats struct {
 
 // Stats returns the counts.
 func (e *Engine) Stats() Stats {
-	threads.bury()
+	threads.reapDead()
 	return Stats{
-		Pinned:    int(e.pinned.Load()),
-		MaxPinned: e.budget().Max,
+		Pinned:    int(e.pins.taken.Load()),
+		MaxPinned: e.pins.most(),
 		Fallbacks: e.fallbacks.Load(),
 		Misuse:    e.misuse.Load(),
 		Unlisted:  e.unlisted.Load(),

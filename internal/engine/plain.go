@@ -25,7 +25,7 @@ func (t *Tool) Push(text string) int {
 		return -1
 	}
 	r := t.newRange(text, &pushedSite)
-	if t.engine.push(r, []*Tool{t}) {
+	if !t.engine.ending.Load() && t.engine.push(r) {
 		return len(t.plainRanges(r.stack)) - 1
 	}
 	if s := pinnedStack(); s != nil {
@@ -66,18 +66,16 @@ func (t *Tool) Range(format string, args ...any) (end func()) {
 	if len(args) > 0 {
 		text = fmt.Sprintf(format, args...)
 	}
-	r, tools := t.newRange(text, &scopedSite), []*Tool{t}
-	if !t.engine.push(r, tools) {
-		r.loose = t.engine.loose.start(context.Background(), r, tools)
-	}
+	r := t.newRange(text, &scopedSite)
+	t.engine.beginInTools(r)
 	return func() { r.End() }
 }
 
 // Mark notes an instant.
 func (t *Tool) Mark(text string) {
 	if t.Native() != nil {
-		m := &Mark{Event: t.event(text, &scopedSite)}
-		t.engine.unpinned.each([]*Tool{t}, func(_ int, n Native) { n.Mark(context.Background(), m) })
+		m := &Mark{Event: Event{Label: t.engine.MarkLabel(&t.engine.unnamed, text), Site: &scopedSite}}
+		t.engine.unpinned.each(t.plain.tools, func(_ int, n Native) { n.Mark(context.Background(), m) })
 	}
 }
 
@@ -87,7 +85,7 @@ func (t *Tool) Count(name string, value int64) {
 		return
 	}
 	if c := t.engine.Counter(name); c != nil {
-		t.engine.unpinned.each([]*Tool{t}, func(_ int, n Native) { n.Count(c, value) })
+		t.engine.unpinned.each(t.plain.tools, func(_ int, n Native) { n.Count(c, value) })
 	}
 }
 
@@ -102,23 +100,18 @@ func (t *Tool) NameThread(name string) {
 func (t *Tool) Flush() {
 	defer diag.Flush()
 	if t.Native() != nil {
-		t.engine.flushTools(context.Background(), []*Tool{t})
+		t.engine.flushTools(context.Background(), t.plain.tools)
 	}
 }
 
-func (t *Tool) event(text string, site *Site) Event {
-	return Event{Label: t.engine.Label(&t.engine.unnamed, text), Site: site}
-}
-
 func (t *Tool) newRange(text string, site *Site) *Range {
-	sinks := &sinkSet{tools: t.engine.current().tools}
-	return &Range{Event: t.event(text, site), engine: t.engine, sinks: sinks, only: t}
+	return &Range{Event: Event{Label: t.engine.Label(&t.engine.unnamed, text), Site: site}, listeners: &t.plain}
 }
 
 func (t *Tool) plainRanges(s *stack) []*Range {
 	var plain []*Range
-	for r := range s.open {
-		if r.only == t {
+	for r := range s.own {
+		if r.listeners.plain == t {
 			plain = append(plain, r)
 		}
 	}

@@ -1,100 +1,143 @@
 package engine
 
 import (
-	"context"
+	"runtime"
 	"sync/atomic"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
-// Owner names the provider that a range belongs to. The zero Owner is nobody,
-// and the last provider's shutdown closes such a range.
-type Owner uint32
-
-// ContextKey is the key under which a context gives its innermost *Range.
-type ContextKey struct{}
-
-// Range is one timed run. The caller embeds it in its span, fills Event and
-// Owner, and calls [Engine.Begin] at most once.
+// Range is one timed run. The caller embeds it in its span, fills Event, and calls
+// [Engine.Begin] at most once.
 type Range struct {
 	Event
-	Owner Owner
 
-	ended    atomic.Bool
-	released atomic.Bool // popped by a shutdown, ahead of End
-	engine   *Engine
-	sinks    *sinkSet // who listened at Begin
-	only     *Tool    // set for a range of one tool's plain API
+	// turn is even while the range is open. A region's Range is used again, and
+	// counts on, so that a stale End does not match.
+	turn   atomic.Uint64
+	status atomic.Uint32 // a codes.Code
+	flags  atomic.Uint32
+
+	listeners   *listeners // who listened at Begin
+	firstState  State
+	otherStates []State
+
+	// In the tools, a range is either on a thread's stack or loose.
 	stack    *stack
+	pinnedBy goroutine.ID // Unknown if it cannot be checked
 	loose    *looseRange
-	record   Handle
 }
 
-// Begin opens r in every sink. ctx is its parent's context.
-func (e *Engine) Begin(ctx context.Context, r *Range) {
-	r.engine, r.sinks = e, e.current()
-	if tools := r.sinks.tools; len(tools) > 0 && (!r.Site.Pin || !e.push(r, tools)) {
-		r.loose = e.loose.start(ctx, r, tools)
+// The flags of a Range. None is ever cleared.
+const (
+	// released says that the range was closed in the tools ahead of its End.
+	released = 1 << iota
+	// refunded says that its pin was given back ahead of its pop.
+	refunded
+	// shared says that another goroutine may be reading it, so it cannot be used again.
+	shared
+)
+
+func (r *Range) has(flag uint32) bool { return r.flags.Load()&flag != 0 }
+
+// set sets a flag, and reports whether this call was the one that did.
+func (r *Range) set(flag uint32) bool {
+	for {
+		if old := r.flags.Load(); old&flag != 0 || r.flags.CompareAndSwap(old, old|flag) {
+			return old&flag == 0
+		}
 	}
-	if rec := r.sinks.recorder; rec != nil {
-		r.record = rec.Start(ctx, &r.Event)
+}
+
+// Begin opens r for all who listen. parent is the range of its span's parent, or nil.
+// start may be nil if nothing is known of the span.
+func (e *Engine) Begin(r, parent *Range, start *SpanStart) {
+	r.listeners = e.current()
+	if len(r.listeners.tools) > 0 && !r.Site.SpanOnly {
+		e.beginInTools(r)
+	}
+	if len(r.listeners.observers) == 0 {
+		return
+	}
+	parentSpan := r.IDs.Parent
+	if r.IDs.Borrowed {
+		parentSpan = r.IDs.Span
+	}
+	if region := openRegions.around(parent, parentSpan); region != nil {
+		parent = &region.Range
+	}
+	r.beginObservers(parent, start)
+}
+
+func (e *Engine) beginInTools(r *Range) {
+	if !e.isStopped(r.Owner, r.listeners) && (!r.Site.Pin || !e.push(r)) {
+		r.loose = e.loose.start(r)
 	}
 }
 
 // End closes the range, and reports whether this call was the one that did.
-func (r *Range) End() bool {
-	// Ask first: once r has ended, its thread can pass to another goroutine.
-	ours := r.stack != nil && r.stack.ours()
-	if !r.ended.CompareAndSwap(false, true) {
-		if ours {
-			pinnedStack()
-		}
+func (r *Range) End() bool { return r.end(0) }
+
+func (r *Range) end(turn uint64) bool {
+	if r.stack != nil {
+		return r.endPushed(turn)
+	}
+	if !r.turn.CompareAndSwap(turn, turn+1) {
 		return false
 	}
-	if r.engine == nil {
-		return true
+	if r.listeners != nil && len(r.listeners.observers) > 0 {
+		r.endObservers()
 	}
-	if rec := r.sinks.recorder; rec != nil {
-		rec.End(r.record)
-	}
-	switch e := r.engine; {
-	case r.loose != nil:
+	if r.loose != nil {
 		r.loose.end()
-	case r.stack == nil || r.released.Load():
-	case !ours:
-		e.misused(&e.wrongGoroutine, r, "ended on another goroutine; use WithoutPin or an ordinary span for that")
-	case !r.stack.close(r):
-		e.misused(&e.wrongOrder, r, "ended before a range inside it; it stays open in the tool until that one ends")
 	}
 	return true
 }
 
+func (r *Range) endPushed(turn uint64) bool {
+	// The pin's own lock may have been undone by a stray UnlockOSThread.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	// Ask first: once r has ended, its thread can pass to another goroutine.
+	onItsThread, itsGoroutine := r.stack.isCurrent(), r.pinnedByCaller()
+	if !r.turn.CompareAndSwap(turn, turn+1) {
+		if onItsThread {
+			pinnedStack()
+		}
+		return false
+	}
+	if len(r.listeners.observers) > 0 {
+		r.endObservers()
+	}
+	switch e := r.listeners.engine; {
+	case r.has(released):
+	case onItsThread && itsGoroutine:
+		if !r.stack.close(r) {
+			e.misused(&e.wrongOrder, r, "ended before a range inside it; it stays open in the tool until that one ends")
+		}
+	case itsGoroutine && r.pinnedBy != goroutine.Unknown:
+		r.stack.losePin(r)
+	default:
+		r.set(shared) // it stays on the stack
+		e.misused(&e.wrongGoroutine, r, "ended on another goroutine; use WithoutPin or an ordinary span for that")
+	}
+	return true
+}
+
+func (r *Range) pinnedByCaller() bool {
+	return r.pinnedBy == goroutine.Unknown || r.pinnedBy == goroutine.Current()
+}
+
 // Ended reports whether End has been called.
-func (r *Range) Ended() bool { return r.ended.Load() }
+func (r *Range) Ended() bool { return r.turn.Load()%2 == 1 }
 
-// over reports whether r's frame is due to be popped.
-func (r *Range) over() bool { return r.ended.Load() || r.released.Load() }
-
-// Annotate gives attributes to the window that is recording r, if one is.
-func (r *Range) Annotate(attrs []attribute.KeyValue) {
-	if len(attrs) > 0 && r.sinks != nil && r.sinks.recorder != nil && !r.Ended() {
-		r.sinks.recorder.Annotate(r.record, attrs)
-	}
-}
-
-// Recorded returns the recorder's handle for the innermost range in ctx, or
-// the zero Handle.
-func Recorded(ctx context.Context) Handle {
-	if r, ok := ctx.Value(ContextKey{}).(*Range); ok {
-		return r.record
-	}
-	return Handle{}
-}
+// dueToPop reports whether r is no longer wanted on its thread's stack.
+func (r *Range) dueToPop() bool { return r.Ended() || r.has(released) }
 
 func (r *Range) sharesToolWith(other *Range) bool {
-	return r.only == nil || other.only == nil || r.only == other.only
+	a, b := r.listeners.plain, other.listeners.plain
+	return a == nil || b == nil || a == b
 }
 
 func (e *Engine) misused(kind *diag.Once, r *Range, what string) {

@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"sync/atomic"
 
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )
 
@@ -25,81 +26,132 @@ type stack struct {
 func pinnedStack() *stack {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	if s := threads.find(); s != nil && s.unwind() > 0 {
+	if s := threads.find(); s != nil && s.heldByCaller() {
 		return s
 	}
 	return nil
 }
 
 // push pins the goroutine and pushes r to the tools, or reports that it cannot.
-func (e *Engine) push(r *Range, tools []*Tool) bool {
-	budget := e.budget()
+func (e *Engine) push(r *Range) bool {
+	budget := e.pins.budget()
 	// Lock first: an unlocked goroutine may move between any two lines. Nothing may
 	// block from here until the pin is paid for, or each waiter would hold a thread.
 	runtime.LockOSThread()
 	s := threads.find()
-	if s != nil && s.unwind() > 0 {
-		runtime.UnlockOSThread() // the outermost range holds the one lock
+	if s != nil && s.heldByCaller() {
+		runtime.UnlockOSThread() // the outermost range holds the locks
 		if s.record.Depth == osthread.MaxDepth {
 			e.fallbacks.Add(1)
 			e.tooDeep.Warnf("range %q is nested more than %d deep, so it is not push/pop; is an End missing?",
 				r.Label.Text, osthread.MaxDepth)
 			return false
 		}
-	} else if s = e.pay(s, budget.Max); s == nil {
-		runtime.UnlockOSThread()
-		if threads.bury() {
-			return e.push(r, tools)
+	} else {
+		s = e.pins.take(s, budget.limitFor(r.Site))
+		if s == nil {
+			runtime.UnlockOSThread()
+			if threads.reapDead() {
+				return e.push(r)
+			}
+			e.fallbacks.Add(1)
+			e.pins.warnOfRefusal(r.Site)
+			return false
 		}
-		e.fallbacks.Add(1)
-		if budget.Spent != "" {
-			e.budgetSpent.Warnf("%s", budget.Spent)
-		}
-		return false
+		// With a second lock, one stray UnlockOSThread inside the range is harmless.
+		runtime.LockOSThread()
 	}
 
+	r.stack, r.pinnedBy = s, goroutine.Unknown
+	if !budget.Coroutines {
+		r.pinnedBy = goroutine.Current()
+	}
 	depth := s.record.Depth
-	r.stack = s
 	s.frames[depth].Store(r)
 	s.record.Depth++
-	for _, t := range tools {
+	// A shutdown that began just now may have looked at this stack already.
+	if e.isStopped(r.Owner, r.listeners) {
+		r.set(released)
+		s.unwind()
+		return true
+	}
+	for _, t := range r.listeners.tools {
 		s.record.Undos[depth][t.slot] = t.native.Push(&r.Event)
 	}
 	return true
 }
 
-// ours reports whether the caller is the goroutine pinned to s. The answer
-// holds only while s has a frame that has not ended.
-func (s *stack) ours() bool { return osthread.Self() == s.thread && !s.record.Dead() }
+// isCurrent reports whether the caller is running on s's thread.
+func (s *stack) isCurrent() bool { return osthread.Self() == s.thread && !s.record.Dead() }
+
+// heldByCaller reports whether the caller, which is locked to s's thread, has ranges on
+// it. It first pops those that have ended, and any that another goroutine left behind.
+func (s *stack) heldByCaller() bool {
+	if s.record.Depth == 0 {
+		return false
+	}
+	// A locked thread runs no other goroutine, so the one that pushed them lost its lock.
+	if outermost := s.frames[0].Load(); !outermost.pinnedByCaller() {
+		for depth := range s.record.Depth {
+			s.frames[depth].Load().set(released)
+		}
+		s.losePin(outermost)
+		s.popEnded()
+		return false
+	}
+	return s.unwind() > 0
+}
+
+// losePin accounts for a range whose goroutine has left the thread.
+func (s *stack) losePin(r *Range) {
+	e := r.listeners.engine
+	if !r.set(refunded) {
+		return
+	}
+	if s.frames[0].Load() == r {
+		e.pins.refund(s)
+	}
+	r.set(released)
+	e.misused(&e.lockLost, r, "lost its thread, so its end in the tool is wrong; "+
+		"something inside it calls runtime.UnlockOSThread more often than LockOSThread")
+}
 
 // unwind pops the ended frames on top, unpins with the last, and returns how
 // many are left.
 func (s *stack) unwind() int32 {
+	if s.record.Depth == 0 {
+		return 0
+	}
+	outermost := s.frames[0].Load()
+	left := s.popEnded()
+	if left == 0 {
+		if !outermost.has(refunded) {
+			outermost.listeners.engine.pins.refund(s)
+		}
+		runtime.UnlockOSThread()
+		runtime.UnlockOSThread()
+	}
+	return left
+}
+
+func (s *stack) popEnded() (left int32) {
 	for depth := s.record.Depth; depth > 0; depth-- {
 		r := s.frames[depth-1].Load()
-		if !r.over() {
+		if !r.dueToPop() {
 			return depth
 		}
-		for i := len(r.sinks.tools) - 1; i >= 0; i-- {
-			s.pop(depth-1, r.sinks.tools[i])
+		for i := len(r.listeners.tools) - 1; i >= 0; i-- {
+			s.pop(depth-1, r.listeners.tools[i])
 		}
 		s.record.Depth--
 		s.frames[depth-1].Store(nil)
-		if depth == 1 {
-			s.forgetRefused()
-			r.engine.refund(s)
-			runtime.UnlockOSThread()
-		}
 	}
-	return 0
-}
-
-func (s *stack) forgetRefused() {
 	for i := range s.refused {
 		if s.refused[i].Load() != 0 {
 			s.refused[i].Store(0)
 		}
 	}
+	return 0
 }
 
 func (s *stack) pop(depth int32, t *Tool) {
@@ -115,14 +167,15 @@ func (s *stack) pop(depth int32, t *Tool) {
 func (s *stack) close(r *Range) bool {
 	top := s.record.Depth - 1
 	if s.frames[top].Load() != r {
+		r.set(shared) // it may stay on the stack
 		// Each tool has its own stack, so another tool's range is not in the way.
-		for _, t := range r.engine.current().tools {
+		for _, t := range r.listeners.engine.current().tools {
 			for d := top; d >= 0 && !s.blocks(d, t); d-- {
 				s.pop(d, t)
 			}
 		}
 		for d := top; s.frames[d].Load() != r; d-- {
-			if above := s.frames[d].Load(); !above.over() && above.sharesToolWith(r) {
+			if above := s.frames[d].Load(); !above.dueToPop() && above.sharesToolWith(r) {
 				return false
 			}
 		}
@@ -132,15 +185,29 @@ func (s *stack) close(r *Range) bool {
 }
 
 func (s *stack) blocks(depth int32, t *Tool) bool {
-	return s.record.Undos[depth][t.slot] != (osthread.Undo{}) && !s.frames[depth].Load().over()
+	return s.record.Undos[depth][t.slot] != (osthread.Undo{}) && !s.frames[depth].Load().dueToPop()
 }
 
-// open yields the frames that have not ended, outermost first. Any goroutine
-// may call it.
+// own yields the frames that are still open, outermost first. Only the goroutine
+// pinned to s may call it.
+func (s *stack) own(yield func(*Range) bool) {
+	for depth := range s.record.Depth {
+		if r := s.frames[depth].Load(); !r.dueToPop() && !yield(r) {
+			return
+		}
+	}
+}
+
+// open is [stack.own] for any goroutine.
 func (s *stack) open(yield func(*Range) bool) {
 	for i := range s.frames {
 		r := s.frames[i].Load()
-		if r == nil || !r.over() && !yield(r) {
+		if r == nil {
+			return
+		}
+		// If it is still here once flagged, no other region has taken it over, and none will.
+		r.set(shared)
+		if !r.dueToPop() && s.frames[i].Load() == r && !yield(r) {
 			return
 		}
 	}

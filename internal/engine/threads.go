@@ -48,8 +48,8 @@ func (t *threadTable) add() *stack {
 	return s
 }
 
-// bury refunds the pins of threads that died, and reports whether any had.
-func (t *threadTable) bury() bool {
+// reapDead refunds the pins of threads that died, and reports whether any had.
+func (t *threadTable) reapDead() bool {
 	if t.deaths.Load() == osthread.Deaths() {
 		return false
 	}
@@ -70,7 +70,9 @@ func (t *threadTable) replace(added *stack) {
 		}
 		delete(next, id)
 		if r := s.frames[0].Load(); r != nil {
-			r.engine.refund(s)
+			if r.set(refunded) {
+				r.listeners.engine.pins.refund(s)
+			}
 			abandoned = append(abandoned, r)
 		}
 	}
@@ -82,8 +84,8 @@ func (t *threadTable) replace(added *stack) {
 	t.changing.Unlock()
 
 	for _, r := range abandoned {
-		if !r.Ended() {
-			r.engine.misused(&r.engine.neverEnded, r, "was still open when its goroutine exited")
+		if e := r.listeners.engine; !r.dueToPop() {
+			e.misused(&e.neverEnded, r, "was still open when its goroutine exited")
 		}
 	}
 }

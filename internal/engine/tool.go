@@ -23,19 +23,19 @@ type Tool struct {
 	loader func(Slot) (Native, error) // nil once it has run
 	native Native
 	err    error
-	broken diag.Once
+	plain  listeners // of the ranges of its plain API
 }
 
 // Register adds a kind of tool. load runs once, at the engine's next use.
 func (e *Engine) Register(name string, load func(Slot) (Native, error)) *Tool {
-	e.changing.Lock()
-	defer e.changing.Unlock()
-	if len(e.tools) == osthread.MaxTools {
-		panic("engine: more kinds of tool than osthread.MaxTools")
-	}
-	t := &Tool{Name: name, engine: e, slot: Slot(len(e.tools)), loader: load}
-	e.tools = append(e.tools, t)
-	e.sinks.Store(nil)
+	t := &Tool{Name: name, engine: e, loader: load}
+	t.plain = listeners{engine: e, tools: []*Tool{t}, plain: t}
+	e.change(func() {
+		if len(e.tools) == osthread.MaxTools {
+			panic("engine: more kinds of tool than osthread.MaxTools")
+		}
+		t.slot, e.tools = Slot(len(e.tools)), append(e.tools, t)
+	})
 	return t
 }
 
@@ -63,10 +63,7 @@ func (t *Tool) load() {
 		t.native = native
 	}
 	t.loader = nil
-}
-
-func (t *Tool) warnIfBroken() {
 	if t.err != nil && !errors.Is(t.err, ErrNotBuilt) && !errors.Is(t.err, ErrNotAttached) {
-		t.broken.Warnf("%w; going on without %s ranges", t.err, t.Name)
+		diag.Warnf("%w; going on without %s ranges", t.err, t.Name)
 	}
 }

@@ -2,8 +2,10 @@ package diag
 
 import "sync/atomic"
 
-// The counts that bridge.Status gives for packages that it does not import.
+// What bridge.Status gives for packages that it does not import.
 var (
+	// WindowOpen says that a profiler window is recording.
+	WindowOpen atomic.Bool
 	// LostSpans counts ended, sampled spans that no collector accepted.
 	LostSpans atomic.Uint64
 	// DroppedTasks counts overlapped tasks that an ITT collector was too slow for.

@@ -2,7 +2,6 @@
 package sinktest
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -43,7 +42,7 @@ func event(site *engine.Site, name string, ids payload.IDs) engine.Event {
 
 func begin(site *engine.Site, name string, ids payload.IDs) *engine.Range {
 	r := &engine.Range{Event: event(site, name, ids)}
-	engine.Default.Begin(context.Background(), r)
+	engine.Default.Begin(r, nil, nil)
 	return r
 }
 
@@ -121,11 +120,10 @@ func hostileNames(t *testing.T, record Record) {
 
 func marks(t *testing.T, record Record) {
 	log := record(t, func() {
-		ctx := context.Background()
-		engine.Default.Mark(ctx, &engine.Mark{Event: event(loose, "plain", some)})
+		engine.Default.Mark(nil, &engine.Mark{Event: event(loose, "plain", some)})
 		begin(pinned, "range", some).End()
 		other := payload.IDs{Trace: [16]byte{15: 0xe}, Span: [8]byte{7: 0xf}}
-		engine.Default.Mark(ctx, &engine.Mark{Event: event(loose, "link", some), Link: other})
+		engine.Default.Mark(nil, &engine.Mark{Event: event(loose, "link", some), Link: other})
 	})
 	log.WantBalanced(t)
 	wantFields(t, log.One(t, "plain"), map[string]string{payload.KeySpan: "cd00000000000002", payload.KeyLinkSpan: ""})

@@ -2,20 +2,36 @@ package recorder
 
 import (
 	"sync/atomic"
-	"time"
 
+	"github.com/rangebridge/rangebridge/internal/native/clock"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
-const chunkSize = 1024
+const (
+	chunkSize = 1024
+	// Goroutines take runs of entries, so that they seldom write to the same cache line.
+	runSize    = 64
+	cursorBits = 6
+)
 
 // journal is a list with a cap, which many goroutines append to without a lock.
 // An entry is written once and then published; only its end time changes after.
+// Entries are not in order of time, and some may stay unwritten.
 type journal[T any] struct {
-	limit  int64
-	chunks []atomic.Pointer[[chunkSize]entry[T]]
-	_      [64]byte // keeps the busy counter off the line that every caller reads
-	next   atomic.Int64
+	limit   int64
+	chunks  []atomic.Pointer[[chunkSize]entry[T]]
+	full    atomic.Bool
+	cursors [1 << cursorBits]cursor
+	// next is the start of the first run that nobody has.
+	next    atomic.Int64
+	dropped atomic.Int64
+}
+
+// cursor is the next free entry of a run. At a multiple of runSize it has no run.
+type cursor struct {
+	_    [56]byte // a cache line each
+	next atomic.Int64
 }
 
 type entry[T any] struct {
@@ -36,15 +52,51 @@ func (j *journal[T]) init(limit int) {
 
 // reserve returns an entry to fill and publish, or nil if the journal is full.
 func (j *journal[T]) reserve() (*entry[T], int32) {
-	i := j.next.Add(1) - 1
-	if i >= j.limit {
+	c := &j.cursors[goroutine.Current().Hash(cursorBits)]
+	i, ok := c.take(j.limit)
+	if !ok {
+		i, ok = j.refill(c)
+	}
+	if !ok {
+		j.dropped.Add(1)
 		return nil, profile.None
 	}
-	chunk := &j.chunks[i/chunkSize]
-	if chunk.Load() == nil {
-		chunk.CompareAndSwap(nil, new([chunkSize]entry[T]))
+	return j.at(int32(i)), int32(i)
+}
+
+func (c *cursor) take(limit int64) (int64, bool) {
+	for {
+		i := c.next.Load()
+		if i%runSize == 0 || i >= limit {
+			return 0, false
+		}
+		if c.next.CompareAndSwap(i, i+1) {
+			return i, true
+		}
 	}
-	return &chunk.Load()[i%chunkSize], int32(i)
+}
+
+// refill gives c a new run, and returns its first entry. With no run left, it takes
+// an entry from another cursor.
+func (j *journal[T]) refill(c *cursor) (int64, bool) {
+	if j.full.Load() {
+		return 0, false
+	}
+	spent := c.next.Load()
+	if first := j.next.Add(runSize) - runSize; first < j.limit {
+		if chunk := &j.chunks[first/chunkSize]; chunk.Load() == nil {
+			chunk.CompareAndSwap(nil, new([chunkSize]entry[T]))
+		}
+		c.next.CompareAndSwap(spent, first+1) // if another was quicker, the rest of this run stays unwritten
+		return first, true
+	}
+	for other := range j.cursors {
+		if i, ok := j.cursors[other].take(j.limit); ok {
+			return i, true
+		}
+	}
+	j.full.Store(true)
+	return 0, false
 }
 
 func (j *journal[T]) add(value T) int32 {
@@ -56,23 +108,12 @@ func (j *journal[T]) add(value T) int32 {
 	return i
 }
 
-func (e *entry[T]) publish() { e.state.Store(open) }
-
-func (j *journal[T]) at(i int32) *entry[T] { return &j.chunks[i/chunkSize].Load()[i%chunkSize] }
-
-func (j *journal[T]) end(i int32, at time.Duration) { j.at(i).state.Store(ended + int64(at)) }
-
-// endOr returns the entry's end, or limit and false if it had none by then.
-func (e *entry[T]) endOr(limit time.Duration) (time.Duration, bool) {
-	if at := time.Duration(e.state.Load() - ended); at >= 0 && at <= limit {
-		return at, true
-	}
-	return limit, false
+func (j *journal[T]) at(i int32) *entry[T] {
+	return &j.chunks[uint32(i)/chunkSize].Load()[uint32(i)%chunkSize]
 }
 
+// len is above every index handed out so far.
 func (j *journal[T]) len() int32 { return int32(min(j.next.Load(), j.limit)) }
-
-func (j *journal[T]) dropped() int64 { return max(0, j.next.Load()-j.limit) }
 
 // all yields the published entries.
 func (j *journal[T]) all(yield func(int32, *entry[T]) bool) {
@@ -84,4 +125,16 @@ func (j *journal[T]) all(yield func(int32, *entry[T]) bool) {
 			return
 		}
 	}
+}
+
+func (e *entry[T]) publish() { e.state.Store(open) }
+
+func (e *entry[T]) end(at clock.Tick) { e.state.Store(ended + int64(at)) }
+
+// endOr returns the entry's end, or limit and false if it had none by then.
+func (e *entry[T]) endOr(limit clock.Tick) (clock.Tick, bool) {
+	if at := clock.Tick(e.state.Load() - ended); at >= 0 && at <= limit {
+		return at, true
+	}
+	return limit, false
 }

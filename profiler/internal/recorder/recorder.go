@@ -1,4 +1,4 @@
-// Package recorder fills a profile while a window is open.
+// Package recorder is the observer that fills a profile while a window is open.
 package recorder
 
 import (
@@ -7,13 +7,13 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-	"unsafe"
 
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/native/clock"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
@@ -21,31 +21,27 @@ const (
 	// DefaultLimit is how many ranges a window keeps, at about 100 bytes each.
 	// It keeps a fifth as many of each other kind of event.
 	DefaultLimit = 5_000_000
-	// MaxText caps the bytes of attributes, block names and unregistered names.
+	// MaxText caps the bytes of attributes and of names: those of blocks, tracks and ranges.
 	MaxText = 256 << 20
 )
 
-// TrackKey is the context key of a timeline row's name, a *string.
-type TrackKey struct{}
-
-// Recorder is an [engine.Recorder]. Ranges that outlive the window keep it
-// alive, so [Recorder.Stop] lets go of its contents.
+// Recorder is an observer of ranges, spans and instants. Ranges that outlive the window
+// keep it alive, so [Recorder.Stop] lets go of its contents.
 type Recorder struct {
-	serial     uintptr
-	began      time.Time
+	opened     clock.Reading
 	attributes bool
-	books      atomic.Pointer[books]
+	contents   atomic.Pointer[contents]
 }
 
-type books struct {
+type contents struct {
 	ranges      journal[opening]
-	kinds       journal[kind]
-	recentKinds [256]atomic.Int32 // an index in kinds plus one, by a hash of the kind
-	annotations journal[annotation]
-	marks       journal[profile.Mark]
-	samples     journal[profile.Sample]
-	blocks      journal[profile.Block]
+	kinds       kindTable
+	annotations journal[stamped[annotation]]
+	marks       journal[stamped[profile.Mark]]
+	samples     journal[stamped[profile.Sample]]
+	blocks      journal[stamped[profile.Block]]
 
+	textLimit         int64
 	text, textDropped atomic.Int64
 
 	liveBlocks           sync.Map // address to index in blocks
@@ -53,31 +49,18 @@ type books struct {
 	strayFrees, badSizes atomic.Int64
 }
 
-// opening is the part of a Range that is known at its start. It holds no pointer,
+// opening is the part of a range that is known at its start. It holds no pointer,
 // so the collector need not scan millions of them while the program runs.
 type opening struct {
-	start        time.Duration
+	start        clock.Tick
 	kind, parent int32
 	ids          payload.IDs
 }
 
-// kind is what many ranges share.
-type kind struct {
-	label *engine.Label
-	site  *engine.Site
-	track *string
-}
-
-// indexOf never finds the journal full: a range adds one kind at most.
-func (b *books) indexOf(k kind) int32 {
-	address := uintptr(unsafe.Pointer(k.label)) ^ uintptr(unsafe.Pointer(k.track))
-	recent := &b.recentKinds[uint32(address)*0x9e3779b1>>24]
-	i := recent.Load() - 1
-	if i == profile.None || b.kinds.at(i).value != k {
-		i = b.kinds.add(k)
-		recent.Store(i + 1)
-	}
-	return i
+// stamped is an item whose time is not yet converted.
+type stamped[T any] struct {
+	at   clock.Tick
+	item T
 }
 
 type annotation struct {
@@ -85,100 +68,109 @@ type annotation struct {
 	attrs []attribute.KeyValue
 }
 
-var lastSerial atomic.Uintptr
-
 // New returns a recorder whose clock starts now.
 func New(limit int, attributes bool) *Recorder {
-	b := &books{}
+	b := &contents{textLimit: MaxText}
 	others := max(limit/5, min(limit, chunkSize))
 	b.ranges.init(limit)
-	b.kinds.init(limit)
 	b.annotations.init(limit)
 	b.marks.init(others)
 	b.samples.init(others)
 	b.blocks.init(others)
-	r := &Recorder{serial: lastSerial.Add(1), attributes: attributes, began: time.Now()}
-	r.books.Store(b)
+	clock.Start()
+	r := &Recorder{attributes: attributes, opened: clock.Read()}
+	r.contents.Store(b)
 	return r
 }
 
 // Now returns the time since the window opened.
-func (r *Recorder) Now() time.Duration { return time.Since(r.began) }
+func (r *Recorder) Now() time.Duration { return time.Since(r.opened.Time) }
 
-// Index returns profile.None for a handle of another window, or of a dropped range.
-func (r *Recorder) Index(h engine.Handle) int32 {
-	if h.Scope != r.serial {
-		return profile.None
-	}
-	return int32(h.ID)
-}
+// index returns None for a range that this window does not have.
+func index(s engine.State) int32 { return s.Index - 1 }
 
-// Start implements [engine.Sink].
-func (r *Recorder) Start(ctx context.Context, e *engine.Event) engine.Handle {
-	b := r.books.Load()
+func (r *Recorder) indexIn(ctx context.Context) int32 { return index(engine.RangeIn(ctx).StateOf(r)) }
+
+// Enabled implements [engine.Observer].
+func (*Recorder) Enabled(site *engine.Site) bool { return !site.SpanOnly }
+
+// Begin implements [engine.Observer].
+func (r *Recorder) Begin(e *engine.Event, parent engine.State) engine.State {
+	b := r.contents.Load()
 	if b == nil {
-		return engine.Handle{}
+		return engine.State{}
 	}
 	entry, i := b.ranges.reserve()
-	if entry == nil {
-		return engine.Handle{}
+	if entry != nil {
+		entry.value = opening{start: e.Start, kind: b.kindOf(e), parent: index(parent), ids: e.IDs}
+		entry.publish()
 	}
-	o := &entry.value
-	track, _ := ctx.Value(TrackKey{}).(*string)
-	o.kind, o.ids = b.indexOf(kind{b.keep(e.Label), e.Site, track}), e.IDs
-	o.parent = r.Index(engine.Recorded(ctx))
-	o.start = r.Now()
-	entry.publish()
-	return engine.Handle{Scope: r.serial, ID: uint64(i)}
+	return engine.State{Index: i + 1}
 }
 
-// End implements [engine.Sink].
-func (r *Recorder) End(h engine.Handle) {
-	if b, i := r.books.Load(), r.Index(h); b != nil && i != profile.None {
-		b.ranges.end(i, r.Now())
+// BeginSpan implements [engine.SpanObserver].
+func (r *Recorder) BeginSpan(e *engine.Event, parent engine.State, start engine.SpanStart) engine.State {
+	s := r.Begin(e, parent)
+	if r.attributes {
+		r.annotate(s, start.Config.Attributes())
 	}
+	return s
 }
 
-// Mark implements [engine.Sink].
-func (r *Recorder) Mark(ctx context.Context, m *engine.Mark) {
-	if b := r.books.Load(); b != nil {
-		mark := profile.Mark{Name: b.keep(m.Label).Text, IDs: m.IDs, Link: m.Link, At: r.Now(), Range: r.Index(engine.Recorded(ctx))}
-		b.marks.add(mark)
+// End implements [engine.Observer].
+func (r *Recorder) End(s engine.State, _ *engine.Event, outcome engine.Outcome) {
+	if b, i := r.contents.Load(), index(s); b != nil && i != profile.None {
+		b.ranges.at(i).end(outcome.End)
 	}
 }
 
-// Count implements [engine.Sink].
-func (r *Recorder) Count(c *engine.Counter, value int64) {
-	if b := r.books.Load(); b != nil {
-		b.samples.add(profile.Sample{Name: c.Name, At: r.Now(), Value: value})
+var ownSite engine.Site
+
+// BeginOwn opens a range that only this window gets, and returns its index.
+func (r *Recorder) BeginOwn(ctx context.Context, label *engine.Label) (i int32, end func()) {
+	e := &engine.Event{Label: label, Site: &ownSite, Track: engine.TrackIn(ctx), Start: clock.Now()}
+	s := r.Begin(e, engine.RangeIn(ctx).StateOf(r))
+	return index(s), func() { r.End(s, e, engine.Outcome{End: max(clock.Now(), e.Start)}) }
+}
+
+// Update implements [engine.SpanObserver].
+func (r *Recorder) Update(s engine.State, call engine.SpanCall) {
+	if r.attributes && call.Kind == engine.SetAttributes {
+		r.annotate(s, call.Attributes)
 	}
 }
 
-// Annotate implements [engine.Recorder].
-func (r *Recorder) Annotate(h engine.Handle, list []attribute.KeyValue) {
-	b, i := r.books.Load(), r.Index(h)
-	if !r.attributes || b == nil || i == profile.None {
+func (r *Recorder) annotate(s engine.State, list []attribute.KeyValue) {
+	b, i := r.contents.Load(), index(s)
+	if b != nil && i != profile.None && len(list) > 0 && b.reserveText(attrs.Size(slices.Clip(list))) {
+		b.annotations.add(stamped[annotation]{clock.Now(), annotation{i, slices.Clone(list)}})
+	}
+}
+
+// Mark implements [engine.InstantObserver].
+func (r *Recorder) Mark(in engine.State, m engine.Mark) {
+	b := r.contents.Load()
+	if b == nil {
 		return
 	}
-	if b.afford(attrs.Size(list)) {
-		b.annotations.add(annotation{i, slices.Clone(list)})
+	name := m.Label.Text
+	// Only this window would keep an unlisted name alive.
+	if !m.Label.Listed && !b.reserveText(len(name)) {
+		name = otherNames
+	}
+	b.marks.add(stamped[profile.Mark]{clock.Now(), profile.Mark{Name: name, IDs: m.IDs, Link: m.Link, Range: index(in)}})
+}
+
+// Count implements [engine.InstantObserver].
+func (r *Recorder) Count(c *engine.Counter, value int64) {
+	if b := r.contents.Load(); b != nil {
+		b.samples.add(stamped[profile.Sample]{clock.Now(), profile.Sample{Name: c.Name, Value: value}})
 	}
 }
 
-const otherNames = "(other names)"
-
-var otherLabel = &engine.Label{Domain: &engine.Domain{Name: engine.OwnDomain}, Text: otherNames, Listed: true}
-
-// keep charges for a label that only this window would keep alive.
-func (b *books) keep(l *engine.Label) *engine.Label {
-	if l.Listed || b.afford(80+len(l.Text)) {
-		return l
-	}
-	return otherLabel
-}
-
-func (b *books) afford(bytes int) bool {
-	if b.text.Add(int64(bytes)) > MaxText {
+// reserveText charges bytes to the cap on text, and reports whether they fit.
+func (b *contents) reserveText(bytes int) bool {
+	if b.text.Add(int64(bytes)) > b.textLimit {
 		b.textDropped.Add(1)
 		return false
 	}

@@ -1,7 +1,6 @@
 package recorder_test
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"testing"
@@ -48,7 +47,7 @@ func TestConformance(t *testing.T) {
 		defer func() { engine.Default = process }()
 		engine.Default = engine.New(engine.BudgetFromEnv)
 		r := recorder.New(recorder.DefaultLimit, false)
-		engine.Default.SetRecorder(r)
+		engine.Default.Observe(r)
 		script()
 		c, _ := r.Stop()
 		return asLog(c)
@@ -62,7 +61,7 @@ func TestBytesForEachRange(t *testing.T) {
 	before := testtool.Heap()
 	r := recorder.New(ranges, false)
 	for range ranges {
-		r.End(r.Start(context.Background(), event))
+		r.End(r.Begin(event, engine.State{}), event, engine.Outcome{})
 	}
 	recording := (testtool.Heap() - before) / ranges
 	c, _ := r.Stop()

@@ -4,47 +4,72 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/rangebridge/rangebridge/internal/native/clock"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
-// Stop returns what was recorded up to now, and where each range is in it. Calls
-// that come later, or race with it, are ignored. Call it once.
-func (r *Recorder) Stop() (c *profile.Profile, find func(int32) int32) {
-	b := r.books.Swap(nil)
-	c = &profile.Profile{Began: r.began, Length: r.Now(), Attributes: map[int32][]attribute.KeyValue{}}
-	moved := b.collectRanges(c)
-
-	for _, e := range b.annotations.all {
-		if i := moved.to(e.value.rng); i != profile.None {
-			c.Attributes[i] = append(c.Attributes[i], e.value.attrs...)
-		}
-	}
-	for _, e := range b.marks.all {
-		if m := e.value; m.At <= c.Length {
-			m.Range = moved.to(m.Range)
-			c.Marks = append(c.Marks, m)
-		}
-	}
-	for _, e := range b.samples.all {
-		if e.value.At <= c.Length {
-			c.Samples = append(c.Samples, e.value)
-		}
-	}
-	for _, e := range b.blocks.all {
-		if block := e.value; block.Start <= c.Length {
-			block.Range = moved.to(block.Range)
-			block.End, block.Freed = e.endOr(c.Length)
-			c.Blocks = append(c.Blocks, block)
-		}
-	}
-	b.addNotes(c)
-	return c, moved.to
+// stretch is a window's time, from its opening to its closing.
+type stretch struct {
+	from, to clock.Tick
+	scale    clock.Scale
 }
 
-// moves holds, for each index in the journal, the index in the capture plus one.
+// offset returns the time from the opening, within the stretch.
+func (s stretch) offset(at clock.Tick) time.Duration {
+	return s.scale.Duration(min(max(at, s.from), s.to) - s.from)
+}
+
+// Stop returns what was recorded up to now, and where each range is in it. Calls
+// that come later, or race with it, are ignored. Call it once.
+func (r *Recorder) Stop() (p *profile.Profile, find func(int32) int32) {
+	b, closed := r.contents.Swap(nil), clock.Read()
+	window := stretch{r.opened.Tick, closed.Tick, clock.Between(r.opened, closed)}
+	p = &profile.Profile{Began: r.opened.Time, Length: window.offset(window.to), Attributes: map[int32][]attribute.KeyValue{}}
+	moved := b.collectRanges(p, window)
+	adoptBySpanID(p.Ranges)
+
+	for _, e := range inOrder(&b.annotations, window) {
+		if i := moved.to(e.value.item.rng); i != profile.None {
+			p.Attributes[i] = append(p.Attributes[i], e.value.item.attrs...)
+		}
+	}
+	for _, e := range inOrder(&b.marks, window) {
+		m := e.value.item
+		m.At, m.Range = window.offset(e.value.at), moved.to(m.Range)
+		p.Marks = append(p.Marks, m)
+	}
+	for _, e := range inOrder(&b.samples, window) {
+		s := e.value.item
+		s.At = window.offset(e.value.at)
+		p.Samples = append(p.Samples, s)
+	}
+	for _, e := range inOrder(&b.blocks, window) {
+		block := e.value.item
+		end, freed := e.endOr(window.to)
+		block.Start, block.End = window.offset(e.value.at), window.offset(max(end, e.value.at))
+		block.Freed, block.Range = freed, moved.to(block.Range)
+		p.Blocks = append(p.Blocks, block)
+	}
+	b.addNotes(p)
+	return p, moved.to
+}
+
+// inOrder returns the entries from inside the window, by time.
+func inOrder[T any](j *journal[stamped[T]], window stretch) (entries []*entry[stamped[T]]) {
+	for _, e := range j.all {
+		if e.value.at <= window.to {
+			entries = append(entries, e)
+		}
+	}
+	slices.SortStableFunc(entries, func(a, b *entry[stamped[T]]) int { return cmp.Compare(a.value.at, b.value.at) })
+	return entries
+}
+
+// moves holds, for each index in the journal, the index in the profile plus one.
 type moves []int32
 
 func (m moves) to(i int32) int32 {
@@ -54,55 +79,79 @@ func (m moves) to(i int32) int32 {
 	return m[i] - 1
 }
 
-func (b *books) collectRanges(c *profile.Profile) moves {
+func (b *contents) collectRanges(p *profile.Profile, window stretch) moves {
 	order := make([]int32, 0, b.ranges.len())
 	for i, e := range b.ranges.all {
-		if e.value.start <= c.Length {
+		if e.value.start <= window.to {
 			order = append(order, i)
 		}
 	}
 	slices.SortFunc(order, func(i, j int32) int {
 		return cmp.Or(cmp.Compare(b.ranges.at(i).value.start, b.ranges.at(j).value.start), cmp.Compare(i, j))
 	})
-	moved := make(moves, b.ranges.len())
-	c.Ranges = make([]profile.Range, len(order))
-	kinds := map[kind]*profile.Kind{}
+	moved, kinds := make(moves, b.ranges.len()), b.kinds.all()
+	p.Ranges = make([]profile.Range, len(order))
 	for to, from := range order {
 		e := b.ranges.at(from)
-		end, done := e.endOr(c.Length)
-		k := b.kinds.at(e.value.kind).value
-		if kinds[k] == nil {
-			kinds[k] = &profile.Kind{Name: k.label.Text, Domain: k.label.Domain.Name, Guard: cmp.Or(k.site.Name, k.label.Text)}
-			if k.track != nil {
-				kinds[k].Track = *k.track
-			}
-		}
-		c.Ranges[to] = profile.Range{
-			Kind: kinds[k], IDs: e.value.ids, Start: e.value.start, End: end, Clipped: !done,
-			Parent: moved.to(e.value.parent),
+		end, done := e.endOr(window.to)
+		p.Ranges[to] = profile.Range{
+			Kind: kinds[e.value.kind], IDs: e.value.ids, Parent: moved.to(e.value.parent),
+			Start: window.offset(e.value.start), End: window.offset(end), Clipped: !done,
 		}
 		moved[from] = int32(to) + 1
 	}
 	return moved
 }
 
-func (b *books) addNotes(c *profile.Profile) {
+// adoptBySpanID gives a range the parent that its ids name, where its context did not
+// lead there. That is so after a hop through HTTP or gRPC inside the process.
+func adoptBySpanID(ranges []profile.Range) {
+	// missing returns the span that should be above a range and is not, or zeros.
+	missing := func(r *profile.Range) (span [8]byte) {
+		span = r.IDs.Parent
+		if r.IDs.Borrowed {
+			span = r.IDs.Span
+		}
+		if r.Parent != profile.None && ranges[r.Parent].IDs.Span == span {
+			return [8]byte{}
+		}
+		return span
+	}
+	found := map[[8]byte]int32{}
+	for i := range ranges {
+		if span := missing(&ranges[i]); span != [8]byte{} {
+			found[span] = profile.None
+		}
+	}
+	// In order of start, so that a parent is always an earlier range.
+	for i := 0; i < len(ranges) && len(found) > 0; i++ {
+		r := &ranges[i]
+		if parent, wanted := found[missing(r)]; wanted && parent != profile.None && ranges[parent].IDs.Trace == r.IDs.Trace {
+			r.Parent = parent
+		}
+		if _, wanted := found[r.IDs.Span]; wanted && !r.IDs.Borrowed {
+			found[r.IDs.Span] = int32(i)
+		}
+	}
+}
+
+func (b *contents) addNotes(p *profile.Profile) {
 	var clipped int64
-	for i := range c.Ranges {
-		if c.Ranges[i].Clipped {
+	for i := range p.Ranges {
+		if p.Ranges[i].Clipped {
 			clipped++
 		}
 	}
-	c.Note(clipped, "Ranges still open when the window closed, and clipped there")
+	p.Note(clipped, "Ranges still open when the window closed, and clipped there")
 	full := func(what string, limit, dropped int64) {
-		c.Note(dropped, fmt.Sprintf("%s dropped past the window's cap of %d", what, limit))
+		p.Note(dropped, fmt.Sprintf("%s dropped past the window's cap of %d", what, limit))
 	}
-	full("Ranges", b.ranges.limit, b.ranges.dropped())
-	full("Attribute lists", b.annotations.limit, b.annotations.dropped())
-	full("Marks", b.marks.limit, b.marks.dropped())
-	full("Counter values", b.samples.limit, b.samples.dropped())
-	full("Allocations", b.blocks.limit, b.blocks.dropped())
-	c.Note(b.textDropped.Load(), fmt.Sprintf("Names and attributes dropped past %d MiB of text", MaxText>>20))
-	c.Note(b.strayFrees.Load(), "Frees ignored, being repeated or of a block that the window did not record")
-	c.Note(b.badSizes.Load(), "Allocations ignored for a negative or impossible size")
+	full("Ranges", b.ranges.limit, b.ranges.dropped.Load())
+	full("Attribute lists", b.annotations.limit, b.annotations.dropped.Load())
+	full("Marks", b.marks.limit, b.marks.dropped.Load())
+	full("Counter values", b.samples.limit, b.samples.dropped.Load())
+	full("Allocations", b.blocks.limit, b.blocks.dropped.Load())
+	p.Note(b.textDropped.Load(), fmt.Sprintf("Names and attributes dropped past %d MiB of text", MaxText>>20))
+	p.Note(b.strayFrees.Load(), "Frees ignored, being repeated or of a block that the window did not record")
+	p.Note(b.badSizes.Load(), "Allocations ignored for a negative or impossible size")
 }

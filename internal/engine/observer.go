@@ -1,0 +1,205 @@
+package engine
+
+import (
+	"slices"
+	"sync"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/native/clock"
+)
+
+// Observer is Go code that listens to ranges. It must be a pointer. Every method may be
+// called from any goroutine, also after the observer's removal, and must not keep
+// the pointers that it is given.
+type Observer interface {
+	// Enabled reports whether the observer wants a site's ranges. The answer must not change.
+	Enabled(*Site) bool
+	// Begin is told of a range, and returns what it wants back later. parent is what it
+	// returned for the nearest range above that it wanted, or the zero State.
+	Begin(e *Event, parent State) State
+	// End is called once for each Begin.
+	End(State, *Event, Outcome)
+}
+
+// SpanObserver is an [Observer] that also wants what is said to a range's span.
+type SpanObserver interface {
+	Observer
+	// BeginSpan takes the place of Begin for every range but a region.
+	BeginSpan(e *Event, parent State, start SpanStart) State
+	// Update is told of a call on the span of a range that is still open.
+	Update(State, SpanCall)
+}
+
+// InstantObserver is an [Observer] that also wants marks and counters.
+type InstantObserver interface {
+	Observer
+	// Mark is given the state of the range that the instant is in.
+	Mark(in State, m Mark)
+	Count(c *Counter, value int64)
+}
+
+// State is an observer's own name for a range.
+type State struct {
+	// Holder is a pointer, of a type that only the observer knows.
+	Holder any
+	Index  int32
+	Serial uint32
+}
+
+// Outcome is how a range ended.
+type Outcome struct {
+	// End is not before the range's start.
+	End clock.Tick
+	// Failed says that the status was Error, or that a panic passed through the span's End.
+	Failed bool
+}
+
+// Scope is the instrumentation scope of a tracer.
+type Scope struct {
+	Name    string
+	Options []trace.TracerOption
+}
+
+// SpanStart is how a range's span was started.
+type SpanStart struct {
+	// Name is as the caller gave it.
+	Name   string
+	Scope  *Scope
+	Config trace.SpanConfig
+	// Span is the inner provider's span, and does nothing if the range has none.
+	Span trace.Span
+	// RemoteParent says that the parent's ids came through a propagator.
+	RemoteParent bool
+	// Members holds the ranges that a batch serves. Any may be nil.
+	Members []*Range
+}
+
+// CallKind is a method of a span.
+type CallKind uint8
+
+// The calls, and the fields of [SpanCall] that each sets.
+const (
+	SetAttributes CallKind = iota // Attributes
+	SetName                       // Text
+	SetStatus                     // Code, Text
+	AddEvent                      // Text, Attributes, Time
+	AddLink                       // Link, Attributes
+	SetEndTime                    // Time
+)
+
+// SpanCall is one call on a span. An error, or a panic, comes as an event.
+type SpanCall struct {
+	Kind       CallKind
+	Code       codes.Code
+	Text       string
+	Attributes []attribute.KeyValue
+	Time       time.Time
+	Link       trace.SpanContext
+}
+
+// listener is an observer, with its optional interfaces asked for once.
+type listener struct {
+	Observer
+	spans    SpanObserver
+	instants InstantObserver
+}
+
+// Observe tells o of the ranges that begin from now until remove is called.
+func (e *Engine) Observe(o Observer) (remove func()) {
+	clock.Start()
+	l := listener{Observer: o}
+	l.spans, _ = o.(SpanObserver)
+	l.instants, _ = o.(InstantObserver)
+	e.change(func() { e.observers = append(slices.Clip(e.observers), l) })
+	return sync.OnceFunc(func() {
+		e.change(func() {
+			e.observers = slices.DeleteFunc(slices.Clone(e.observers), func(l listener) bool { return l.Observer == o })
+		})
+	})
+}
+
+func (r *Range) state(i int) *State {
+	if i == 0 {
+		return &r.firstState
+	}
+	return &r.otherStates[i-1]
+}
+
+// StateOf returns what o gave for r, or for the nearest range above that it wanted.
+// It is the zero State if there is none, or r is nil.
+func (r *Range) StateOf(o Observer) State {
+	if r != nil && r.listeners != nil {
+		for i := range r.listeners.observers {
+			if r.listeners.observers[i].Observer == o {
+				return *r.state(i)
+			}
+		}
+	}
+	return State{}
+}
+
+// beginObservers stamps r and tells the observers. start is nil for a region.
+func (r *Range) beginObservers(parent *Range, start *SpanStart) {
+	observers := r.listeners.observers
+	if others := len(observers) - 1; others > len(r.otherStates) {
+		r.otherStates = make([]State, others)
+	}
+	r.Start = clock.Now()
+	if parent != nil && parent.Start >= r.Start {
+		r.Start = parent.Start + 1
+	}
+	for i := range observers {
+		o := &observers[i]
+		var state State
+		if parent != nil && parent.listeners == r.listeners {
+			state = *parent.state(i)
+		} else {
+			state = parent.StateOf(o.Observer)
+		}
+		switch {
+		case !o.Enabled(r.Site): // its children will inherit the parent's
+		case start != nil && o.spans != nil:
+			state = o.spans.BeginSpan(&r.Event, state, *start)
+		default:
+			state = o.Begin(&r.Event, state)
+		}
+		*r.state(i) = state
+	}
+}
+
+func (r *Range) endObservers() {
+	outcome := Outcome{End: max(clock.Now(), r.Start), Failed: codes.Code(r.status.Load()) == codes.Error}
+	for i := range r.listeners.observers {
+		if o := &r.listeners.observers[i]; o.Enabled(r.Site) {
+			o.End(*r.state(i), &r.Event, outcome)
+		}
+	}
+}
+
+// Observed reports whether r is open, and began while there was an observer.
+func (r *Range) Observed() bool {
+	return r.listeners != nil && len(r.listeners.observers) > 0 && !r.Ended()
+}
+
+// Update tells the observers of a call on r's span, unless r has ended.
+func (r *Range) Update(call SpanCall) {
+	if !r.Observed() {
+		return
+	}
+	// As in the SDK, Ok is final, and Error gives way only to Ok.
+	for old := r.status.Load(); call.Kind == SetStatus && uint32(call.Code) > old; old = r.status.Load() {
+		r.status.CompareAndSwap(old, uint32(call.Code))
+	}
+	for i := range r.listeners.observers {
+		if o := &r.listeners.observers[i]; o.spans != nil && o.Enabled(r.Site) {
+			o.spans.Update(*r.state(i), call)
+		}
+	}
+}
+
+// Fail makes r's outcome a failure, and leaves its span's status alone.
+func (r *Range) Fail() { r.status.Store(uint32(codes.Error)) }

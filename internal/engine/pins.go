@@ -1,0 +1,130 @@
+package engine
+
+import (
+	"math"
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/native/coro"
+)
+
+// pins counts the pinned goroutines, and keeps them inside both the budget and the
+// program's own limit on threads.
+type pins struct {
+	budget func() *Budget
+	taken  atomic.Int64
+
+	// highest is the most that were ever taken. Only a new high needs a new thread.
+	highest atomic.Int64
+	// room is how many the limit on threads allows, as of measuredAt.
+	room       atomic.Int64
+	measuring  sync.Mutex
+	measuredAt time.Time
+
+	unsafe, spent diag.Once
+}
+
+// start runs once, before the first pin.
+func (p *pins) start(b Budget) *Budget {
+	if b.Problem != nil {
+		diag.Warnf("%w", b.Problem)
+	}
+	p.room.Store(math.MaxInt32)
+	return &b
+}
+
+// most returns how many goroutines ordinary guards may pin.
+func (p *pins) most() int { return min(p.budget().Max, int(p.room.Load())) }
+
+// take takes a pin for the calling thread, and returns its stack, or nil if there
+// is no pin. s is that stack, if the thread has one yet. It never blocks for long.
+//
+// The main thread outlives its goroutine, so its pin could never be refunded. It
+// adds no thread either, and goes free.
+func (p *pins) take(s *stack, limit int) *stack {
+	if s != nil && s.main && limit > 0 {
+		return s
+	}
+	for paid := false; !paid; {
+		n := p.taken.Load() + 1
+		if n > int64(limit) || n > p.highest.Load() && !p.hasRoomFor(n) {
+			return nil
+		}
+		paid = p.taken.CompareAndSwap(n-1, n)
+	}
+	if s == nil {
+		s = threads.add()
+		if s == nil || s.main {
+			p.taken.Add(-1)
+		}
+	}
+	return s
+}
+
+func (p *pins) refund(s *stack) {
+	if !s.main {
+		p.taken.Add(-1)
+	}
+}
+
+// hasRoomFor reports whether n pins fit, where fewer have so far. The program may
+// change its limit at any time, so each new high reads it again; after a refusal,
+// once a second.
+func (p *pins) hasRoomFor(n int64) bool {
+	if !p.measuring.TryLock() {
+		// One more does no harm while another goroutine finds out.
+		return n <= min(p.room.Load(), p.highest.Load()+int64(runtime.GOMAXPROCS(0)))
+	}
+	defer p.measuring.Unlock()
+	if n <= p.room.Load() || time.Since(p.measuredAt) > time.Second {
+		threads, _ := runtime.ThreadCreateProfile(nil)
+		p.room.Store(int64(roomForPins(maxThreads(), threads-int(p.highest.Load()))))
+		p.measuredAt = time.Now()
+	}
+	if n > p.room.Load() {
+		return false
+	}
+	p.highest.Store(max(n, p.highest.Load()))
+	return true
+}
+
+// roomForPins leaves most of a low limit to the program, and a fixed part of a high one.
+func roomForPins(limit, otherThreads int) int {
+	const reserve = 1024
+	free := limit - max(otherThreads, runtime.GOMAXPROCS(0)+spareTurns)
+	return max(free/4, free-reserve, 0)
+}
+
+var readingMaxThreads sync.Mutex
+
+// maxThreads returns the limit of debug.SetMaxThreads, which only setting it reveals.
+func maxThreads() int {
+	readingMaxThreads.Lock()
+	defer readingMaxThreads.Unlock()
+	const raised = math.MaxInt32 - 1
+	limit := debug.SetMaxThreads(raised)
+	if meanwhile := debug.SetMaxThreads(limit); meanwhile != raised {
+		debug.SetMaxThreads(meanwhile)
+		return meanwhile
+	}
+	return limit
+}
+
+func (p *pins) warnOfRefusal(site *Site) {
+	const fallback = "ranges are start/end and not push/pop"
+	switch b, room := p.budget(), int(p.room.Load()); {
+	case b.Forced == 0: // as asked
+	case b.limitFor(site) == 0:
+		p.unsafe.Warnf("%s, and the runtime aborts if a pin crosses an iterator, so %s; "+
+			"give WithPin to guards that wrap only a cgo call", coro.Why(), fallback)
+	case room < b.limitFor(site):
+		p.spent.Warnf("the limit of debug.SetMaxThreads leaves room for %d pinned goroutines, so further %s", room, fallback)
+	default:
+		p.spent.Warnf("%d goroutines are pinned, so further %s; give guards that mostly wait WithoutPin, or raise %s",
+			b.limitFor(site), fallback, BudgetEnvVar)
+	}
+}

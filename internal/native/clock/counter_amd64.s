@@ -1,0 +1,10 @@
+//go:build gc && linux
+
+#include "textflag.h"
+
+TEXT ·readCounter(SB), NOSPLIT, $0-8
+	RDTSC
+	SHLQ $32, DX
+	ORQ  DX, AX
+	MOVQ AX, ret+0(FP)
+	RET

@@ -1,0 +1,6 @@
+//go:build !(gc && (amd64 || arm64))
+
+package goroutine
+
+// Current returns [Unknown] on this platform.
+func Current() ID { return Unknown }

@@ -1,0 +1,66 @@
+package profiler_test
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
+	"github.com/rangebridge/rangebridge/profiler"
+)
+
+// tree returns the summary's rows in order, with a dot for each level.
+func tree(t *testing.T, body func()) string {
+	t.Helper()
+	text := record(t, body, profiler.WithSummary(profiler.ByCalls, profiler.OpDetail)).text[profiler.Summary]
+	var rows []string
+	for _, m := range regexp.MustCompile(`(?m)^( *)(\w+) .*%$`).FindAllStringSubmatch(text, -1) {
+		rows = append(rows, strings.Repeat(".", len(m[1])/2)+m[2])
+	}
+	return strings.Join(rows, " ")
+}
+
+func TestParentsComeFromTheSpan(t *testing.T) {
+	tracer := provider.Tracer("t")
+	leaf := func(ctx context.Context, name string, opts ...trace.SpanStartOption) {
+		_, span := tracer.Start(ctx, name, opts...)
+		span.End()
+	}
+	got := tree(t, func() {
+		ctx, client := tracer.Start(background, "client")
+		headers := propagation.MapCarrier{}
+		propagation.TraceContext{}.Inject(ctx, headers)
+		leaf(propagation.TraceContext{}.Extract(background, headers), "server")
+		leaf(trace.ContextWithSpan(background, client), "detached")
+		leaf(ctx, "root", trace.WithNewRoot())
+		leaf(trace.ContextWithRemoteSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{
+			TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, TraceFlags: trace.FlagsSampled,
+		})), "consumer")
+		client.End()
+	})
+	testtool.Want(t, "tree", got, "client .server .detached root consumer")
+}
+
+func TestTrackNamesCountAsText(t *testing.T) {
+	testtool.Run(t, func() {
+		g, long := guard("g"), strings.Repeat("x", 1000)
+		before := testtool.Heap()
+		w := testtool.Must(profiler.Start(profiler.WithLevel(1)))
+		for i := range 400_000 {
+			_, span := g.Start(profiler.WithTrack(background, fmt.Sprint(i, long)))
+			span.End()
+		}
+		testtool.Heap() // the names that were let go take two collections
+		if grown := testtool.Heap() - before; grown > 330<<20 {
+			t.Errorf("the window holds %d MiB", grown>>20)
+		}
+		var summary strings.Builder
+		testtool.Want(t, "Write", testtool.Must(w.Stop()).Write(&summary, profiler.Summary), nil)
+		testtool.WantIn(t, summary.String(), "MiB of text", " 400000 ")
+	})
+}
