@@ -12,7 +12,6 @@ import (
 )
 
 func main() {
-	defer nvtxspan.Flush()
 	nvtxspan.Range("before the plugin")()
 	p, err := plugin.Open(os.Args[1])
 	if err != nil {
@@ -24,7 +23,6 @@ func main() {
 		log.Fatal("the plugin has no Numbers")
 	}
 	next, stop := numbers()
-	defer stop()
 	sum := 0
 	for range 3 {
 		end := nvtxspan.Range("consume")
@@ -32,5 +30,7 @@ func main() {
 		sum += n
 		end()
 	}
+	stop()
 	fmt.Println("sum", sum)
+	nvtxspan.Flush()
 }

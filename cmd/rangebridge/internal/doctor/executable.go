@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"debug/elf"
 	"debug/gosym"
+	"encoding/binary"
 	"errors"
 	"slices"
 	"strings"
@@ -32,7 +33,7 @@ func (e *executable) readFunctions() error {
 		}
 		// The system's linker may have put the table in the middle of other data.
 		start := bytes.Index(data, e.tableHeader())
-		if start < 0 {
+		if start < 0 || !countFits(data[start:]) {
 			continue
 		}
 		e.rawTable = data[start:]
@@ -49,6 +50,13 @@ func (e *executable) tableHeader() []byte {
 		instruction = 4
 	}
 	return []byte{0xf1, 0xff, 0xff, 0xff, 0, 0, instruction, 8}
+}
+
+// countFits reports whether a table has room for the functions that it claims. gosym
+// allocates for them all before it looks.
+func countFits(table []byte) bool {
+	const countAt, entrySize = 8, 8
+	return len(table) >= countAt+8 && binary.LittleEndian.Uint64(table[countAt:]) <= uint64(len(table)/entrySize)
 }
 
 // functions yields the name of each function that has code of its own.

@@ -52,6 +52,8 @@ func pinning(u pullUse) Finding {
 		return Finding{pinningTopic, fmt.Sprintf("%s; %s=%d pins guards all the same, so the program aborts if an iterator "+
 			"is pulled across the start or end of a range", u.describe(), engine.BudgetEnvVar, budget),
 			true, "unset " + engine.BudgetEnvVar + ", and " + withPinFix}
+	case u.risk == coro.Unknown:
+		return Finding{Topic: pinningTopic, Text: u.describe(), Fix: "the program says so itself, at its first range under a tool"}
 	case u.withPin:
 		return Finding{Topic: pinningTopic, Text: u.describe() + "; only guards made with bridge.WithPin are pinned"}
 	default:

@@ -29,6 +29,7 @@ func TestPinning(t *testing.T) {
 		{pullUse{risk: coro.Pull, callers: slices.Repeat([]string{"p"}, maxCallers+2)}, "", "p and 2 more", true},
 		{pullUse{risk: coro.Plugins}, "256", "a plugin may use it", true},
 		{pullUse{risk: coro.Unknown}, "256", "cannot be listed", true},
+		{pullUse{risk: coro.Unknown}, "", "perhaps linked", false},
 	} {
 		t.Setenv("SOT_MAX_PINNED", tc.budget)
 		got := pinning(tc.use)
@@ -38,6 +39,15 @@ func TestPinning(t *testing.T) {
 			testtool.WantIn(t, got.Fix, "bridge.WithPin")
 		}
 	}
+}
+
+func TestADamagedCountIsRefused(t *testing.T) {
+	table := make([]byte, 64)
+	table[8] = 2
+	testtool.Want(t, "2 functions fit", countFits(table), true)
+	testtool.Want(t, "a cut header fits", countFits(table[:12]), false)
+	table[11] = 0x7f
+	testtool.Want(t, "2 billion functions fit", countFits(table), false)
 }
 
 func TestDirectCalls(t *testing.T) {
