@@ -58,7 +58,11 @@ func awaitTools(ctx context.Context, settle func(context.Context) error) error {
 	ctx, cancel := shutdown.Limit(ctx)
 	defer cancel()
 	var open error
-	if err := shutdown.Await(ctx, func() { open = settle(ctx) }); err != nil {
+	err := shutdown.Await(ctx, func() { open = settle(ctx) })
+	if err == nil {
+		err = ctx.Err() // a tool's flush gives up when ctx is done
+	}
+	if err != nil {
 		return fmt.Errorf("rangebridge: the native tools did not settle, and may lose their last events: %w", err)
 	}
 	if open != nil {

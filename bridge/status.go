@@ -12,7 +12,7 @@ import (
 
 func init() { diag.SetHandler(otel.Handle) }
 
-// Report is the state of the library in this process. The counts only grow.
+// Report is the state of the library in this process. The counts of events only grow.
 type Report struct {
 	// Level and SpanLevel are those of package sampler.
 	Level, SpanLevel int
@@ -38,6 +38,17 @@ type Report struct {
 	// LostSpans counts ended, sampled spans that a provider from package otlp
 	// could not deliver.
 	LostSpans uint64
+
+	// HeldBytes is what the flight recorder holds now, out of 64 MiB.
+	HeldBytes int64
+	// KeptRequests counts the requests that it kept, and SkippedRequests those that a rule
+	// would have kept but for the cap on the rate.
+	KeptRequests, SkippedRequests uint64
+	// AbandonedRequests counts the requests that it let go, for lack of memory or because
+	// the span processors were stuck.
+	AbandonedRequests uint64
+	// DroppedRanges counts the ranges that it dropped, past a request's cap or for lack of memory.
+	DroppedRanges uint64
 }
 
 // Status returns the current state. It loads the tools, if nothing has yet.
@@ -56,5 +67,10 @@ func Status() Report {
 		UnregisteredNames: stats.Unlisted,
 		DroppedTasks:      diag.DroppedTasks.Load(),
 		LostSpans:         diag.LostSpans.Load(),
+		HeldBytes:         diag.Flight.HeldBytes.Load(),
+		KeptRequests:      diag.Flight.KeptRequests.Load(),
+		SkippedRequests:   diag.Flight.SkippedRequests.Load(),
+		AbandonedRequests: diag.Flight.AbandonedRequests.Load(),
+		DroppedRanges:     diag.Flight.DroppedRanges.Load(),
 	}
 }

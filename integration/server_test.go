@@ -30,10 +30,11 @@ type server struct {
 }
 
 // startServer runs examples/server, under the command in front if there is one.
-func startServer(t *testing.T, env []string, front ...string) *server {
+// Its fault is off, unless env has FAULT_EVERY.
+func startServer(t testing.TB, env []string, front ...string) *server {
 	t.Helper()
 	program := build(t, "examples/server", "CGO_CFLAGS=-O2 -I"+sdk(t, "cuda-nvtx-dev/targets/*/include"))
-	args := append(slices.Clip(front), "sh", "-c", `echo pid $$; exec "$0" -listen 127.0.0.1:0`, program)
+	args := append(slices.Clip(front), "sh", "-c", `echo pid $$; exec "$0" -listen 127.0.0.1:0 -fault-every "${FAULT_EVERY:-0}"`, program)
 	s := &server{cmd: exec.CommandContext(t.Context(), args[0], args[1:]...), log: filepath.Join(t.TempDir(), "log")}
 	log := testtool.Must(os.Create(s.log))
 	defer log.Close()
@@ -59,7 +60,7 @@ func startServer(t *testing.T, env []string, front ...string) *server {
 
 func (s *server) output() string { return string(testtool.Must(os.ReadFile(s.log))) }
 
-func (s *server) stop(t *testing.T, signal syscall.Signal, wantCode int) {
+func (s *server) stop(t testing.TB, signal syscall.Signal, wantCode int) {
 	t.Helper()
 	_ = syscall.Kill(s.processID, signal)
 	if err := s.cmd.Wait(); s.cmd.ProcessState.ExitCode() != wantCode {

@@ -23,6 +23,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/flight"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/export/spanqueue"
@@ -63,7 +64,8 @@ func WithProviderOptions(opts ...sdktrace.TracerProviderOption) Option {
 }
 
 // Setup builds a provider, and makes it and the propagator the global ones. It
-// does not wait for the collector.
+// does not wait for the collector. If SOT_KEEP has rules, the provider has a flight
+// recorder; see package flight.
 //
 // A bad setting gives one warning through otel.Handle, and the default or the usable
 // part. Only a bad endpoint or certificate, with which spans could go to the wrong
@@ -120,7 +122,7 @@ func (c *config) build() (tp *bridge.TracerProvider, propagator propagation.Text
 		opts = append(opts, sdktrace.WithSpanProcessor(spanqueue.Group(queues...)))
 	}
 	opts = append(append(opts, c.provider...), sdktrace.WithResource(res))
-	return bridge.Mirror(sdktrace.NewTracerProvider(opts...), c.mirror...), propagator, nil
+	return bridge.Mirror(flight.NewTracerProvider(flight.RulesFromEnv(), opts...), c.mirror...), propagator, nil
 }
 
 func warn(warnings []error) {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"log"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -34,15 +35,16 @@ type job struct {
 type batcher struct {
 	jobs    chan job
 	stopped chan struct{}
+	weights weights
 }
 
-func startBatcher() *batcher {
-	b := &batcher{jobs: make(chan job, 1024), stopped: make(chan struct{})}
+func startBatcher(faultEvery int) *batcher {
+	b := &batcher{jobs: make(chan job, 1024), stopped: make(chan struct{}), weights: weights{faultEvery: faultEvery}}
 	go func() {
 		defer close(b.stopped)
 		ctx := profiler.WithTrack(context.Background(), "batcher")
 		for first := range b.jobs {
-			run(ctx, b.gather(first))
+			b.run(ctx, b.gather(first))
 		}
 	}()
 	return b
@@ -85,7 +87,7 @@ func (b *batcher) gather(first job) []job {
 	return jobs
 }
 
-func run(ctx context.Context, jobs []job) {
+func (b *batcher) run(ctx context.Context, jobs []job) {
 	members := make([]context.Context, len(jobs))
 	for i, j := range jobs {
 		members[i] = j.ctx
@@ -101,12 +103,16 @@ func run(ctx context.Context, jobs []job) {
 	}
 	span.End()
 
-	_, span = scoreGuard.Start(ctx)
+	ctx, span = scoreGuard.Start(ctx)
+	struck := b.weights.prepare(ctx)
 	scores := score(counts)
 	span.End()
 	batch.End()
 
 	for i, j := range jobs {
+		if struck {
+			log.Printf("the fault struck trace %s", trace.SpanContextFromContext(j.ctx).TraceID())
+		}
 		j.score <- scores[i]
 	}
 }

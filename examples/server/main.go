@@ -1,11 +1,16 @@
 // Server is an inference service. An HTTP front end calls a model over gRPC, and
 // the model gathers requests into batches for a C library.
 //
-//	SOT_EVENT_LEVEL=2 go run ./examples/server
+//	SOT_EVENT_LEVEL=2 go -C examples/server run .
 //	curl -d 'some text' localhost:8080/infer
 //	curl 'localhost:8080/debug/profile?seconds=5&format=summary.txt'
 //
 // The otelhttp and otelgrpc spans reach Nsight with no change to their code.
+//
+// A fault strikes now and then, deep inside a batch. With the flight recorder on, the
+// requests that it struck reach the collector although nothing is sampled:
+//
+//	SOT_EVENT_LEVEL=3 SOT_SPAN_LEVEL=1 SOT_KEEP=p99,error OTEL_TRACES_SAMPLER=always_off go -C examples/server run .
 package main
 
 import (
@@ -34,13 +39,14 @@ const maxInput = 64 << 10
 
 func main() {
 	address := flag.String("listen", "127.0.0.1:8080", "where to serve HTTP")
+	faultEvery := flag.Int("fault-every", 500, "stall one batch in this many; 0 for none")
 	flag.Parse()
 
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	tp, err := otlp.Setup(ctx, otlp.WithServiceName("inference"))
 	if err == nil {
 		// A signal has cancelled ctx by the time of Shutdown, which flushes all the same.
-		err = errors.Join(serve(ctx, *address), tp.Shutdown(ctx))
+		err = errors.Join(serve(ctx, *address, *faultEvery), tp.Shutdown(ctx))
 	}
 	stop()
 	log.Printf("stopped: %+v", bridge.Status())
@@ -50,8 +56,8 @@ func main() {
 	}
 }
 
-func serve(ctx context.Context, address string) error {
-	batches := startBatcher()
+func serve(ctx context.Context, address string, faultEvery int) error {
+	batches := startBatcher(faultEvery)
 	defer batches.stop()
 	model, err := startModel(ctx, batches)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 // Observer is Go code that listens to ranges. It must be a pointer. Every method may be
 // called from any goroutine, also after the observer's removal, and must not keep
-// the pointers that it is given.
+// the *Event that it is given.
 type Observer interface {
 	// Enabled reports whether the observer wants a site's ranges. The answer must not change.
 	Enabled(*Site) bool
@@ -140,6 +140,18 @@ func (r *Range) StateOf(o Observer) State {
 		}
 	}
 	return State{}
+}
+
+// States yields what each observer gave for r, which may be nil.
+func (r *Range) States(yield func(State) bool) {
+	if r == nil || r.listeners == nil {
+		return
+	}
+	for i := range r.listeners.observers {
+		if !yield(*r.state(i)) {
+			return
+		}
+	}
 }
 
 // beginObservers stamps r and tells the observers. start is nil for a region.

@@ -60,11 +60,7 @@ func (e *Engine) Begin(r, parent *Range, start *SpanStart) {
 	if len(r.listeners.observers) == 0 {
 		return
 	}
-	parentSpan := r.IDs.Parent
-	if r.IDs.Borrowed {
-		parentSpan = r.IDs.Span
-	}
-	if region := openRegions.around(parent, parentSpan); region != nil {
+	if region := openRegions.around(parent, r.IDs.ParentSpan()); region != nil {
 		parent = &region.Range
 	}
 	r.beginObservers(parent, start)

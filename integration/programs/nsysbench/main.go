@@ -42,6 +42,7 @@ func main() {
 
 	cases := []bench.Case{
 		{Name: "guard-under-nsys", Floor: func(n int) { bare(n); loop(n) }, Ours: bench.Ranges(ctx, guard)},
+		{Name: "region-under-nsys", Floor: binding, Ours: bench.Regions(parent, guard)},
 		{Name: "fine-range-vs-C-loop", Floor: loop, Ours: bench.Ranges(parent, fine)},
 		{Name: "fine-range-vs-binding", Floor: binding, Ours: bench.Ranges(parent, fine)},
 	}

@@ -11,3 +11,12 @@ var (
 	// DroppedTasks counts overlapped tasks that an ITT collector was too slow for.
 	DroppedTasks atomic.Uint64
 )
+
+// Flight is the state of the flight recorders. bridge.Report describes each field.
+var Flight struct {
+	KeptRequests, SkippedRequests, AbandonedRequests, DroppedRanges atomic.Uint64
+
+	_         [64]byte // every request changes the next
+	HeldBytes atomic.Int64
+	_         [64]byte
+}

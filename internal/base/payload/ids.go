@@ -24,3 +24,11 @@ func IDsOf(sc trace.SpanContext) IDs {
 
 // Valid reports whether there is a span at all.
 func (ids *IDs) Valid() bool { return ids.Span != [8]byte{} }
+
+// ParentSpan returns the id of the nearest span above the range, or zeros.
+func (ids *IDs) ParentSpan() [8]byte {
+	if ids.Borrowed {
+		return ids.Span
+	}
+	return ids.Parent
+}

@@ -41,6 +41,17 @@ func Ranges(ctx context.Context, g *bridge.Guard) func(n int) {
 	}
 }
 
+// Regions begins and ends a guard's regions.
+//
+//go:noinline
+func Regions(ctx context.Context, g *bridge.Guard) func(n int) {
+	return func(n int) {
+		for range n {
+			g.Region(ctx).End()
+		}
+	}
+}
+
 // Discard is an exporter that costs nothing.
 type Discard struct{}
 

@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"io"
 	"runtime"
 	runtimetrace "runtime/trace"
 	"testing"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
-	"github.com/rangebridge/rangebridge/profiler"
 	"github.com/rangebridge/rangebridge/sampler"
 )
 
@@ -68,6 +66,8 @@ func BenchmarkCost(b *testing.B) {
 	cases := []Case{
 		{"wrap-off", calls(double), calls(bridge.WrapCall(off, double))},
 		{"guard-off", regions, Ranges(ctx, off)},
+		{"region-off", regions, Regions(ctx, off)},
+		{"region-nobody-listening", regions, Regions(ctx, bridge.NewGuard("range"))},
 	}
 	for i, sampling := range []sdktrace.Sampler{sdktrace.AlwaysSample(), sdktrace.NeverSample()} {
 		tp := bridge.NewTracerProvider(sdktrace.WithSampler(sampling), sdktrace.WithBatcher(Discard{}))
@@ -85,32 +85,6 @@ func BenchmarkCost(b *testing.B) {
 	for _, c := range cases {
 		pair(b, c.Name, timed(c.Floor), timed(c.Ours))
 	}
-}
-
-// BenchmarkRecorder comes after BenchmarkCost, whose provider would otherwise have
-// wrappers to look for. Its own side is the difference that a window makes.
-func BenchmarkRecorder(b *testing.B) {
-	sampler.SetLevel(1)
-	ranges := Ranges(ctx, bridge.NewGuard("range",
-		bridge.WithTracerProvider(bridge.NewTracerProvider(sdktrace.WithSampler(sdktrace.NeverSample())))))
-	pair(b, "recorder-added", func(b *testing.B, goroutines int) {
-		if err := runtimetrace.Start(io.Discard); err != nil {
-			b.Fatal(err)
-		}
-		defer runtimetrace.Stop()
-		b.ReportMetric(float64(spread(goroutines, b.N, regions))/float64(b.N), "ns/op")
-	}, func(b *testing.B, goroutines int) {
-		without := spread(goroutines, b.N, ranges)
-		window, err := profiler.Start(profiler.WithMaxRanges(b.N))
-		if err != nil {
-			b.Fatal(err)
-		}
-		b.ReportMetric(float64(spread(goroutines, b.N, ranges)-without)/float64(b.N), "ns/op")
-		b.StopTimer()
-		if _, err := window.Stop(); err != nil {
-			b.Fatal(err)
-		}
-	})
 }
 
 // BenchmarkWaiting is what a pin costs a range that waits: a round trip over

@@ -107,11 +107,8 @@ func (b *contents) collectRanges(p *profile.Profile, window stretch) moves {
 // lead there. That is so after a hop through HTTP or gRPC inside the process.
 func adoptBySpanID(ranges []profile.Range) {
 	// missing returns the span that should be above a range and is not, or zeros.
-	missing := func(r *profile.Range) (span [8]byte) {
-		span = r.IDs.Parent
-		if r.IDs.Borrowed {
-			span = r.IDs.Span
-		}
+	missing := func(r *profile.Range) [8]byte {
+		span := r.IDs.ParentSpan()
 		if r.Parent != profile.None && ranges[r.Parent].IDs.Span == span {
 			return [8]byte{}
 		}

@@ -1,0 +1,45 @@
+package flight
+
+import (
+	"math/rand/v2"
+	"testing"
+	"time"
+)
+
+func TestBucketsHoldTheirLengths(t *testing.T) {
+	for length := time.Duration(0); length < 9*time.Hour; length += 1 + length/97 {
+		from, to := bucketStart(bucketOf(length)), bucketStart(bucketOf(length)+1)
+		if length < from || length >= to || to-from > max(unit, from/32) {
+			t.Fatalf("%v is in the bucket from %v to %v", length, from, to)
+		}
+	}
+}
+
+func TestThresholdFollowsRecentRequests(t *testing.T) {
+	var h history
+	r := rand.New(rand.NewPCG(1, 1))
+	for _, mean := range []time.Duration{time.Millisecond, 100 * time.Millisecond, 5 * time.Millisecond} {
+		above := 0
+		for i := range 60_000 {
+			length := time.Duration(r.ExpFloat64() * float64(mean))
+			if threshold, _ := h.add(length, 99); i >= 40_000 && length > threshold {
+				above++
+			}
+		}
+		if above < 140 || above > 240 {
+			t.Errorf("with a mean of %v, %d of 20,000 are past the 99th percentile", mean, above)
+		}
+	}
+}
+
+func TestAllowanceRefillsAtItsRate(t *testing.T) {
+	a, now, allowed := allowance{left: keptBurst}, time.Now(), 0
+	for ms := range 10_001 {
+		if ok, _ := a.take(now.Add(time.Duration(ms)*time.Millisecond), 0); ok {
+			allowed++
+		}
+	}
+	if allowed < 199 || allowed > 200 {
+		t.Errorf("%d were allowed in ten seconds", allowed)
+	}
+}

@@ -1,0 +1,193 @@
+package flight
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
+)
+
+const (
+	// grace is how long a kept request waits for ranges that outlive its root.
+	grace = 5 * time.Second
+	// lookEvery is how often the sender looks for them. They need no shared lock to call it.
+	lookEvery = 100 * time.Millisecond
+	// maxWaiting caps the kept requests that the sender has not yet seen.
+	maxWaiting = 1 << 16
+	// flushEvery keeps a large request from overflowing the SDK's batcher, which queues 2,048 spans.
+	flushEvery = 1024
+)
+
+// sender makes the spans of kept requests, on a goroutine of its own.
+type sender struct {
+	replay *sdktrace.TracerProvider
+	wake   chan struct{}
+	// stopping is cancelled when shutdown starts.
+	stopping context.Context
+	stop     context.CancelFunc
+
+	mu      sync.Mutex
+	waiting []*request
+	// unsent counts the requests that are waiting, or whose first pass is not over.
+	unsent int
+
+	// passing is held for the whole of a pass, and guards the rest.
+	passing   sync.Mutex
+	lingering []lingering
+	unflushed int
+}
+
+// lingering is a request that has been sent, and may still gain ranges.
+type lingering struct {
+	*request
+	until time.Time
+}
+
+func startSender(replay *sdktrace.TracerProvider) *sender {
+	s := &sender{replay: replay, wake: make(chan struct{}, 1)}
+	s.stopping, s.stop = context.WithCancel(context.Background())
+	go s.run()
+	return s
+}
+
+var senderBehind diag.Once
+
+// add takes over one hold on r. It never waits for a pass.
+func (s *sender) add(r *request) {
+	s.mu.Lock()
+	accepted := len(s.waiting) < maxWaiting && s.stopping.Err() == nil
+	if accepted {
+		s.waiting = append(s.waiting, r)
+		s.unsent++
+	}
+	s.mu.Unlock()
+	if !accepted {
+		diag.Flight.AbandonedRequests.Add(1)
+		if s.stopping.Err() == nil {
+			senderBehind.Warnf("%d kept requests are waiting for the span processors, so later ones are dropped", maxWaiting)
+		}
+		r.release()
+		return
+	}
+	select {
+	case s.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (s *sender) run() {
+	var look <-chan time.Time
+	for {
+		var lingering int
+		select {
+		case <-s.wake:
+			lingering = s.pass(onlyNew)
+		case <-look:
+			look, lingering = nil, s.pass(allEnded)
+		case <-s.stopping.Done():
+			return
+		}
+		if lingering > 0 && look == nil {
+			look = time.After(lookEvery)
+		}
+	}
+}
+
+// extent is how much a pass sends.
+type extent int
+
+const (
+	// onlyNew is what has ended of the requests that are new to the sender.
+	onlyNew extent = iota
+	// allEnded adds what has ended since in the others, and what is open in those whose grace is over.
+	allEnded
+	// everything ends every request's grace.
+	everything
+)
+
+// pass sends spans, and returns how many requests linger.
+func (s *sender) pass(upTo extent) int {
+	s.passing.Lock()
+	defer s.passing.Unlock()
+	s.mu.Lock()
+	fresh := s.waiting
+	s.waiting = nil
+	s.mu.Unlock()
+
+	pauses := sync.OnceValue(recentPauses)
+	for _, r := range fresh {
+		s.send(r.takeSpans(false))
+		s.send(r.pauseSpans(pauses))
+		s.lingering = append(s.lingering, lingering{r, time.Now().Add(grace)})
+		s.mu.Lock()
+		s.unsent--
+		s.mu.Unlock()
+	}
+	if upTo == onlyNew {
+		return len(s.lingering)
+	}
+	now := time.Now()
+	s.lingering = slices.DeleteFunc(s.lingering, func(l lingering) bool {
+		over := upTo == everything || now.After(l.until)
+		if over || l.unsent.Load() {
+			s.send(l.takeSpans(over))
+		}
+		if over {
+			l.release()
+		}
+		return over || l.isFreed()
+	})
+	return len(s.lingering)
+}
+
+func (s *sender) send(spans []keptSpan) {
+	for i := range spans {
+		spans[i].replay(s.replay)
+		s.unflushed++
+		if s.unflushed == flushEvery {
+			s.unflushed = 0
+			// The processors report their own losses.
+			_ = s.replay.ForceFlush(shutdown.WithYield(context.Background(), s.stopping))
+		}
+	}
+}
+
+// flush hands the processors what has ended so far.
+func (s *sender) flush(ctx context.Context) error {
+	ctx, cancel := shutdown.Limit(ctx)
+	defer cancel()
+	if err := shutdown.Await(ctx, func() { s.pass(allEnded) }); err != nil {
+		return fmt.Errorf("rangebridge: kept requests are still waiting for the span processors: %w", err)
+	}
+	return nil
+}
+
+// shutdown hands over everything. ctx must have a deadline, and half of the time
+// is left for the processors.
+func (s *sender) shutdown(ctx context.Context) error {
+	s.stop()
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
+	defer cancel()
+	if shutdown.Await(ctx, func() { s.pass(everything) }) == nil {
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	diag.Flight.AbandonedRequests.Add(uint64(s.unsent))
+	const text = "the span processors were stuck at shutdown, so %d kept requests were not sent whole"
+	diag.Warnf(text, s.unsent)
+	return fmt.Errorf("rangebridge: "+text, s.unsent)
+}
+
+func (r *request) isFreed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.freed && r.root.sent
+}

@@ -1,0 +1,169 @@
+package flight_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/flight"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
+)
+
+func TestParseRules(t *testing.T) {
+	for text, want := range map[string]string{
+		"": "", " None ": "", "p99,250ms,error": "p99,250ms,error", `" P99.9 , 1.5 S";'ERROR',` + "\r\n": "p99.9,1.5s,error",
+		"p 99 ,“all”": "p99,all", "p99 error 2s": "p99,2s,error", "1s,500µs,p99,p90": "p90,500µs", "manual": "manual",
+	} {
+		rules, err := flight.ParseRules(text)
+		if again, _ := flight.ParseRules(rules.String()); err != nil || rules.String() != want || again != rules {
+			t.Errorf("%q gives %q, %v", text, rules, err)
+		}
+	}
+	for _, bad := range []string{"250", "p100", "p999", "p0", "pnan", "p-1", "0s", "-1s", "slow", "error slow", "99%", "\x1b[2J"} {
+		rules, err := flight.ParseRules("1s," + bad + ",all")
+		testtool.WantIn(t, fmt.Sprint(err), fmt.Sprintf("%q", bad))
+		testtool.Want(t, bad+" leaves", rules.String(), "1s,all")
+	}
+}
+
+func TestEachBadRuleWarnsOnce(t *testing.T) {
+	testtool.Run(t, func() {
+		testtool.Want(t, "rules", flight.RulesFromEnv().String(), "error")
+	}, testtool.Env("SOT_KEEP='p999, Error, soon'")).WantWarnings(t, `SOT_KEEP: "p999"`, `SOT_KEEP: "soon"`)
+}
+
+// lasting makes a request of a given length, with no wait.
+func (r *rig) lasting(name string, length time.Duration) {
+	now := time.Now()
+	_, span := r.tracer.Start(background, "route", trace.WithTimestamp(now.Add(-length)))
+	span.SetName(name)
+	span.End(trace.WithTimestamp(now))
+}
+
+func (r *rig) wantKept(want ...string) {
+	r.t.Helper()
+	var got []string
+	for _, s := range r.spans() {
+		if rule := keptFor(s); rule != "" {
+			got = append(got, fmt.Sprint(s.Name, " ", s.EndTime.Sub(s.StartTime).Truncate(time.Second), " ", rule))
+		}
+	}
+	testtool.Want(r.t, "kept", got, want)
+}
+
+func TestDurationRule(t *testing.T) {
+	bothWays(t, "1m", func(_ *testing.T, r *rig) {
+		r.lasting("a", time.Minute)
+		r.lasting("b", time.Minute+1)
+		r.wantKept("b 1m0s 1m0s")
+	})
+}
+
+func TestPercentileGoesByNameOnceThereAreEnough(t *testing.T) {
+	r := newRig(t, "p99")
+	for i := range 300 {
+		r.lasting("quick", time.Second+time.Duration(i%50)*time.Millisecond)
+		r.lasting("slow", time.Minute)
+	}
+	r.lasting("new", time.Hour)
+	r.lasting("quick", 2*time.Second)
+	r.lasting("slow", 59*time.Second)
+	r.wantKept("quick 2s p99")
+}
+
+func TestErrorRule(t *testing.T) {
+	bothWays(t, "error", func(_ *testing.T, r *rig) {
+		fail := func(context.Context) error { return errors.New("failed") }
+		r.request("span", func(ctx context.Context) { _ = r.guard("g", 1).Do(ctx, fail) })
+		r.request("fine", func(ctx context.Context) { _ = r.guard("g", 2).Do(ctx, fail) })
+		r.request("batch", func(ctx context.Context) {
+			ctx, batch := r.guard("b", 1).StartBatch(background, []context.Context{ctx})
+			_ = r.guard("g", 2).Do(ctx, fail)
+			batch.End()
+		})
+		func() {
+			defer func() { _ = recover() }()
+			r.request("panic", func(context.Context) { panic("boom") })
+		}()
+		r.request("mended", func(ctx context.Context) {
+			trace.SpanFromContext(ctx).SetStatus(codes.Error, "at first")
+			trace.SpanFromContext(ctx).SetStatus(codes.Ok, "")
+		})
+		r.request("healthy", func(context.Context) {})
+		r.wantKept("span 0s error", "fine 0s error", "batch 0s error", "panic 0s error")
+	})
+}
+
+func TestCulpritExceedsWhatIsUsual(t *testing.T) {
+	const usual, extra = 300 * time.Millisecond, 200 * time.Millisecond
+	bothWays(t, "450ms", func(t *testing.T, r *rig) {
+		serve := func(stall time.Duration) {
+			r.request("root", func(ctx context.Context) {
+				always := region(ctx, "always slow")
+				time.Sleep(usual)
+				always.End()
+				defer region(ctx, "around").End()
+				ctx, wait := r.tracer.Start(ctx, "wait")
+				defer wait.End()
+				testtool.Elsewhere(func() {
+					ctx, batch := r.guard("batch", 1).StartBatch(background, []context.Context{ctx})
+					defer batch.End()
+					defer region(ctx, "layer").End()
+					defer region(ctx, "stalls").End()
+					time.Sleep(stall)
+				})
+			})
+		}
+		serve(0)
+		serve(0)
+		r.spans()
+		r.exported.Reset()
+		serve(extra)
+		root := r.one("root")
+		self, was := valueOf(root, "rangebridge.culprit_self_ms").AsFloat64(), valueOf(root, "rangebridge.culprit_usual_ms").AsFloat64()
+		if name := valueOf(root, "rangebridge.culprit").AsString(); name != "stalls" || self < 199 || was > self/2 {
+			t.Errorf("the culprit is %q, with %v ms against %v", name, self, was)
+		}
+	})
+}
+
+func TestRateIsCappedAndCounted(t *testing.T) {
+	for rules, c := range map[string]struct{ least, most int }{"1s": {100, 299}, "1s,all": {300, 300}} {
+		t.Run(rules, func(t *testing.T) {
+			r, before := newRig(t, rules), bridge.Status()
+			for range 300 {
+				r.lasting("slow", time.Minute)
+			}
+			kept, after := len(r.spans()), bridge.Status()
+			if kept < c.least || kept > c.most || int(after.KeptRequests-before.KeptRequests) != kept || int(after.SkippedRequests-before.SkippedRequests) != 300-kept {
+				t.Errorf("%d were kept; %+v", kept, after)
+			}
+			time.Sleep(110 * time.Millisecond)
+			r.lasting("next", time.Minute)
+			skipped := 0
+			for _, s := range r.spans() {
+				skipped += int(valueOf(s, "rangebridge.skipped_requests").AsInt64())
+			}
+			testtool.Want(t, "skipped, as the roots say", skipped, 300-kept)
+		})
+	}
+}
+
+func TestMarginalRequestsLeaveRoomForFarSlowerOnes(t *testing.T) {
+	r := newRig(t, "p90")
+	for i := range 6000 {
+		r.lasting("route", time.Second+time.Duration(i%100)*10*time.Millisecond)
+	}
+	r.spans()
+	r.exported.Reset()
+	for range 40 {
+		r.lasting("route", time.Minute)
+	}
+	testtool.Want(t, "kept", len(r.spans()), 40)
+}
