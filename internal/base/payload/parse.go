@@ -17,12 +17,11 @@ func Parse(text string) (ids, link IDs, ok bool) {
 		if !found {
 			return ids, link, ok
 		}
-		end := strings.IndexAny(rest, ",{}")
-		if end < 0 {
+		value, rest, found := cutValue(rest)
+		if !found {
 			return IDs{}, IDs{}, false
 		}
-		value := strings.Trim(rest[:end], `:" `)
-		text = rest[end:]
+		text = rest
 		switch key {
 		case KeyVersion:
 			ok = true
@@ -42,6 +41,26 @@ func Parse(text string) (ids, link IDs, ok bool) {
 			DecodeID(link.Span[:], value)
 		}
 	}
+}
+
+// cutValue returns the value that follows a key, without its quotes, and the text after
+// it. An object counts as an empty value, so that its own keys are read next.
+func cutValue(text string) (value, rest string, found bool) {
+	isPadding := func(c byte) bool { return c == ':' || c == '"' || c == ' ' }
+	start := 0
+	for start < len(text) && isPadding(text[start]) {
+		start++
+	}
+	for next := start; next < len(text); next++ {
+		if c := text[next]; c == ',' || c == '{' || c == '}' {
+			end := next
+			for end > start && isPadding(text[end-1]) {
+				end--
+			}
+			return text[start:end], text[next:], true
+		}
+	}
+	return "", "", false
 }
 
 // DecodeID fills id from hex digits, whose leading zeros may be missing. If they

@@ -10,7 +10,6 @@ import (
 	resourcepb "go.opentelemetry.io/proto/otlp/resource/v1"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
-	"github.com/rangebridge/rangebridge/internal/base/attrs"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/export/sender"
 )
@@ -27,6 +26,7 @@ type Collector struct {
 
 	sender   *sender.Sender
 	resource *resourcepb.Resource
+	messages protoBuffer
 	warn     func(string)
 	remarked bool
 	tempo    *tempoMeter
@@ -42,7 +42,8 @@ func NewCollector(d *otelenv.Destination, resource []attribute.KeyValue, warn fu
 	if err != nil {
 		return nil, err
 	}
-	return &Collector{sender: s, resource: &resourcepb.Resource{Attributes: protoAttributes(resource)}, warn: warn, tempo: newTempoMeter(warn)}, nil
+	attributes := new(protoBuffer).attributes(resource)
+	return &Collector{sender: s, resource: &resourcepb.Resource{Attributes: attributes}, warn: warn, tempo: newTempoMeter(warn)}, nil
 }
 
 // Close releases the connection.
@@ -52,10 +53,7 @@ func (c *Collector) Close() { c.sender.Close() }
 // the collector may well take the rest.
 func (c *Collector) Send(ctx context.Context, spans []Span) (taken int, err error) {
 	c.tempo.add(spans, time.Now())
-	scope := &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: scopeName}, Spans: make([]*tracepb.Span, len(spans))}
-	for i := range spans {
-		scope.Spans[i] = protoSpan(&spans[i])
-	}
+	scope := &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: scopeName}, Spans: c.messages.spans(spans)}
 	result := c.sender.Send(ctx, []*tracepb.ResourceSpans{{Resource: c.resource, ScopeSpans: []*tracepb.ScopeSpans{scope}}})
 	if result.Remark != "" && !c.remarked {
 		c.remarked = true
@@ -69,32 +67,4 @@ func (c *Collector) Send(ctx context.Context, spans []Span) (taken int, err erro
 		c.RejectedFor = result.Err
 	}
 	return result.Delivered, nil
-}
-
-func protoSpan(s *Span) *tracepb.Span {
-	span := &tracepb.Span{
-		TraceId: s.Trace[:], SpanId: s.ID[:], Name: s.Name, Kind: tracepb.Span_SPAN_KIND_INTERNAL,
-		StartTimeUnixNano: uint64(s.Start), EndTimeUnixNano: uint64(s.End), Attributes: protoAttributes(s.Attributes),
-	}
-	if s.Parent != [8]byte{} {
-		span.ParentSpanId = s.Parent[:]
-	}
-	return span
-}
-
-func protoAttributes(list []attribute.KeyValue) []*commonpb.KeyValue {
-	out := make([]*commonpb.KeyValue, len(list))
-	for i, kv := range list {
-		value := &commonpb.AnyValue{}
-		switch kv.Value.Type() {
-		case attribute.INT64:
-			value.Value = &commonpb.AnyValue_IntValue{IntValue: kv.Value.AsInt64()}
-		case attribute.BOOL:
-			value.Value = &commonpb.AnyValue_BoolValue{BoolValue: kv.Value.AsBool()}
-		default:
-			value.Value = &commonpb.AnyValue_StringValue{StringValue: attrs.Text(kv.Value)}
-		}
-		out[i] = &commonpb.KeyValue{Key: string(kv.Key), Value: value}
-	}
-	return out
 }

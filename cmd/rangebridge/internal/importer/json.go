@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bytes"
 	"context"
 	"encoding/hex"
 	"encoding/json"
@@ -8,86 +9,78 @@ import (
 	"strconv"
 
 	"go.opentelemetry.io/otel/attribute"
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
 )
 
-// OTLP's JSON differs from protobuf's own, which would write the ids in base64.
-type (
-	jsonRequest struct {
-		ResourceSpans [1]struct {
-			Resource struct {
-				Attributes []jsonAttribute `json:"attributes"`
-			} `json:"resource"`
-			ScopeSpans [1]struct {
-				Scope struct {
-					Name string `json:"name"`
-				} `json:"scope"`
-				Spans []jsonSpan `json:"spans"`
-			} `json:"scopeSpans"`
-		} `json:"resourceSpans"`
-	}
-	jsonSpan struct {
-		Trace      string                `json:"traceId"`
-		ID         string                `json:"spanId"`
-		Parent     string                `json:"parentSpanId,omitempty"`
-		Name       string                `json:"name"`
-		Kind       tracepb.Span_SpanKind `json:"kind"`
-		Start      int64                 `json:"startTimeUnixNano,string"`
-		End        int64                 `json:"endTimeUnixNano,string"`
-		Attributes []jsonAttribute       `json:"attributes"`
-	}
-	jsonAttribute struct {
-		Key   string `json:"key"`
-		Value struct {
-			String string `json:"stringValue,omitempty"`
-			Int    string `json:"intValue,omitempty"`
-			Bool   bool   `json:"boolValue,omitempty"`
-		} `json:"value"`
-	}
-)
-
-// ToJSON writes OTLP JSON, one request a line.
+// ToJSON returns a Sender that writes OTLP JSON, one request a line.
+//
+// It appends the text itself. Protobuf's encoder would write the ids in base64, which
+// OTLP forbids, and encoding/json would take a third of the import's time.
 func ToJSON(w io.Writer, resource []attribute.KeyValue) Sender {
-	var request jsonRequest
-	request.ResourceSpans[0].Resource.Attributes = jsonAttributes(resource)
-	scope := &request.ResourceSpans[0].ScopeSpans[0]
-	scope.Scope.Name = scopeName
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
+	head := appendAttributes([]byte(`{"resourceSpans":[{"resource":{`), resource)
+	head = append(head, `},"scopeSpans":[{"scope":{"name":"`+scopeName+`"},"spans":[`...)
+	var line []byte
 	return func(_ context.Context, spans []Span) (int, error) {
-		scope.Spans = scope.Spans[:0]
+		line = append(line[:0], head...)
 		for i := range spans {
-			s := &spans[i]
-			span := jsonSpan{
-				Trace: hex.EncodeToString(s.Trace[:]), ID: hex.EncodeToString(s.ID[:]), Name: s.Name,
-				Kind: tracepb.Span_SPAN_KIND_INTERNAL, Start: s.Start, End: s.End, Attributes: jsonAttributes(s.Attributes),
+			if i > 0 {
+				line = append(line, ',')
 			}
-			if s.Parent != [8]byte{} {
-				span.Parent = hex.EncodeToString(s.Parent[:])
-			}
-			scope.Spans = append(scope.Spans, span)
+			line = appendSpan(line, &spans[i])
 		}
-		if err := encoder.Encode(&request); err != nil {
+		line = append(line, "]}]}]}\n"...)
+		if _, err := w.Write(line); err != nil {
 			return 0, err
 		}
 		return len(spans), nil
 	}
 }
 
-func jsonAttributes(list []attribute.KeyValue) []jsonAttribute {
-	out := make([]jsonAttribute, len(list))
-	for i, kv := range list {
-		out[i].Key = string(kv.Key)
-		switch kv.Value.Type() {
+func appendSpan(b []byte, s *Span) []byte {
+	b = hex.AppendEncode(append(b, `{"traceId":"`...), s.Trace[:])
+	b = hex.AppendEncode(append(b, `","spanId":"`...), s.ID[:])
+	if s.Parent != [8]byte{} {
+		b = hex.AppendEncode(append(b, `","parentSpanId":"`...), s.Parent[:])
+	}
+	b = appendString(append(b, `","name":`...), s.Name)
+	b = strconv.AppendInt(append(b, `,"kind":`...), int64(spanKind), 10)
+	b = strconv.AppendInt(append(b, `,"startTimeUnixNano":"`...), s.Start, 10)
+	b = strconv.AppendInt(append(b, `","endTimeUnixNano":"`...), s.End, 10)
+	b = appendAttributes(append(b, `",`...), s.Attributes)
+	return append(b, '}')
+}
+
+func appendAttributes(b []byte, list []attribute.KeyValue) []byte {
+	b = append(b, `"attributes":[`...)
+	for i := range list {
+		if i > 0 {
+			b = append(b, ',')
+		}
+		b = appendString(append(b, `{"key":`...), string(list[i].Key))
+		switch value := &list[i].Value; value.Type() {
 		case attribute.INT64:
-			out[i].Value.Int = strconv.FormatInt(kv.Value.AsInt64(), 10)
+			b = append(strconv.AppendInt(append(b, `,"value":{"intValue":"`...), value.AsInt64(), 10), '"')
 		case attribute.BOOL:
-			out[i].Value.Bool = kv.Value.AsBool()
+			b = strconv.AppendBool(append(b, `,"value":{"boolValue":`...), value.AsBool())
 		default:
-			out[i].Value.String = attrs.Text(kv.Value)
+			b = appendString(append(b, `,"value":{"stringValue":`...), attrs.Text(*value))
+		}
+		b = append(b, "}}"...)
+	}
+	return append(b, ']')
+}
+
+// appendString leaves to encoding/json any text that may need escaping.
+func appendString(b []byte, text string) []byte {
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			out := bytes.NewBuffer(b)
+			encoder := json.NewEncoder(out)
+			encoder.SetEscapeHTML(false)
+			_ = encoder.Encode(text) // a string into a Buffer cannot fail
+			return bytes.TrimSuffix(out.Bytes(), []byte("\n"))
 		}
 	}
-	return out
+	return append(append(append(b, '"'), text...), '"')
 }

@@ -5,11 +5,16 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
 )
 
-const scopeName = "rangebridge/import"
+// Every imported span has this scope and kind.
+const (
+	scopeName = "rangebridge/import"
+	spanKind  = tracepb.Span_SPAN_KIND_INTERNAL
+)
 
 // Span is a span to send.
 type Span struct {

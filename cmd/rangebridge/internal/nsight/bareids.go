@@ -50,9 +50,10 @@ func (r *Report) hasBareSpanIDs(ctx context.Context) (bool, error) {
 	return found != "", err
 }
 
-// bareSpanIDSQL gives an event's bare span id as a payload with no other ids, or "".
-func (r *Report) bareSpanIDSQL() string {
-	return fmt.Sprintf(`iif(%s, printf('{"%s":"%%016x","%s":1}', uint64Value), '')`, r.isBareSpanIDSQL(), payload.KeySpan, payload.KeyVersion)
+// bareSpanIDSQL gives an event's bare span id as a payload with no other ids, or otherwise.
+func (r *Report) bareSpanIDSQL(otherwise string) string {
+	return fmt.Sprintf(`iif(%s, printf('{"%s":"%%016x","%s":1}', uint64Value), %s)`,
+		r.isBareSpanIDSQL(), payload.KeySpan, payload.KeyVersion, otherwise)
 }
 
 // completeIDs works out what it can of the ids that an old nsys lost. The first range

@@ -77,9 +77,9 @@ func (r *Report) detailSQL(kind Kind, d *Detail, domain *int64) (columns string,
 	case Range:
 		return r.nameSQL() + ", coalesce(domainId, 0)", []any{&d.Name, domain}
 	case Call:
-		return r.stringOr(callTable, "", "nameId"), []any{&d.Name}
+		return r.stringOr(callTable, "", "nameId", emptySQL), []any{&d.Name}
 	case Kernel:
-		return r.stringOr(kernelTable, "", "demangledName") + onDevice +
+		return r.stringOr(kernelTable, "", "demangledName", emptySQL) + onDevice +
 				"printf('%d,%d,%d', gridX, gridY, gridZ), printf('%d,%d,%d', blockX, blockY, blockZ)",
 			[]any{&d.Name, &d.Device, &d.Stream, &d.Grid, &d.Block}
 	case Graph:

@@ -109,14 +109,14 @@ func (l *loader) loadNVTX(ctx context.Context) error {
 }
 
 // nameSQL gives the name of an NVTX event.
-func (r *Report) nameSQL() string { return r.stringOr(nvtxTable, "text", "textId") }
+func (r *Report) nameSQL() string { return r.stringOr(nvtxTable, "text", "textId", emptySQL) }
 
-// payloadSQL gives the payload of an NVTX event as JSON, or "".
-func (r *Report) payloadSQL() string {
+// payloadSQL gives the payload of an NVTX event as JSON, or otherwise if it has none.
+func (r *Report) payloadSQL(otherwise string) string {
 	if r.SpanIDsOnly {
-		return r.bareSpanIDSQL()
+		return r.bareSpanIDSQL(otherwise)
 	}
-	return r.stringOr(nvtxTable, "jsonText", "jsonTextId")
+	return r.stringOr(nvtxTable, "jsonText", "jsonTextId", otherwise)
 }
 
 // traceparentSQL gives a range's name if it begins as a traceparent does, or else "".
@@ -147,8 +147,8 @@ func (l *loader) loadRanges(ctx context.Context) error {
 	var start, end, thread, shape int64
 	var text string
 	query := fmt.Sprintf(`SELECT start, coalesce(end, start - 1), coalesce(globalTid, 0),
-		CASE WHEN endGlobalTid <> globalTid THEN %d WHEN eventType = %d THEN %d ELSE 0 END, coalesce(nullif(%s, ''), %s)`,
-		loose, pushPopType, pushed, l.payloadSQL(), l.traceparentSQL())
+		CASE WHEN endGlobalTid <> globalTid THEN %d WHEN eventType = %d THEN %d ELSE 0 END, %s`,
+		loose, pushPopType, pushed, l.payloadSQL(l.traceparentSQL()))
 	return l.each(ctx, query+from(Range), func() {
 		e := Event{Start: time.Duration(start), End: time.Duration(end), Unclosed: end < start, ref: None, traits: traits(shape)}
 		ids, source := l.parseIDs(text)

@@ -75,7 +75,7 @@ func (l *loader) loadDomainsAndMarks(ctx context.Context) error {
 	var eventType, thread, domain int64
 	var name, json string
 	query := fmt.Sprintf("SELECT eventType, coalesce(globalTid, 0), coalesce(domainId, 0), %s, %s FROM %s WHERE eventType IN (%d, %d) ORDER BY rowid",
-		l.nameSQL(), l.payloadSQL(), nvtxTable, markType, domainType)
+		l.nameSQL(), l.payloadSQL(emptySQL), nvtxTable, markType, domainType)
 	l.domains = map[domainKey]string{}
 	shared := map[string]string{}
 	return l.each(ctx, query, func() {
@@ -128,7 +128,7 @@ func (r *Report) Marks(ctx context.Context, yield func(*Mark)) error {
 	var stored, thread int64
 	var name, json string
 	query := fmt.Sprintf("SELECT start, coalesce(globalTid, 0), %s, %s FROM %s WHERE eventType = %d ORDER BY start, rowid",
-		r.nameSQL(), r.payloadSQL(), nvtxTable, markType)
+		r.nameSQL(), r.payloadSQL(emptySQL), nvtxTable, markType)
 	return r.each(ctx, query, func() {
 		parsed, at := parseMark(name, json), time.Duration(stored)-r.capture.shift
 		if parsed.role != roleEvent || !r.capture.holds(at) {

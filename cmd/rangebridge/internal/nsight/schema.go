@@ -155,14 +155,17 @@ func (r *Report) checkPayloadsWereExported(ctx context.Context) error {
 	return errors.New("the export was made without --include-json, so the trace ids are missing; " + exportAgain)
 }
 
-// stringOr gives SQL for a text that is either in the row or in StringIds.
-func (r *Report) stringOr(table, text, id string) string {
-	own, shared := "NULL", "NULL"
+// stringOr gives SQL for a text that is in the row, or in StringIds, or else is otherwise.
+func (r *Report) stringOr(table, text, id, otherwise string) string {
+	var choices []string
 	if r.has(table, text) {
-		own = text
+		choices = append(choices, text)
 	}
 	if r.has(table, id) && r.has("StringIds", "value") {
-		shared = "(SELECT value FROM StringIds s WHERE s.id = " + id + ")"
+		choices = append(choices, "(SELECT value FROM StringIds s WHERE s.id = "+id+")")
 	}
-	return "coalesce(" + own + ", " + shared + ", '')"
+	return "coalesce(" + strings.Join(append(choices, otherwise, "NULL"), ", ") + ")"
 }
+
+// emptySQL is the empty text.
+const emptySQL = "''"
