@@ -4,6 +4,7 @@ package integration
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"os"
@@ -27,7 +28,10 @@ func TestH100Capture(t *testing.T) {
 	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	spans, byID := otlptest.ReadJSON(t, strings.NewReader(command(t, nil, "import", "-o", "-", path))), map[string]*otlptest.Span{}
+	imported := command(t, nil, "import", "-o", "-", path)
+	// Users have stored these spans. The sum is of the first release's output.
+	testtool.Want(t, "SHA-256", fmt.Sprintf("%x", sha256.Sum256([]byte(imported))), "656385c9bc85c0716084c0d7545e4494f76b4f365c04f1269f20051e3b7a000c")
+	spans, byID := otlptest.ReadJSON(t, strings.NewReader(imported)), map[string]*otlptest.Span{}
 	for _, s := range spans {
 		byID[s.TraceID+s.SpanID] = s
 	}

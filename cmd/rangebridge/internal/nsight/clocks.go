@@ -4,6 +4,7 @@ import (
 	"context"
 	"hash/fnv"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -106,46 +107,38 @@ func (r *Report) lastTime() time.Duration {
 
 // restampOpenPushes gives their true starts to the push/pop ranges that were open
 // when the capture stopped. nsys stamps those with the system's clock, and ends them
-// at the last push or pop that it saw in their process.
+// all at the last push or pop that it saw in any process.
 func (r *Report) restampOpenPushes() {
 	c := r.capture
 	if c.length == 0 || c.origin <= 0 {
 		return
 	}
-	// On a machine that had run for less time than the capture lasts, the clocks overlap.
-	var openEnds map[globalID]time.Duration
-	if c.origin <= c.length {
-		openEnds = r.endsOfOpenPushes()
-	}
+	openEnd, anyOpen := r.endOfOpenPushes()
 	for i := range r.first[Range+1] {
 		e := &r.Events[i]
 		if !e.is(pushed) || !c.holds(e.Start-c.origin) || !c.holds(e.End-c.origin) {
 			continue
 		}
-		pastCapture := e.End > c.length && e.End != c.origin+c.length
-		if e.Start > c.length || pastCapture || e.End == openEnds[r.threadOf(i).process()] {
+		// On a machine that had run for less time than the capture lasts, the two clocks
+		// overlap, and such a range need not lie past the capture.
+		pastCapture := e.Start > c.length || e.End > c.length && e.End != c.origin+c.length
+		if pastCapture || anyOpen && e.End == openEnd {
 			r.moveStart(i, e.Start-c.origin)
 			e.Unclosed = true
 		}
 	}
 }
 
-// endsOfOpenPushes returns the end that the open pushes of each process share, if it
-// has any. That is its latest end, which then repeats the time of its last push or
-// pop to the nanosecond.
-func (r *Report) endsOfOpenPushes() map[globalID]time.Duration {
-	latest := map[globalID]time.Duration{}
-	for i := range r.first[Range+1] {
-		if e, process := &r.Events[i], r.threadOf(i).process(); e.is(pushed) {
-			latest[process] = max(latest[process], e.End)
+// endOfOpenPushes returns the end that the open pushes share, if there are any. That is
+// the latest end, which then repeats the time of the last push or pop to the nanosecond.
+func (r *Report) endOfOpenPushes() (end time.Duration, found bool) {
+	ranges := r.Events[:r.first[Range+1]]
+	for _, e := range ranges {
+		if e.is(pushed) {
+			end = max(end, e.End)
 		}
 	}
-	ends := map[globalID]time.Duration{}
-	for i := range r.first[Range+1] {
-		e, process := &r.Events[i], r.threadOf(i).process()
-		if end := latest[process]; e.is(pushed) && (e.Start == end || e.End+r.capture.origin == end) {
-			ends[process] = end
-		}
-	}
-	return ends
+	return end, slices.ContainsFunc(ranges, func(e Event) bool {
+		return e.is(pushed) && (e.Start == end || e.End+r.capture.origin == end)
+	})
 }
