@@ -27,13 +27,15 @@ test-floor:
 	for m in $(UNITS); do GOTOOLCHAIN=$(FLOOR) go -C $$m test ./...; done
 
 ## test-newest: the unit tests with the newest Go and dependencies, in a copy of each go.mod
+# Not "go get -u", which would also ask the proxy for this module on behalf of those inside it.
+test-newest: PUBLISHED := {{with .Module}}{{if not (or .Main .Replace)}}{{.Path}}@upgrade{{end}}{{end}}
 test-newest:
 	GOTOOLCHAIN=$$(go list -m -f '{{.Version}}' toolchain@latest); export GOTOOLCHAIN; go version; \
 	copy=$$(mktemp -d); trap 'rm -rf "$$copy"' EXIT; \
 	for m in $(UNITS); do \
 		cp $$m/go.mod $$m/go.sum "$$copy"; \
-		go -C $$m get -modfile "$$copy/go.mod" -t -u ./...; \
-		go -C $$m test -modfile "$$copy/go.mod" ./...; \
+		go -C $$m get -modfile "$$copy/go.mod" $$(go -C $$m list -deps -test -f '$(PUBLISHED)' ./... | sort -u); \
+		go -C $$m test -mod=mod -modfile "$$copy/go.mod" ./...; \
 	done
 
 ## test-nocgo: the unit tests, as a build with no native sinks sees them
