@@ -3,23 +3,17 @@ package shutdown
 import (
 	"context"
 	"time"
+
+	"github.com/rangebridge/rangebridge/internal/base/grace"
 )
 
 // Await runs work, but stops waiting for it when ctx is done.
 func Await(ctx context.Context, work func()) error {
-	done := begin(work)
-	select {
-	case <-done:
+	// Work that obeys ctx returns within the grace, with a better error than ours.
+	if grace.Wait(ctx, begin(work)) {
 		return nil
-	case <-ctx.Done():
 	}
-	// Work that obeys ctx is about to return, with a better error than ours.
-	select {
-	case <-done:
-		return nil
-	case <-time.After(50 * time.Millisecond):
-		return ctx.Err()
-	}
+	return ctx.Err()
 }
 
 // Within runs work, and reports whether it returned within patience.
