@@ -73,6 +73,16 @@ type answer struct {
 	Sampled bool
 }
 
+func (s *server) post(client *http.Client) (a answer, err error) {
+	response, err := client.Post(s.url+"/infer", "text/plain", strings.NewReader("some text"))
+	if err != nil {
+		return a, err
+	}
+	defer response.Body.Close()
+	err = json.NewDecoder(response.Body).Decode(&a)
+	return a, err
+}
+
 func (s *server) ask(t *testing.T, clients, each int) []answer {
 	answers := make([]answer, clients*each)
 	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
@@ -81,11 +91,8 @@ func (s *server) ask(t *testing.T, clients, each int) []answer {
 	for part := range slices.Chunk(answers, each) {
 		all.Go(func() {
 			for i := range part {
-				response, err := client.Post(s.url+"/infer", "text/plain", strings.NewReader("some text"))
-				if err == nil {
-					err = json.NewDecoder(response.Body).Decode(&part[i])
-					response.Body.Close()
-				}
+				var err error
+				part[i], err = s.post(client)
 				if err != nil {
 					t.Error(err)
 					return
