@@ -27,6 +27,8 @@ type Profile struct {
 	Blocks     []Block
 	Device     []DeviceWork
 	Steps      []Step
+	// Pauses are in order of start, do not overlap, and lie within the window.
+	Pauses []Pause
 
 	// Notes say what is missing, and why. Every format shows them.
 	Notes []string
@@ -87,6 +89,15 @@ type DeviceWork struct {
 type Step struct {
 	Number     int
 	Start, End time.Duration
+}
+
+// Pause is the time for which one cycle of the garbage collector stopped the program.
+// A cycle stops it twice. The runtime tells only their sum and when the second
+// ended, so the pause has that length and ends there.
+type Pause struct {
+	Start, End time.Duration
+	// Cycle is the number of the collection, as GODEBUG=gctrace=1 prints it.
+	Cycle int64
 }
 
 // Note adds a count to the notes, unless it is 0.
