@@ -48,17 +48,24 @@ var commands = map[string]command{"find": findCommand, "import": importCommand, 
 type usageError struct{ error }
 
 func main() {
-	// The heap is a few large slices with no pointers, which cost little to collect
-	// and much to double.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
+		tuneGC()
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-const gcPercent = 15
+// ballast counts towards the heap's size. It is never touched, so it takes no memory.
+var ballast []byte //nolint:unused // it only has to stay live
+
+// tuneGC lets the heap grow by 15% and about 20 MB between collections. A report
+// is a few large slices, which would cost too much to double, and without the 20 MB a
+// small one would be collected every few requests.
+func tuneGC() {
+	debug.SetGCPercent(15)
+	ballast = make([]byte, 128<<20)
+}
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	if len(args) == 0 {

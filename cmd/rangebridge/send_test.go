@@ -46,7 +46,8 @@ func TestImportIsNotFooledByAWebPage(t *testing.T) {
 func TestImportWaitsOutARateLimit(t *testing.T) {
 	var requests atomic.Int32
 	r := &otlptest.Receiver{Answer: func(context.Context, int) (int, error) {
-		if n := requests.Add(1); n == 2 || n == 4 {
+		n := requests.Add(1)
+		if n == 2 || n == 4 {
 			return 0, otlptest.RateLimit(0)
 		}
 		return 0, nil
@@ -92,7 +93,8 @@ func TestImportKeepsToItsRate(t *testing.T) {
 	start := time.Now()
 	r := &otlptest.Receiver{Answer: func(_ context.Context, n int) (int, error) {
 		// One request, a tenth of a second's worth, may be ahead.
-		if total, allowed := arrived.Add(int64(n)), (time.Since(start).Seconds()+0.1)*rate; float64(total) > allowed {
+		total, allowed := arrived.Add(int64(n)), (time.Since(start).Seconds()+0.1)*rate
+		if float64(total) > allowed {
 			t.Errorf("%d spans had arrived when %.0f were allowed", total, allowed)
 		}
 		return 0, nil

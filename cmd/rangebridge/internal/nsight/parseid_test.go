@@ -8,7 +8,7 @@ import (
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
-// In the texts below, T stands for a trace id, S for a span id, and U for other 32 digits.
+// In the texts below, <T> stands for a trace id, <S> for a span id, and <U> for other 32 digits.
 const (
 	traceID = "4bf92f3577b34da6a3ce929d0e0e4736"
 	spanID  = "1de46c39d0a9c720"
