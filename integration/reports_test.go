@@ -16,7 +16,7 @@ import (
 )
 
 func liveProgram(t *testing.T) string {
-	return build(t, "integration/programs/live", "CGO_CFLAGS=-O2 -I"+sdk(t, "cuda-nvtx-dev/targets/*/include"))
+	return build(t, "integration/programs/live", "-ldflags=-linkmode=external -extldflags '"+compile(t, "live", "-c", "-O2", "-fPIC")+" -ldl'")
 }
 
 // foundRange is a range in the output of find --json.

@@ -1,44 +1,16 @@
 //go:build integration && cgo
 
 // Live does what a running server does to a report, in the way that its argument names.
-// The test gives it NVIDIA's NVTX headers.
+// The test links it with testdata/live.c.
 package main
 
-/*
-#cgo LDFLAGS: -ldl
-#include <nvtx3/nvToolsExt.h>
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-
-static void push(_GoString_ name) {
-	char text[128];
-	snprintf(text, sizeof text, "%.*s", (int)_GoStringLen(name), _GoStringPtr(name));
-	nvtxRangePushA(text);
-}
-
-static void pop(void) { nvtxRangePop(); }
-
-static uint64_t start_async(void) { return nvtxRangeStartA("async"); }
-
-static void end_async(uint64_t id) { nvtxRangeEnd(id); }
-
-static void *help(void *traceparent) {
-	if (traceparent)
-		nvtxRangePushA(traceparent);
-	nvtxRangePushA("help");
-	nvtxRangePop();
-	if (traceparent)
-		nvtxRangePop();
-	return NULL;
-}
-
-static void on_helper_thread(char *traceparent) {
-	pthread_t thread;
-	pthread_create(&thread, NULL, help, traceparent);
-	pthread_join(thread, NULL);
-}
-*/
+// #include <stdint.h>
+// #include <stdlib.h>
+// void live_push(const char *name);
+// void live_pop(void);
+// uint64_t live_start_async(void);
+// void live_end_async(uint64_t id);
+// void live_help(char *traceparent);
 import "C"
 
 import (
@@ -71,9 +43,11 @@ func main() {
 	bridge.Exit(0)
 }
 
+func push(name string) { C.live_push(C.CString(name)) }
+
 func work(name string) {
-	C.push(name)
-	C.pop()
+	push(name)
+	C.live_pop()
 }
 
 // beginRequest leaves a request open for good, inside a guard and a native range. Marks
@@ -84,7 +58,7 @@ func beginRequest() {
 		bridge.Mark(background, "before")
 		ctx, _ := otel.Tracer("example.com/live").Start(background, "request")
 		guard.Start(ctx)
-		C.push("native")
+		push("native")
 		work("done")
 		bridge.Mark(background, "after")
 		close(begun)
@@ -127,13 +101,13 @@ func terminated() {
 
 func async() {
 	ctx, span := guard.Start(background)
-	id := C.start_async()
+	id := C.live_start_async()
 	work("one")
 	bridge.Mark(ctx, "halfway")
 	work("two")
 	span.RecordError(errors.New("failed"))
 	span.End()
-	C.end_async(id)
+	C.live_end_async(id)
 }
 
 // workers serves one request that passes its traceparent on, and one that does not.
@@ -146,9 +120,9 @@ func workers() {
 			propagation.TraceContext{}.Inject(ctx, headers)
 			name = "traceparent=" + headers["traceparent"]
 			fmt.Println("joined", span.SpanContext().TraceID(), span.SpanContext().SpanID())
-			C.on_helper_thread(C.CString(name))
+			C.live_help(C.CString(name))
 		} else {
-			C.on_helper_thread(nil)
+			C.live_help(nil)
 		}
 		if err := exec.CommandContext(ctx, os.Args[0], "worker", name).Run(); err != nil {
 			log.Fatal(err)
@@ -160,11 +134,11 @@ func workers() {
 // worker uses only C's NVTX, as a program in another language would.
 func worker() {
 	if os.Args[2] != "" {
-		C.push(os.Args[2])
+		push(os.Args[2])
 	}
 	work("forward")
 	if os.Args[2] != "" {
-		C.pop()
+		C.live_pop()
 	}
 	C.exit(0)
 }
