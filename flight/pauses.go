@@ -1,13 +1,11 @@
 package flight
 
 import (
-	"runtime/debug"
-	"time"
-
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/clock"
+	"github.com/rangebridge/rangebridge/internal/native/gcpause"
 )
 
 const (
@@ -17,26 +15,8 @@ const (
 
 var ownScope = engine.Scope{Name: engine.OwnDomain}
 
-// pause is the time for which one cycle of the collector stopped the world. The runtime gives
-// the sum of the cycle's two stops, and the end of the second.
-type pause struct {
-	cycle      int64
-	start, end time.Time
-}
-
-// recentPauses returns those of the last 256 cycles. It does not stop the world itself.
-func recentPauses() []pause {
-	var stats debug.GCStats
-	debug.ReadGCStats(&stats)
-	pauses := make([]pause, len(stats.Pause))
-	for i, end := range stats.PauseEnd {
-		pauses[i] = pause{stats.NumGC - int64(i), end.Add(-stats.Pause[i]), end}
-	}
-	return pauses
-}
-
 // pauseSpans returns a span under the root for each pause that the request overlapped.
-func (r *request) pauseSpans(pauses func() []pause) (spans []keptSpan) {
+func (r *request) pauseSpans(pauses func() []gcpause.Pause) (spans []keptSpan) {
 	if r.isBatch {
 		return nil // its members have them
 	}
@@ -46,10 +26,10 @@ func (r *request) pauseSpans(pauses func() []pause) (spans []keptSpan) {
 	start, end := root.times(clock.Present(), root.end)
 	r.mu.Unlock()
 	for _, p := range pauses() {
-		if p.end.After(start) && p.start.Before(end) {
+		if p.End.After(start) && p.Start.Before(end) {
 			spans = append(spans, keptSpan{
-				detail: detail{name: pauseName, scope: &ownScope, start: p.start, end: p.end, attributes: []attribute.KeyValue{cycleKey.Int64(p.cycle)}},
-				id:     r.madeID(1<<42 + uint64(p.cycle)), above: r.spanContext(r.ids.Span),
+				detail: detail{name: pauseName, scope: &ownScope, start: p.Start, end: p.End, attributes: []attribute.KeyValue{cycleKey.Int64(p.Cycle)}},
+				id:     r.madeID(1<<42 + uint64(p.Cycle)), above: r.spanContext(r.ids.Span),
 			})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/native/gcpause"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
@@ -120,7 +121,7 @@ func (s *sender) pass(upTo extent) int {
 	s.waiting = nil
 	s.mu.Unlock()
 
-	pauses := sync.OnceValue(recentPauses)
+	pauses := sync.OnceValue(gcpause.Recent)
 	for _, r := range fresh {
 		s.send(r.takeSpans(false))
 		s.send(r.pauseSpans(pauses))

@@ -35,8 +35,8 @@ func Free(addr uintptr) {
 	}
 }
 
-// sampleRuntime feeds the heap and GC counters, without stopping the world.
-func sampleRuntime() (stop func()) {
+// sampleRuntime feeds the heap and GC counters and the log of pauses, without stopping the world.
+func sampleRuntime(pauses *pauseLog) (stop func()) {
 	counters := []string{heapCounter, gcCounter}
 	samples := []metrics.Sample{{Name: "/memory/classes/heap/objects:bytes"}, {Name: "/gc/cycles/total:gc-cycles"}}
 	last := []int64{-1, -1}
@@ -48,6 +48,7 @@ func sampleRuntime() (stop func()) {
 				last[i] = value
 			}
 		}
+		pauses.keepUp(last[1])
 	}
 	read(true)
 	stopping, stopped := make(chan struct{}), make(chan struct{})
@@ -66,5 +67,6 @@ func sampleRuntime() (stop func()) {
 		close(stopping)
 		<-stopped
 		read(true)
+		pauses.read()
 	}
 }

@@ -30,6 +30,7 @@ type Window struct {
 	config   windowConfig
 	recorder *recorder.Recorder
 	device   cuda.Timer
+	pauses   *pauseLog
 
 	// These undo what Start did.
 	stopObserving, stopSampling, restoreLevel, closeTriggers func()
@@ -60,10 +61,11 @@ func start(config windowConfig) (*Window, error) {
 	w := &Window{config: config, closeTriggers: openTriggers()}
 	w.stop = sync.OnceValues(w.finish)
 	w.recorder = recorder.New(config.limit, config.attributes)
+	w.pauses = newPauseLog(w.recorder.Opened())
 	w.stopObserving = engine.Default.Observe(w.recorder)
 	diag.WindowOpen.Store(true)
 	w.restoreLevel = setLevel(config.level)
-	w.stopSampling = sampleRuntime()
+	w.stopSampling = sampleRuntime(w.pauses)
 	recording.Store(w)
 	w.atExit.Finish = func() {
 		if _, err := w.Stop(); err != nil {
@@ -99,6 +101,7 @@ func (w *Window) finish() (*Profile, error) {
 		capture.Notes = append(capture.Notes, whyEmpty())
 	}
 	w.restoreLevel()
+	w.pauses.addTo(capture)
 	w.addDeviceWork(capture, find)
 
 	p := &Profile{capture: capture, table: w.config.table()}

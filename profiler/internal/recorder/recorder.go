@@ -83,6 +83,9 @@ func New(limit int, attributes bool) *Recorder {
 	return r
 }
 
+// Opened returns when the window opened.
+func (r *Recorder) Opened() time.Time { return r.opened.Time }
+
 // Now returns the time since the window opened.
 func (r *Recorder) Now() time.Duration { return time.Since(r.opened.Time) }
 
