@@ -4,6 +4,7 @@ go 1.24.0
 
 require (
 	github.com/dustin/go-humanize v1.0.1
+	github.com/google/pprof v0.0.0-20240409012703-83162a5b38cd
 	github.com/mattn/go-isatty v0.0.20
 	github.com/spf13/pflag v1.0.5
 	go.opentelemetry.io/contrib/propagators/autoprop v0.63.0

@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 	"github.com/rangebridge/rangebridge/internal/profile"
 	"github.com/rangebridge/rangebridge/internal/profile/memflow"
+	"github.com/rangebridge/rangebridge/internal/profile/pprof"
 	"github.com/rangebridge/rangebridge/internal/profile/summary"
 	"github.com/rangebridge/rangebridge/internal/profile/timeline"
 )
@@ -23,6 +25,9 @@ const (
 	MemoryFlow Format = "memory_flow.svg"
 	// Summary is a table of calls and times, as text.
 	Summary Format = "summary.txt"
+	// Pprof opens in "go tool pprof", which draws flame graphs and compares profiles.
+	// It is written only on request: [WithFiles] and a [Stepper] write the other three.
+	Pprof Format = "pprof.pb.gz"
 )
 
 type format struct {
@@ -31,16 +36,20 @@ type format struct {
 	write     func(io.Writer, *Profile) error
 }
 
-// formats has the quickest first, in case time runs out.
+// formats are those that a window writes to files. The quickest is first, in case time runs out.
 var formats = []format{
 	{Summary, "text/plain; charset=utf-8", func(w io.Writer, p *Profile) error { return summary.Write(w, p.capture, p.table) }},
 	{MemoryFlow, "image/svg+xml", func(w io.Writer, p *Profile) error { return memflow.Write(w, p.capture) }},
 	{ChromeTimeline, "application/json", func(w io.Writer, p *Profile) error { return timeline.Write(w, p.capture) }},
 }
 
+// allFormats adds those that are written only on request, as programs count on three files.
+var allFormats = append(slices.Clip(formats),
+	format{Pprof, "application/octet-stream", func(w io.Writer, p *Profile) error { return pprof.Write(w, p.capture, p.table.EachName) }})
+
 func findFormat(name Format) (format, error) {
 	var known []Format
-	for _, f := range formats {
+	for _, f := range allFormats {
 		if f.name == name {
 			return f, nil
 		}

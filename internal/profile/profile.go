@@ -1,5 +1,5 @@
 // Package profile is what a window recorded, as plain data. Its subpackages write
-// it in each format.
+// it in each format, and read it back from a timeline.
 package profile
 
 import (
@@ -29,6 +29,12 @@ type Profile struct {
 	Steps      []Step
 	// Pauses are in order of start, do not overlap, and lie within the window.
 	Pauses []Pause
+
+	// StoredMemoryUse stands in for Blocks in a profile that was read from a timeline.
+	StoredMemoryUse *MemoryUse
+	// NamesOnly says that the profile was read from a file that does not say which
+	// guard made each range, so that Guard is Name.
+	NamesOnly bool
 
 	// Notes say what is missing, and why. Every format shows them.
 	Notes []string
@@ -80,6 +86,9 @@ type Block struct {
 
 // DeviceWork is the time that a stream took over what one range launched.
 type DeviceWork struct {
+	// Name is a kernel's or a copy's, in a profile made from a Nsight report. Only
+	// there can Launch be None.
+	Name       string
 	Stream     string
 	Start, End time.Duration
 	Launch     int32

@@ -11,6 +11,7 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/profile"
 	"github.com/rangebridge/rangebridge/internal/profile/memflow"
+	"github.com/rangebridge/rangebridge/internal/profile/pprof"
 	"github.com/rangebridge/rangebridge/internal/profile/summary"
 	"github.com/rangebridge/rangebridge/internal/profile/timeline"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
@@ -31,6 +32,7 @@ func fullProfile(n int32) *profile.Profile {
 		p.Samples = append(p.Samples, profile.Sample{Name: "counter", At: start, Value: int64(i)})
 		p.Blocks = append(p.Blocks, profile.Block{Name: "block", Addr: uint64(i) << 10, Size: 512, Start: start, End: end, Range: i})
 		p.Device = append(p.Device, profile.DeviceWork{Stream: "stream", Start: start, End: end, Launch: i})
+		p.Pauses = append(p.Pauses, profile.Pause{Start: start, End: end, Cycle: int64(i)})
 		p.Steps = append(p.Steps, profile.Step{Number: int(i), Start: start, End: end})
 	}
 	return p
@@ -40,6 +42,7 @@ func TestEveryFormatReportsAFailedWrite(t *testing.T) {
 	for name, write := range map[string]func(io.Writer, *profile.Profile) error{
 		"timeline": timeline.Write,
 		"memflow":  memflow.Write,
+		"pprof":    func(w io.Writer, p *profile.Profile) error { return pprof.Write(w, p, false) },
 		"summary":  func(w io.Writer, p *profile.Profile) error { return summary.Write(w, p, summary.Options{Tree: true}) },
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,5 +1,5 @@
-// Package memflow draws a profile's allocations: time across, address up, and a
-// box for each block from its Alloc to its Free.
+// Package memflow draws a profile's allocations: the bytes in use over time, and below
+// that a box for each block, at its address, from its Alloc to its Free.
 package memflow
 
 import (
@@ -26,10 +26,10 @@ const (
 	MaxBoxes = 20_000
 )
 
-// The frame of the plot, in pixels.
+// The frame of the boxes, in pixels.
 const (
 	width, left, right = 1200.0, 150.0, 1170.0
-	top, bottom        = 84.0, 604.0
+	top, bottom        = 318.0, 738.0
 	lineHeight         = 18.0
 )
 
@@ -60,15 +60,18 @@ func Write(to io.Writer, c *profile.Profile) error {
 	p.timeAxis()
 	p.steps()
 	if len(drawn) > 0 {
+		use := c.MemoryUse()
+		p.usage(use)
 		axis, shades := newAddressAxis(drawn), newShades(drawn)
 		p.addressAxis(axis)
 		for _, b := range drawn {
 			p.box(b, axis, shades)
 		}
-		p.peak()
+		p.peak(use.Peak, use.PeakAt)
 		p.legend(shades)
 	}
-	fmt.Fprintf(p, `<rect x="%g" y="%g" width="%g" height="%g" fill="none" stroke="#555"/>`+"\n", left, top, right-left, bottom-top)
+	p.frame("In use", usageTop, usageBottom)
+	p.frame("Address", top, bottom)
 	for i, note := range notes {
 		p.text(left, notesTop+lineHeight*float64(i), "", "Note: "+note)
 	}
@@ -125,13 +128,13 @@ func (p picture) steps() {
 	lastLabel := math.Inf(-1)
 	for _, s := range p.Steps {
 		if x := p.x(s.Start); x-lastLabel >= 24 {
-			p.line(x, top-16, x, bottom, `stroke="#ccc"`)
-			fmt.Fprintf(p, `<text class="step" x="%.1f" y="%g" font-size="11">%d</text>`+"\n", x+3, top-5, s.Number)
+			p.line(x, usageTop-16, x, bottom, `stroke="#ccc"`)
+			fmt.Fprintf(p, `<text class="step" x="%.1f" y="%g" font-size="11">%d</text>`+"\n", x+3, usageTop-5, s.Number)
 			lastLabel = x
 		}
 	}
 	if len(p.Steps) > 0 {
-		p.text(left-8, top-5, `text-anchor="end" font-size="11"`, "Step")
+		p.text(left-8, usageTop-12, `text-anchor="end" font-size="11"`, "Step")
 	}
 }
 
@@ -156,7 +159,11 @@ func (p picture) addressAxis(a *addressAxis) {
 			last = at
 		}
 	}
-	p.text(-(top+bottom)/2, 18, centred+` transform="rotate(-90)"`, "Address")
+}
+
+func (p picture) frame(title string, top, bottom float64) {
+	p.text(-(top+bottom)/2, 18, centred+` transform="rotate(-90)"`, title)
+	fmt.Fprintf(p, `<rect x="%g" y="%g" width="%g" height="%g" fill="none" stroke="#555"/>`+"\n", left, top, right-left, bottom-top)
 }
 
 // shades spreads lifetimes over the colours by their logarithm.
@@ -202,13 +209,6 @@ func (p picture) owner(rng int32) string {
 	}
 	slices.Reverse(path)
 	return "in " + strings.Join(path, " › ")
-}
-
-func (p picture) peak() {
-	most, at := peak(p.Blocks)
-	p.line(p.x(at), top, p.x(at), bottom, peakStyle)
-	p.line(left+440, bottom+62, left+470, bottom+62, peakStyle)
-	p.text(left+478, bottom+66, "", fmt.Sprintf("Peak: %s at %v", humanize.IBytes(uint64(most)), round(at)))
 }
 
 func (p picture) legend(s shades) {

@@ -71,26 +71,6 @@ func (a *addressAxis) at(share float64) uint64 {
 	return min(r.to, r.from+uint64(max(0, offset-r.offset)))
 }
 
-// peak returns the most bytes that were live at once, and when.
-func peak(blocks []profile.Block) (most int64, at time.Duration) {
-	type change struct {
-		at    time.Duration
-		bytes int64
-	}
-	changes := make([]change, 0, 2*len(blocks))
-	for _, b := range blocks {
-		changes = append(changes, change{b.Start, int64(b.Size)}, change{max(b.End, b.Start+1), -int64(b.Size)})
-	}
-	slices.SortFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.bytes, b.bytes)) })
-	var live int64
-	for _, c := range changes {
-		if live += c.bytes; live > most {
-			most, at = live, c.at
-		}
-	}
-	return most, at
-}
-
 // tickStep returns 1, 2 or 5 times a power of ten that cuts length into at most ten.
 func tickStep(length time.Duration) time.Duration {
 	for power := time.Duration(1); ; power *= 10 {

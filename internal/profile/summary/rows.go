@@ -8,100 +8,141 @@ import (
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
-// row adds up the ranges that share a name and, in a tree, a parent row.
-type row struct {
-	name                       string
-	calls                      int
-	total, self, min, max, gpu time.Duration
-	children                   []*row
+// Row adds up the ranges that share a name and, in a tree, a parent row.
+type Row struct {
+	Name string
+	// Depth is the number of rows above it in a tree.
+	Depth                            int
+	Calls                            int
+	Total, Self, Min, Max, Mean, GPU time.Duration
+	// P50 and P99 are lengths of real calls: the least that this share of the calls do not exceed.
+	P50, P99 time.Duration
+	// Ratio is Total as a share of the outermost ranges' time.
+	Ratio float64
+	// SlowestTrace is the trace of the longest call, or zeros if that had none.
+	SlowestTrace [16]byte
 }
 
-func (r *row) mean() time.Duration { return r.total / time.Duration(r.calls) }
+// node is a row while it is added up.
+type node struct {
+	Row
+	lengths  []time.Duration
+	children []*node
+}
 
-// tally returns a row whose children are the table's top rows, and whose total is
+// Rows returns the table's rows, each before its children, largest first.
+func Rows(c *profile.Profile, o Options) []Row {
+	root := tally(c, o)
+	var rows []Row
+	for stack := []*node{root}; len(stack) > 0; {
+		n := stack[len(stack)-1]
+		if n != root {
+			rows = append(rows, n.Row)
+		}
+		for _, child := range n.children {
+			child.finish(root.Total)
+		}
+		slices.SortStableFunc(n.children, func(a, b *node) int { return cmp.Compare(b.sortValue(o.SortKey), a.sortValue(o.SortKey)) })
+		slices.Reverse(n.children)
+		stack = append(stack[:len(stack)-1], n.children...)
+	}
+	return rows
+}
+
+// tally returns a node whose children are the table's top rows, and whose total is
 // that of the ranges with no parent.
-func tally(c *profile.Profile, o Options) *row {
+func tally(c *profile.Profile, o Options) *node {
 	type key struct {
-		parent *row
+		parent *node
 		name   string
 	}
-	root, rows := &row{}, map[key]*row{}
-	rowOf := make([]*row, len(c.Ranges))
-	covered, gpu := childTime(c.Ranges), deviceTime(c)
+	root, nodes := &node{Row: Row{Depth: -1}}, map[key]*node{}
+	nodeOf := make([]*node, len(c.Ranges))
+	self, gpu := c.SelfTimes(), deviceTimes(c)
 	for i := range c.Ranges {
 		rng := &c.Ranges[i]
-		length := rng.End - rng.Start
 		k := key{root, rng.Guard}
 		if o.EachName {
 			k.name = rng.Name
 		}
 		if rng.Parent == profile.None {
-			root.total += length
+			root.Total += rng.Length()
 		} else if o.Tree {
-			k.parent = rowOf[rng.Parent]
+			k.parent = nodeOf[rng.Parent]
 		}
-		r := rows[k]
-		if r == nil {
-			r = &row{name: k.name, min: length}
-			rows[k], k.parent.children = r, append(k.parent.children, r)
+		n := nodes[k]
+		if n == nil {
+			n = &node{Row: Row{Name: k.name, Depth: k.parent.Depth + 1}}
+			nodes[k], k.parent.children = n, append(k.parent.children, n)
 		}
-		rowOf[i] = r
-		r.calls++
-		r.total += length
-		r.self += length - covered[i]
-		r.min, r.max = min(r.min, length), max(r.max, length)
-		r.gpu += gpu[int32(i)]
+		nodeOf[i] = n
+		n.add(rng, self[i])
+		if gpu != nil {
+			n.GPU += gpu[i]
+		}
 	}
 	return root
 }
 
-// childTime returns how much of each range its children cover. Children that run
-// side by side count once.
-func childTime(ranges []profile.Range) []time.Duration {
-	covered, until := make([]time.Duration, len(ranges)), make([]time.Duration, len(ranges))
-	for i := range ranges {
-		child := &ranges[i]
-		if p := child.Parent; p != profile.None {
-			if from, to := max(child.Start, until[p]), min(child.End, ranges[p].End); to > from {
-				covered[p] += to - from
-				until[p] = to
-			}
-		}
+func (n *node) add(rng *profile.Range, self time.Duration) {
+	if n.Calls == 0 || rng.Length() > n.Max {
+		n.Max, n.SlowestTrace = rng.Length(), rng.IDs.Trace
 	}
-	return covered
+	n.Calls++
+	n.Total += rng.Length()
+	n.Self += self
+	n.lengths = append(n.lengths, rng.Length())
 }
 
-// deviceTime credits each piece of device work to its launch and all above it.
-func deviceTime(c *profile.Profile) map[int32]time.Duration {
-	gpu := map[int32]time.Duration{}
+func (n *node) finish(outermost time.Duration) {
+	slices.Sort(n.lengths)
+	percentile := func(p int64) time.Duration { return n.lengths[(int64(n.Calls)*p+99)/100-1] }
+	n.Min, n.P50, n.P99 = n.lengths[0], percentile(50), percentile(99)
+	n.Mean, n.Ratio = n.Total/time.Duration(n.Calls), float64(n.Total)/float64(max(outermost, 1))
+}
+
+// deviceTimes credits each piece of device work to its launch and all above it. It
+// returns nil if there is none.
+func deviceTimes(c *profile.Profile) []time.Duration {
+	if len(c.Device) == 0 {
+		return nil
+	}
+	gpu := make([]time.Duration, len(c.Ranges))
 	for _, work := range c.Device {
-		for i := work.Launch; i != profile.None; i = c.Ranges[i].Parent {
-			gpu[i] += work.End - work.Start
+		if work.Launch != profile.None {
+			gpu[work.Launch] += work.End - work.Start
+		}
+	}
+	for i := len(gpu) - 1; i >= 0; i-- {
+		if parent := c.Ranges[i].Parent; parent != profile.None {
+			gpu[parent] += gpu[i]
 		}
 	}
 	return gpu
 }
 
-func (r *row) sortValue(key string) int64 {
-	switch key {
-	case "calls":
-		return int64(r.calls)
-	case "max":
-		return int64(r.max)
-	case "min":
-		return int64(r.min)
-	case "ave":
-		return int64(r.mean())
-	default:
-		return int64(r.total)
-	}
-}
+// SortKeys lists the values of [Options.SortKey].
+var SortKeys = []string{"total", "self", "calls", "min", "max", "ave", "p50", "p99", "gpu"}
 
-// walk visits the rows under r, each before its children, largest first.
-func (r *row) walk(key string, depth int, visit func(r *row, depth int)) {
-	slices.SortStableFunc(r.children, func(a, b *row) int { return cmp.Compare(b.sortValue(key), a.sortValue(key)) })
-	for _, child := range r.children {
-		visit(child, depth)
-		child.walk(key, depth+1, visit)
+func (r *Row) sortValue(key string) int64 {
+	switch key {
+	case "self":
+		return int64(r.Self)
+	case "calls":
+		return int64(r.Calls)
+	case "max":
+		return int64(r.Max)
+	case "min":
+		return int64(r.Min)
+	case "ave":
+		return int64(r.Mean)
+	case "p50":
+		return int64(r.P50)
+	case "p99":
+		return int64(r.P99)
+	case "gpu":
+		return int64(r.GPU)
+	default:
+		return int64(r.Total)
 	}
 }

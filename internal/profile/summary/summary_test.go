@@ -21,18 +21,18 @@ func TestTable(t *testing.T) {
 		},
 		Device: []profile.DeviceWork{{Start: 3 * ms, End: 4 * ms, Launch: 1}},
 	}
-	const step, layer = "step 1 10.000 2.000 10.000 10.000 10.000 100.0% 1.000", "layer 2 12.000 12.000 4.000 8.000 6.000 120.0% 1.000"
+	const step, layer = "step 1 10.000 2.000 10.000 10.000 10.000 100.0% 1.000 10.000 10.000 -", "layer 2 12.000 12.000 4.000 8.000 6.000 120.0% 1.000 4.000 8.000 -"
 	for options, want := range map[summary.Options][]string{
 		{}:               {layer, step},
 		{SortKey: "max"}: {step, layer},
 		{Tree: true}:     {step, layer},
 		{Tree: true, EachName: true}: {
-			step, `layer\n2 1 8.000 8.000 8.000 8.000 8.000 80.0% 0.000`, "layer 1 1 4.000 4.000 4.000 4.000 4.000 40.0% 1.000",
+			step, `layer\n2 1 8.000 8.000 8.000 8.000 8.000 80.0% 0.000 8.000 8.000 -`, "layer 1 1 4.000 4.000 4.000 4.000 4.000 40.0% 1.000 4.000 4.000 -",
 		},
 	} {
 		var out strings.Builder
 		testtool.Want(t, "error", summary.Write(&out, p, options), nil)
-		_, table, _ := strings.Cut(out.String(), "GPU\n")
+		_, table, _ := strings.Cut(out.String(), "Slowest\n")
 		var rows []string
 		for line := range strings.Lines(table) {
 			rows = append(rows, strings.Join(strings.Fields(line), " "))

@@ -1,9 +1,10 @@
 // Package timeline writes a profile in Chrome's trace event format, for Perfetto,
-// chrome://tracing and speedscope.
+// chrome://tracing and speedscope, and reads it back.
 package timeline
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
@@ -18,18 +19,26 @@ import (
 // Version is the version of the file, which otherData.version gives.
 const Version = 1
 
-// The two processes of the picture, and the tracks that users do not name.
+// The processes of the picture, and the tracks that users do not name.
 const (
-	hostPID, devicePID = 1, 2
+	hostPID, devicePID, runtimePID = 1, 2, 3
 
 	defaultTrack, stepTrack, markTrack = "ranges", "steps", "marks"
+)
+
+// The words that the writer and the reader share.
+const (
+	generator  = "rangebridge"
+	stepPrefix = "ProfileStep#"
+	notePrefix = "Note: "
+	launchFlow = "launch"
 )
 
 type writer struct {
 	encoder
 	*profile.Profile
-	host, device layout
-	flows        int64
+	host, device, runtime layout
+	flows                 int64
 }
 
 // Write streams the timeline, and stops soon after a write fails.
@@ -41,7 +50,7 @@ func Write(to io.Writer, c *profile.Profile) error {
 	if len(c.Steps) > 0 {
 		w.host.track(stepTrack) // on top
 	}
-	for _, part := range []func(){w.ranges, w.steps, w.marks, w.links, w.deviceWork, w.counters} {
+	for _, part := range []func(){w.ranges, w.steps, w.marks, w.links, w.deviceWork, w.counters, w.pauses} {
 		part()
 		// Each later part needs every range's slice.
 		if w.err != nil {
@@ -50,6 +59,7 @@ func Write(to io.Writer, c *profile.Profile) error {
 	}
 	w.nameLanes(hostPID, "Go", &w.host)
 	w.nameLanes(devicePID, "GPU", &w.device)
+	w.nameLanes(runtimePID, "Go runtime", &w.runtime)
 	w.buf = append(w.buf, "\n]}\n"...)
 	return w.flush()
 }
@@ -57,7 +67,7 @@ func Write(to io.Writer, c *profile.Profile) error {
 func (w *writer) header() {
 	w.key("displayTimeUnit").text("ms")
 	w.key("otherData").open('{')
-	w.key("generator").text("rangebridge")
+	w.key("generator").text(generator)
 	w.key("version").int(Version)
 	// Events count from here, since viewers round times as large as the epoch's.
 	w.key("began").text(w.Began.UTC().Format(time.RFC3339Nano))
@@ -67,6 +77,13 @@ func (w *writer) header() {
 		w.text(note)
 	}
 	w.close(']')
+	w.key("length_ns").int(int64(w.Length))
+	w.key("ranges").int(int64(len(w.Ranges)))
+	if use := w.MemoryUse(); use != nil {
+		encoded, _ := json.Marshal(use) // numbers and strings cannot fail
+		w.key("memory")
+		w.buf = append(w.buf, encoded...)
+	}
 	w.close('}')
 }
 
@@ -100,7 +117,18 @@ func (w *writer) ranges() {
 			w.key("clipped").bool(true)
 		}
 		w.attributes(w.Attributes[int32(i)])
+		if r.Guard != r.Name {
+			w.key("guard").text(r.Guard)
+		}
+		w.parent(r.Parent)
 		w.closeArgs()
+	}
+}
+
+// parent gives a range by its place among the ranges. Neither lanes nor ids always tell it.
+func (w *writer) parent(rng int32) {
+	if rng != profile.None {
+		w.key("parent").int(int64(rng))
 	}
 }
 
@@ -135,7 +163,7 @@ func (w *writer) steps() {
 	for _, s := range w.Steps {
 		// One step ends where the next begins.
 		w.host.place(stepTrack, s.Start, s.End-1, profile.None)
-		w.slice(fmt.Sprintf("ProfileStep#%d", s.Number), stepTrack, hostPID, &w.host.slices[len(w.host.slices)-1])
+		w.slice(fmt.Sprint(stepPrefix, s.Number), stepTrack, hostPID, &w.host.slices[len(w.host.slices)-1])
 		w.closeArgs()
 	}
 }
@@ -158,7 +186,7 @@ func (w *writer) instant(name string, rng int32, at time.Duration) {
 func (w *writer) marks() {
 	// Viewers do not show otherData, so the notes are marks as well.
 	for _, note := range w.Notes {
-		w.instant("Note: "+note, profile.None, 0)
+		w.instant(notePrefix+note, profile.None, 0)
 		w.closeArgs()
 	}
 	for i := range w.Marks {
@@ -169,6 +197,7 @@ func (w *writer) marks() {
 			w.key(payload.KeyLinkTrace).hex(m.Link.Trace[:])
 			w.key(payload.KeyLinkSpan).hex(m.Link.Span[:])
 		}
+		w.parent(m.Range)
 		w.closeArgs()
 	}
 }
@@ -233,7 +262,7 @@ func (w *writer) deviceWork() {
 		s := &w.device.slices[i]
 		w.slice(w.Ranges[d.Launch].Name, "device", devicePID, s)
 		w.closeArgs()
-		w.flow("launch", &w.host.slices[d.Launch], devicePID, s)
+		w.flow(launchFlow, &w.host.slices[d.Launch], devicePID, s)
 	}
 }
 
@@ -243,6 +272,16 @@ func (w *writer) counters() {
 		w.key("ts").micros(s.At)
 		w.key("args").open('{')
 		w.key("value").int(s.Value)
+		w.closeArgs()
+	}
+}
+
+// pauses have a process of their own, so that the host's slices are still only ranges and steps.
+func (w *writer) pauses() {
+	for i, p := range w.Pauses {
+		w.runtime.place("GC pauses", p.Start, p.End, profile.None)
+		w.slice("GC pause", "gc", runtimePID, &w.runtime.slices[i])
+		w.key("cycle").int(p.Cycle)
 		w.closeArgs()
 	}
 }

@@ -31,7 +31,7 @@ var rules = []rule{
 	{"internal/native", "internal/base", "api"},
 	{"internal/engine", "internal/base internal/native", "api"},
 	{"internal/shutdown", "internal/base", "api global"},
-	{"internal/profile", "internal/base", "api humanize"},
+	{"internal/profile", "internal/base", "api humanize pprof"},
 	{"internal/export", "internal/base internal/shutdown", "api global sdk grpc"},
 	{"internal/test", anything, anything},
 	{"cmd/rangebridge", anything, anything},
@@ -42,7 +42,7 @@ var rules = []rule{
 	{"ittspan", inner, "api"},
 	{"bridge/otlp", belowBridge + " bridge flight internal/export", "api global sdk grpc"},
 	{"bridge", belowBridge, "api global sdk"},
-	{"profiler", belowBridge + " bridge internal/profile", "api global sdk humanize"},
+	{"profiler", belowBridge + " bridge internal/profile", "api global sdk humanize pprof"},
 	{"flight", belowBridge + " bridge", "api global sdk"},
 }
 
@@ -51,6 +51,7 @@ var rules = []rule{
 var libraries = []struct{ name, paths string }{
 	{"sqlite", "modernc.org"},
 	{"humanize", "github.com/dustin/go-humanize"},
+	{"pprof", "github.com/google/pprof/profile"},
 	{"grpc", "go.opentelemetry.io/otel/exporters"},
 	{"sdk", "go.opentelemetry.io/otel/sdk github.com/google/uuid golang.org/x/sys"},
 	{"api", "go.opentelemetry.io/otel/trace go.opentelemetry.io/otel/attribute go.opentelemetry.io/otel/codes " +
