@@ -37,12 +37,13 @@ func TestDeviceTiming(t *testing.T) {
 		for _, work := range o.phase("X")[4:] {
 			total += work.Dur / 1000
 		}
-		for line := range strings.Lines(o.text[profiler.Summary]) {
-			if f := strings.Fields(line); len(f) == 9 && f[0] != "Event" && math.Abs(number(f[8])-total) > 0.002 {
+		_, table, _ := strings.Cut(o.text[profiler.Summary], "\n\n")
+		for line := range strings.Lines(table) {
+			if f := strings.Fields(line); f[0] != "Event" && math.Abs(number(f[8])-total) > 0.002 {
 				t.Errorf("the GPU column of %q is not %.3f", line, total)
 			}
 		}
-		testtool.WantIn(t, o.text[profiler.Summary], " GPU\n")
+		testtool.WantIn(t, o.text[profiler.Summary], " GPU ")
 	}, testtool.CUDA())
 	res.WantOutput(t, "cuda: start with 0 events and 0 references\ncuda: stop with 0 events and 0 references\n")
 }

@@ -106,8 +106,9 @@ func parse(t *testing.T, get func(profiler.Format) []byte) *outputs {
 	}
 }
 
+// phase leaves out the GC pauses, which come when they will.
 func (o *outputs) phase(ph string) []event {
-	return slices.DeleteFunc(slices.Clone(o.events), func(e event) bool { return e.Ph != ph })
+	return slices.DeleteFunc(slices.Clone(o.events), func(e event) bool { return e.Ph != ph || e.Cat == "gc" })
 }
 
 func (o *outputs) slices() string {

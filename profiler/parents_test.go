@@ -18,8 +18,9 @@ import (
 func tree(t *testing.T, body func()) string {
 	t.Helper()
 	text := record(t, body, profiler.WithSummary(profiler.ByCalls, profiler.OpDetail)).text[profiler.Summary]
+	_, text, _ = strings.Cut(text, "\n\n")
 	var rows []string
-	for _, m := range regexp.MustCompile(`(?m)^( *)(\w+) .*%$`).FindAllStringSubmatch(text, -1) {
+	for _, m := range regexp.MustCompile(`(?m)^( *)(\w+) .*% .*$`).FindAllStringSubmatch(text, -1) {
 		rows = append(rows, strings.Repeat(".", len(m[1])/2)+m[2])
 	}
 	return strings.Join(rows, " ")
