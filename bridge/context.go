@@ -15,6 +15,8 @@ type rangeContext struct {
 	span trace.Span
 	// rng is nil if nobody was listening when the span began.
 	rng *engine.Range
+	// fromSDK says that Context is what the SDK returned, and so holds the inner span.
+	fromSDK bool
 }
 
 func (c *rangeContext) Value(key any) any {

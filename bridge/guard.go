@@ -108,7 +108,8 @@ func (g *Guard) startServing(ctx context.Context, name string, opts []trace.Span
 	if !wanted && !fine && src.transparent() {
 		return src.sdk.Start(ctx, name, opts...)
 	}
-	req := request{name: name, opts: opts, site: &g.site, owner: src.owner(), members: members}
+	var req request
+	req.name, req.opts, req.site, req.owner, req.members = name, opts, &g.site, src.owner(), members
 	if wanted {
 		req.label = g.ownLabel()
 		if name != req.label.Text {

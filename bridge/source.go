@@ -69,8 +69,10 @@ type request struct {
 // a layer further out.
 func (src *source) start(ctx context.Context, parent trace.Span, req *request, outer *claim) (context.Context, trace.Span) {
 	innerCtx := ctx
-	if w, ok := parent.(wrapper); ok {
-		// The SDK counts children only on its own spans.
+	// The SDK counts children only on its own spans, so the inner span goes back into the context.
+	if c, ok := ctx.(*rangeContext); ok && c.fromSDK && src.sdk != nil && req.label != nil {
+		innerCtx = c.Context
+	} else if w, ok := parent.(wrapper); ok {
 		innerCtx = trace.ContextWithSpan(ctx, w.unwrap())
 	}
 	var inner trace.Span
@@ -83,6 +85,7 @@ func (src *source) start(ctx context.Context, parent trace.Span, req *request, o
 		return innerCtx, inner
 	}
 	s := wrap(innerCtx, inner, src)
+	s.ctx.fromSDK = src.sdk != nil
 	s.begin(ctx, req, inner.SpanContext(), parent)
 	return &s.ctx, s.ctx.span
 }

@@ -70,7 +70,8 @@ func (s *span) init(ctx context.Context, self, inner trace.Span, src *source) *s
 
 // begin opens the span's range. own is the ids of the inner span, and parent is the span in ctx.
 func (s *span) begin(ctx context.Context, req *request, own trace.SpanContext, parent trace.Span) {
-	start := engine.SpanStart{Name: req.name, Scope: &s.src.scope, Span: s.Span, Members: req.members}
+	var start engine.SpanStart
+	start.Name, start.Scope, start.Span, start.Members = req.name, &s.src.scope, s.Span, req.members
 	if len(req.opts) > 0 {
 		start.Config = trace.NewSpanStartConfig(req.opts...)
 	}
@@ -79,7 +80,7 @@ func (s *span) begin(ctx context.Context, req *request, own trace.SpanContext, p
 
 	r := &s.rng
 	r.Label, r.Site, r.Owner, r.Track = req.label, req.site, req.owner, engine.TrackIn(ctx)
-	r.IDs = under(payload.IDsOf(own), parentIDs)
+	r.IDs.Set(&own, &parentIDs)
 	if !start.Config.Timestamp().IsZero() {
 		r.Site = &spanOnly // it describes the past, and a range cannot
 	}
@@ -92,18 +93,6 @@ func (s *span) begin(ctx context.Context, req *request, own trace.SpanContext, p
 	for _, link := range start.Config.Links() {
 		s.markLink(link)
 	}
-}
-
-// under adds the parent to a new span's ids.
-func under(ids payload.IDs, parent trace.SpanContext) payload.IDs {
-	if ids.Valid() && parent.TraceID() == ids.Trace {
-		// A no-op tracer passes its parent's ids along.
-		ids.Borrowed = parent.SpanID() == ids.Span
-		if !ids.Borrowed {
-			ids.Parent = parent.SpanID()
-		}
-	}
-	return ids
 }
 
 func (s *span) unwrap() trace.Span { return s.Span }

@@ -22,6 +22,8 @@ type tracer struct {
 
 	site   *engine.Site
 	domain atomic.Pointer[engine.Domain] // nil until somebody listens
+	// labels holds the first name of each length, which spares most spans a look-up.
+	labels [16]atomic.Pointer[engine.Label]
 }
 
 func (t *tracer) Start(ctx context.Context, name string, opts ...trace.SpanStartOption) (context.Context, trace.Span) {
@@ -43,10 +45,19 @@ func (t *tracer) Start(ctx context.Context, name string, opts ...trace.SpanStart
 }
 
 func (t *tracer) label(name string) *engine.Label {
+	slot := &t.labels[len(name)%len(t.labels)]
+	known := slot.Load()
+	if known != nil && known.Text == name {
+		return known
+	}
 	domain := t.domain.Load()
 	if domain == nil {
 		domain = engine.Default.Domain(t.scope.Name)
 		t.domain.Store(domain)
 	}
-	return engine.Default.Label(domain, name)
+	label := engine.Default.Label(domain, name)
+	if known == nil && label.Listed {
+		slot.Store(label)
+	}
+	return label
 }

@@ -32,9 +32,10 @@ type entry struct {
 	sent, queued bool
 }
 
-func newEntry(e *engine.Event) entry {
-	own := hasOwnSpan(&e.IDs)
-	return entry{start: e.Start, label: e.Label, span: e.IDs.Span, used: true, ownSpan: own, exported: own && e.IDs.Sampled}
+// init fills a zero entry.
+func (e *entry) init(from *engine.Event, d *detail) {
+	e.start, e.label, e.detail, e.span = from.Start, from.Label, d, from.IDs.Span
+	e.used, e.ownSpan, e.exported = true, hasOwnSpan(&from.IDs), isExported(&from.IDs)
 }
 
 // name returns the last name that the range was given.
@@ -120,7 +121,7 @@ func (t *entries) all(yield func(int32, *entry) bool) {
 
 func (t *entries) needsChunk() bool { return t.firstFree == 0 && t.last%chunkSize == 0 }
 
-func (t *entries) insert(parent int32, e *entry) ref {
+func (t *entries) insert(parent int32, from *engine.Event, d *detail) ref {
 	if t.needsChunk() {
 		if t.chunks == nil {
 			t.chunks, _ = chunkLists.Get().(*[]*chunk)
@@ -137,8 +138,9 @@ func (t *entries) insert(parent int32, e *entry) ref {
 	}
 	t.count++
 	t.lastSerial++
+	e := t.at(i)
+	e.init(from, d)
 	e.serial, e.parent = t.lastSerial, parent
-	*t.at(i) = *e
 
 	p := t.at(parent)
 	p.children++
@@ -176,8 +178,8 @@ func (t *entries) remove(i int32) {
 // clear gives up every entry but the root.
 func (t *entries) clear() {
 	if t.chunks != nil {
-		for _, c := range *t.chunks {
-			*c = chunk{}
+		for i, c := range *t.chunks {
+			clear(c[:min(chunkSize, int(t.last)-i*chunkSize)])
 			chunks.Put(c)
 		}
 		if cap(*t.chunks) <= pooledList {

@@ -22,7 +22,7 @@ const (
 	recentRequests = 4096
 	tailRequests   = 40
 	// recheckEvery is how often the threshold is found again.
-	recheckEvery = 16
+	recheckEvery = 32
 	// The first requests of a name are all learnt from, and then one in learnEvery.
 	learnFirst = 32
 	learnEvery = 16
@@ -34,6 +34,8 @@ type history struct {
 	seen   uint64
 	counts *[buckets]float32 // nil if no rule needs it
 	total  float64
+	// top is the highest bucket that was ever used.
+	top int
 	// threshold is 0 until there are enough requests to tell.
 	threshold time.Duration
 	usual     usualTimes
@@ -52,7 +54,9 @@ func (h *history) add(length time.Duration, percentile float64) (threshold time.
 	if h.counts == nil {
 		h.counts = new([buckets]float32)
 	}
-	h.counts[bucketOf(length)]++
+	bucket := bucketOf(length)
+	h.counts[bucket]++
+	h.top = max(h.top, bucket)
 	h.total++
 
 	tail := (100 - percentile) / 100
@@ -70,7 +74,7 @@ func (h *history) add(length time.Duration, percentile float64) (threshold time.
 
 // lengthWithTail returns the end of the first bucket above which there are at most that many requests.
 func (h *history) lengthWithTail(most float64) time.Duration {
-	i, above := buckets-1, 0.0
+	i, above := h.top, 0.0
 	for ; i > 0 && above+float64(h.counts[i]) <= most; i-- {
 		above += float64(h.counts[i])
 	}

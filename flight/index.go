@@ -7,10 +7,11 @@ import (
 )
 
 // held is every request that takes memory, of every recorder.
-var held index
+// It is made with the first recorder, as the collector would otherwise scan it in every program.
+var held = sync.OnceValue(func() *index { return &index{} })
 
 const (
-	indexBits = 13
+	indexBits = 12
 	// maxProbes bounds a search, when thousands of requests share one trace. The newest come first.
 	maxProbes = 64
 )
@@ -78,10 +79,11 @@ func (x *index) all(yield func(*request) bool) {
 // find returns the place of a span that rec holds, or the zero place.
 func (x *index) find(rec *recorder, trace [16]byte, span [8]byte) place {
 	r := x.bucketOf(trace, 0).first.Load()
-	for probes := 0; r != nil && probes < maxProbes; r, probes = r.next.Load(), probes+1 {
+	for probes := 0; r != nil && probes < maxProbes; r = r.next.Load() {
 		if r.recorder != rec || r.trace != trace {
 			continue
 		}
+		probes++
 		r.mu.Lock()
 		at, ok := r.findSpan(span)
 		r.mu.Unlock()

@@ -86,7 +86,7 @@ func letGoOldest() {
 		since clock.Tick
 	}
 	var victims []victim
-	for r := range held.all {
+	for r := range held().all {
 		r.mu.Lock()
 		switch {
 		case r.isSent():

@@ -83,7 +83,7 @@ func (p *provider) Shutdown(ctx context.Context) error {
 	limited, cancel := shutdown.Limit(ctx)
 	defer cancel()
 	stuck := p.recorder.sender.shutdown(limited)
-	for r := range held.all {
+	for r := range held().all {
 		if r.recorder == p.recorder {
 			r.free()
 		}

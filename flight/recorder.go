@@ -71,6 +71,9 @@ func (rec *recorder) BeginSpan(e *engine.Event, parent engine.State, start engin
 
 func hasOwnSpan(ids *payload.IDs) bool { return ids.Valid() && !ids.Borrowed }
 
+// isExported reports whether the SDK sends the range's span, whatever we decide.
+func isExported(ids *payload.IDs) bool { return ids.Sampled && hasOwnSpan(ids) }
+
 // above returns the place of a new range's parent, or the zero place. It is always in the
 // range's own trace.
 func (rec *recorder) above(e *engine.Event, parent engine.State) place {
@@ -82,7 +85,7 @@ func (rec *recorder) above(e *engine.Event, parent engine.State) place {
 	if span == [8]byte{} {
 		return place{}
 	}
-	return held.find(rec, e.IDs.Trace, span)
+	return held().find(rec, e.IDs.Trace, span)
 }
 
 func (rec *recorder) members(ranges []*engine.Range) (members []place) {

@@ -55,11 +55,11 @@ const maxBatches = 1000
 
 func newRequest(rec *recorder, e *engine.Event, start *engine.SpanStart, isBatch bool) *request {
 	r := &request{recorder: rec, ids: e.IDs, trace: e.IDs.Trace, rootSpan: start.Span, salt: rand.Uint64(), isBatch: isBatch, holders: 1}
-	r.root, r.count = newEntry(e), 1
+	r.count = 1
+	r.root.init(e, &r.rootDetail)
 	r.rootDetail.init(e, start, !r.root.exported)
-	r.root.detail = &r.rootDetail
 	if r.account.charge(requestBytes + r.rootDetail.bytes) {
-		held.add(r)
+		held().add(r)
 	} else {
 		r.freed = true
 		r.dropped.letGo()
@@ -69,12 +69,12 @@ func newRequest(rec *recorder, e *engine.Event, start *engine.SpanStart, isBatch
 
 // add gives a range an entry under parent, if it can. start is nil for a region.
 func (r *request) add(parent ref, e *engine.Event, start *engine.SpanStart) engine.State {
-	next := newEntry(e)
-	size := 0
-	if start != nil && !next.exported {
-		next.detail = &detail{}
-		next.detail.init(e, start, true)
-		size = next.detail.bytes
+	var d *detail
+	size, exported := 0, isExported(&e.IDs)
+	if start != nil && !exported {
+		d = &detail{}
+		d.init(e, start, true)
+		size = d.bytes
 	}
 	if !e.Label.Listed {
 		size += len(e.Label.Text)
@@ -85,8 +85,8 @@ func (r *request) add(parent ref, e *engine.Event, start *engine.SpanStart) engi
 		parent = r.betterParent(parent, e.IDs.ParentSpan())
 	}
 	state := place{r, parent}.inherited()
-	if r.makeRoom(parent.index, size, next.exported) {
-		state = place{r, r.insert(parent.index, &next)}.state()
+	if r.makeRoom(parent.index, size, exported) {
+		state = place{r, r.insert(parent.index, e, d)}.state()
 	}
 	r.mu.Unlock()
 	return state
@@ -237,7 +237,7 @@ func (r *request) freeAndUnlock() {
 	r.dropped.publish()
 	r.mu.Unlock()
 	if wasHeld {
-		held.remove(r)
+		held().remove(r)
 	}
 	for _, b := range batches {
 		b.batch.release()

@@ -11,14 +11,14 @@ func TestStopClosesItsOwnersRangesAndRefusesMore(t *testing.T) {
 	e, tool := withTool(t, roomy)
 	var ours, theirs Owner
 	open := []*Range{
-		begin(e, "theirs", Site{}, &theirs, nil), begin(e, "loose", Site{}, &ours, nil), begin(e, "pinned", Site{Pin: true}, &ours, nil),
+		begin(e, "theirs", &Site{}, &theirs, nil), begin(e, "loose", &Site{}, &ours, nil), begin(e, "pinned", &Site{Pin: true}, &ours, nil),
 	}
 	if err := e.Stop(&ours, false)(t.Context()); err != nil {
 		t.Error(err)
 	}
-	begin(e, "late", Site{}, &ours, nil).End()
-	begin(e, "late", Site{Pin: true}, &ours, nil).End()
-	begin(e, "unowned", Site{Pin: true}, nil, nil).End()
+	begin(e, "late", &Site{}, &ours, nil).End()
+	begin(e, "late", &Site{Pin: true}, &ours, nil).End()
+	begin(e, "unowned", &Site{Pin: true}, nil, nil).End()
 	for _, r := range open {
 		r.End()
 	}
@@ -31,7 +31,7 @@ func TestStopWaitsForOtherGoroutinesAndNamesWhatStaysOpen(t *testing.T) {
 	begun, leave, left := make(chan struct{}), make(chan struct{}), make(chan struct{})
 	go func() {
 		defer close(left)
-		defer begin(e, "busy", Site{Pin: true}, &o, nil).End()
+		defer begin(e, "busy", &Site{Pin: true}, &o, nil).End()
 		close(begun)
 		<-leave
 	}()
@@ -52,22 +52,22 @@ func TestStopWaitsForOtherGoroutinesAndNamesWhatStaysOpen(t *testing.T) {
 func TestUnownedRangesResumeAfterTheLastStop(t *testing.T) {
 	e, tool := withTool(t, roomy)
 	settle := e.Stop(&Owner{}, true)
-	begin(e, "during", Site{}, nil, nil).End()
+	begin(e, "during", &Site{}, nil, nil).End()
 	if err := settle(t.Context()); err != nil {
 		t.Error(err)
 	}
 	for e.pauses.Load() > 0 {
 		time.Sleep(10 * time.Millisecond)
 	}
-	begin(e, "after", Site{}, nil, nil).End()
+	begin(e, "after", &Site{}, nil, nil).End()
 	tool.want(t, "flush after[ ]")
 }
 
 func TestDetachEndsEverything(t *testing.T) {
 	e, tool := withTool(t, roomy)
-	loose, pinned := begin(e, "loose", Site{}, &Owner{}, nil), begin(e, "pinned", Site{Pin: true}, nil, nil)
+	loose, pinned := begin(e, "loose", &Site{}, &Owner{}, nil), begin(e, "pinned", &Site{Pin: true}, nil, nil)
 	e.detach(t.Context())
-	begin(e, "late", Site{}, nil, nil).End()
+	begin(e, "late", &Site{}, nil, nil).End()
 	loose.End()
 	pinned.End()
 	tool.want(t, "loose[ pinned( ] ) flush")

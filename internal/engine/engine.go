@@ -64,15 +64,21 @@ func (e *Engine) Idle() bool { return e.idle.Load() }
 func (e *Engine) Wants(site *Site) bool { return !e.Idle() && e.current().want(site) }
 
 func (l *listeners) want(site *Site) bool {
-	if len(l.tools) > 0 && !site.SpanOnly {
-		return true
-	}
+	return len(l.tools) > 0 && !site.SpanOnly || site.wantedByAll.Load() == l || l.askObservers(site)
+}
+
+// askObservers reports whether any wants the site, and saves asking again if all do.
+func (l *listeners) askObservers(site *Site) bool {
+	wanting := 0
 	for i := range l.observers {
 		if l.observers[i].Enabled(site) {
-			return true
+			wanting++
 		}
 	}
-	return false
+	if wanting > 0 && wanting == len(l.observers) {
+		site.wantedByAll.Store(l)
+	}
+	return wanting > 0
 }
 
 // WantsMarks reports whether any tool or observer would take a mark.

@@ -19,6 +19,9 @@ type Site struct {
 	// SpanOnly is for spans that no tool or timeline should show: those that a scope
 	// filter refused, and those that describe the past.
 	SpanOnly bool
+
+	// wantedByAll is the last set of listeners whose observers all said that they want it.
+	wantedByAll atomic.Pointer[listeners]
 }
 
 // Owner stands for the provider that a range belongs to. The zero Owner is ready.

@@ -98,9 +98,9 @@ func observed() (*Engine, *fakeObserver) {
 	return e, o
 }
 
-func begin(e *Engine, name string, site Site, owner *Owner, parent *Range) *Range {
+func begin(e *Engine, name string, site *Site, owner *Owner, parent *Range) *Range {
 	site.Name = name
-	r := &Range{Event: Event{Label: e.FixedLabel(e.Domain(""), name), Site: &site, Owner: owner}}
+	r := &Range{Event: Event{Label: e.FixedLabel(e.Domain(""), name), Site: site, Owner: owner}}
 	e.Begin(r, parent, nil)
 	return r
 }

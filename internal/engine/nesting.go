@@ -11,8 +11,9 @@ const (
 	MaxRegionDepth = 1024
 
 	// The table has room for about 50,000 goroutines that are inside a region at once.
-	bucketBits = 14
-	bucketSize = 8
+	bucketBits  = 14
+	bucketSize  = 8
+	pageBuckets = 32
 )
 
 // openRegions belongs to the process and not to an engine, as the goroutines do.
@@ -21,35 +22,70 @@ var openRegions nestTable
 // nestTable finds a goroutine's open regions, with no lock and no allocation. A
 // goroutine holds a nest only while it has one open. If its bucket is full, or
 // goroutines cannot be told apart, its regions are siblings.
-type nestTable [1 << bucketBits][bucketSize]nest
+//
+// Its pages are made at first use, as the collector would otherwise scan them in every program.
+type nestTable [1 << bucketBits / pageBuckets]atomic.Pointer[[pageBuckets]nestBucket]
 
-// nest is one goroutine's open regions. Only the holder touches top.
+type nestBucket [bucketSize]nest
+
+// bucketOf returns nil if the bucket has never been used, unless create is set.
+func (t *nestTable) bucketOf(id goroutine.ID, create bool) *nestBucket {
+	if id == goroutine.Unknown {
+		return nil
+	}
+	i := id.Hash(bucketBits)
+	page := &t[i/pageBuckets]
+	if page.Load() == nil {
+		if !create {
+			return nil
+		}
+		page.CompareAndSwap(nil, new([pageBuckets]nestBucket))
+	}
+	return &page.Load()[i%pageBuckets]
+}
+
+// nest is one goroutine's open regions. Only the holder touches the frames.
 type nest struct {
 	holder atomic.Uintptr
 	top    *frame
+	// spare saves a loop of regions the way to the pool.
+	spare *frame
 }
 
-// find returns the nest that id holds, or else nil and a free one if there is any.
-func (t *nestTable) find(id goroutine.ID) (held, free *nest) {
-	if id == goroutine.Unknown {
-		return nil, nil
-	}
-	bucket := &t[id.Hash(bucketBits)]
-	for i := bucketSize - 1; i >= 0; i-- {
-		switch goroutine.ID(bucket[i].holder.Load()) {
-		case id:
-			return &bucket[i], nil
-		case goroutine.Unknown:
-			free = &bucket[i]
+// find returns the nest that id holds, or nil. b may be nil.
+func (b *nestBucket) find(id goroutine.ID) *nest {
+	if b != nil {
+		for i := range b {
+			if goroutine.ID(b[i].holder.Load()) == id {
+				return &b[i]
+			}
 		}
 	}
-	return nil, free
+	return nil
+}
+
+// take gives id a free nest, or returns nil. b may be nil.
+func (b *nestBucket) take(id goroutine.ID) *nest {
+	if b != nil {
+		for i := range b {
+			if b[i].holder.CompareAndSwap(uintptr(goroutine.Unknown), uintptr(id)) {
+				return &b[i]
+			}
+		}
+	}
+	return nil
+}
+
+// current returns the calling goroutine's nest, or nil.
+func (t *nestTable) current() *nest {
+	id := goroutine.Current()
+	return t.bucketOf(id, false).find(id)
 }
 
 // around returns the calling goroutine's innermost open region whose context has that
 // range and span, or nil. A region of another request is never returned.
 func (t *nestTable) around(in *Range, span [8]byte) *frame {
-	if held, _ := t.find(goroutine.Current()); held != nil {
+	if held := t.current(); held != nil {
 		return held.around(in, span)
 	}
 	return nil
@@ -64,22 +100,21 @@ func (n *nest) around(in *Range, span [8]byte) *frame {
 	return nil
 }
 
-// push adds f to the regions of the calling goroutine, and returns the one that it is in, or nil.
-func (t *nestTable) push(id goroutine.ID, f *frame) (around *frame) {
-	n, free := t.find(id)
-	for n == nil {
-		if free == nil {
-			return nil
-		}
-		if free.holder.CompareAndSwap(uintptr(goroutine.Unknown), uintptr(id)) {
-			n = free
-		} else {
-			_, free = t.find(id)
-		}
+// hold returns the nest of the calling goroutine, which takes one if it has none. It returns
+// nil if none is free. Push a frame on the result.
+func (t *nestTable) hold(id goroutine.ID) *nest {
+	bucket := t.bucketOf(id, true)
+	if n := bucket.find(id); n != nil {
+		n.dropEnded()
+		return n
 	}
-	n.dropEnded()
+	return bucket.take(id)
+}
+
+// push adds f, and returns the region that it is in, or nil.
+func (n *nest) push(f *frame) (around *frame) {
 	around = n.around(f.in, f.IDs.Span)
-	f.nest, f.below, f.depth = n, n.top, 0
+	f.below, f.depth = n.top, 0
 	if n.top != nil {
 		f.depth = n.top.depth + 1
 	}
@@ -105,7 +140,7 @@ func (n *nest) dropEnded() {
 	for n.top != nil && n.top.Ended() {
 		f := n.top
 		n.top = f.below
-		f.recycle()
+		f.recycle(n)
 	}
 }
 

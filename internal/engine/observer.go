@@ -122,11 +122,15 @@ func (e *Engine) Observe(o Observer) (remove func()) {
 	})
 }
 
+func (r *Range) wantedBy(o *listener) bool {
+	return r.Site.wantedByAll.Load() == r.listeners || o.Enabled(r.Site)
+}
+
 func (r *Range) state(i int) *State {
 	if i == 0 {
 		return &r.firstState
 	}
-	return &r.otherStates[i-1]
+	return &(*r.otherStates)[i-1]
 }
 
 // StateOf returns what o gave for r, or for the nearest range above that it wanted.
@@ -157,8 +161,9 @@ func (r *Range) States(yield func(State) bool) {
 // beginObservers stamps r and tells the observers. start is nil for a region.
 func (r *Range) beginObservers(parent *Range, start *SpanStart) {
 	observers := r.listeners.observers
-	if others := len(observers) - 1; others > len(r.otherStates) {
-		r.otherStates = make([]State, others)
+	if others := len(observers) - 1; others > 0 && (r.otherStates == nil || others > len(*r.otherStates)) {
+		states := make([]State, others)
+		r.otherStates = &states
 	}
 	r.Start = clock.Now()
 	if parent != nil && parent.Start >= r.Start {
@@ -173,7 +178,7 @@ func (r *Range) beginObservers(parent *Range, start *SpanStart) {
 			state = parent.StateOf(o.Observer)
 		}
 		switch {
-		case !o.Enabled(r.Site): // its children will inherit the parent's
+		case !r.wantedBy(o): // its children will inherit the parent's
 		case start != nil && o.spans != nil:
 			state = o.spans.BeginSpan(&r.Event, state, *start)
 		default:
@@ -186,7 +191,7 @@ func (r *Range) beginObservers(parent *Range, start *SpanStart) {
 func (r *Range) endObservers() {
 	outcome := Outcome{End: max(clock.Now(), r.Start), Failed: codes.Code(r.status.Load()) == codes.Error}
 	for i := range r.listeners.observers {
-		if o := &r.listeners.observers[i]; o.Enabled(r.Site) {
+		if o := &r.listeners.observers[i]; r.wantedBy(o) {
 			o.End(*r.state(i), &r.Event, outcome)
 		}
 	}
@@ -207,7 +212,7 @@ func (r *Range) Update(call SpanCall) {
 		r.status.CompareAndSwap(old, uint32(call.Code))
 	}
 	for i := range r.listeners.observers {
-		if o := &r.listeners.observers[i]; o.spans != nil && o.Enabled(r.Site) {
+		if o := &r.listeners.observers[i]; o.spans != nil && r.wantedBy(o) {
 			o.spans.Update(*r.state(i), call)
 		}
 	}

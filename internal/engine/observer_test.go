@@ -26,12 +26,12 @@ func TestObserversComeAndGoIndependently(t *testing.T) {
 	e, first, second, third := New(BudgetFromEnv), &fakeObserver{}, &fakeObserver{}, &fakeObserver{refuses: "b"}
 	removeFirst := e.Observe(first)
 	e.Observe(third)
-	a := begin(e, "a", Site{}, nil, nil)
+	a := begin(e, "a", &Site{}, nil, nil)
 	e.Observe(second)
-	b := begin(e, "b", Site{}, nil, a)
+	b := begin(e, "b", &Site{}, nil, a)
 	removeFirst()
 	removeFirst()
-	c := begin(e, "c", Site{}, nil, b)
+	c := begin(e, "c", &Site{}, nil, b)
 	for _, r := range []*Range{c, b, a, a} {
 		r.End()
 	}
@@ -59,7 +59,7 @@ func TestOutcomeFollowsTheSDKsOrderOfStatus(t *testing.T) {
 		">a a!": {codes.Error, codes.Unset}, ">a a.": {codes.Error, codes.Ok, codes.Error},
 	} {
 		e, o := observed()
-		r := begin(e, "a", Site{}, nil, nil)
+		r := begin(e, "a", &Site{}, nil, nil)
 		for _, code := range calls {
 			r.Update(SpanCall{Kind: SetStatus, Code: code})
 		}

@@ -21,7 +21,7 @@ type Range struct {
 
 	listeners   *listeners // who listened at Begin
 	firstState  State
-	otherStates []State
+	otherStates *[]State
 
 	// In the tools, a range is either on a thread's stack or loose.
 	stack    *stack

@@ -32,29 +32,46 @@ var frames = sync.Pool{New: func() any {
 	return f
 }}
 
+// newFrame takes the nest's spare frame, if n is not nil and has one.
+func newFrame(n *nest) (f *frame) {
+	if n != nil && n.spare != nil {
+		f, n.spare = n.spare, nil
+		return f
+	}
+	f, _ = frames.Get().(*frame)
+	return f
+}
+
 // BeginRegion opens a region for all who listen. in is the range in the caller's
 // context, or nil, and ids are those of the span there.
 func (e *Engine) BeginRegion(label *Label, site *Site, in *Range, ids *payload.IDs, track Track) Region {
-	f, _ := frames.Get().(*frame)
-	f.Label, f.Site, f.Track, f.Owner = label, site, track, nil
-	f.IDs = payload.IDs{Trace: ids.Trace, Span: ids.Span, Sampled: ids.Sampled, Borrowed: ids.Valid()}
+	l, id := e.current(), goroutine.Current()
+	var n *nest
+	if len(l.observers) > 0 {
+		n = openRegions.hold(id)
+	}
+	f := newFrame(n)
+	f.Label, f.Site, f.Track, f.listeners, f.in, f.nest = label, site, track, l, in, n
+	// Field by field, here and in the observers: a copy of a struct just written stalls the processor.
+	f.IDs.Trace, f.IDs.Span, f.IDs.Sampled, f.IDs.Borrowed = ids.Trace, ids.Span, ids.Sampled, ids.Valid()
 	if in != nil {
 		f.Owner = in.Owner
 	}
-	f.listeners, f.in, f.nest = e.current(), in, nil
-	region := Region{frame: f, turn: f.turn.Add(1), goroutine: goroutine.Current()}
+	turn := f.turn.Add(1)
 
-	if len(f.listeners.tools) > 0 {
+	if len(l.tools) > 0 {
 		e.beginInTools(&f.Range)
 	}
-	if len(f.listeners.observers) > 0 {
-		parent := in
-		if around := openRegions.push(region.goroutine, f); around != nil {
+	parent := in
+	if n != nil {
+		if around := n.push(f); around != nil {
 			parent = &around.Range
 		}
+	}
+	if len(l.observers) > 0 {
 		f.beginObservers(parent, nil)
 	}
-	return region
+	return Region{f, turn, id}
 }
 
 // Open reports whether there is anything for End to do. It can be inlined.
@@ -74,16 +91,23 @@ func (r Region) End() {
 	if f.nest != nil {
 		f.nest.unwind()
 	} else {
-		f.recycle()
+		f.recycle(nil)
 	}
 }
 
-func (f *frame) recycle() {
+// recycle makes an ended frame n's spare, or gives it to the pool. n may be nil.
+func (f *frame) recycle(n *nest) {
 	if f.flags.Load() != 0 {
 		return
 	}
 	if f.stack != nil || f.loose != nil {
 		f.stack, f.loose = nil, nil
 	}
-	frames.Put(f)
+	// A spare may wait for ever, and must keep no request alive.
+	f.in, f.Owner, f.below, f.firstState.Holder = nil, nil, nil, nil
+	if n != nil && n.spare == nil && f.otherStates == nil {
+		n.spare = f
+	} else {
+		frames.Put(f)
+	}
 }

@@ -15,7 +15,7 @@ func needGoroutines(t *testing.T) {
 
 func wantNoNest(t *testing.T) {
 	t.Helper()
-	if held, _ := openRegions.find(goroutine.Current()); held != nil {
+	if held := openRegions.current(); held != nil {
 		t.Error("the goroutine still holds a nest")
 	}
 }
@@ -23,13 +23,13 @@ func wantNoNest(t *testing.T) {
 func TestRegionsNestByGoroutineAndContext(t *testing.T) {
 	needGoroutines(t)
 	e, o := observed()
-	request, other := begin(e, "request", Site{}, nil, nil), begin(e, "other", Site{}, nil, nil)
+	request, other := begin(e, "request", &Site{}, nil, nil), begin(e, "other", &Site{}, nil, nil)
 	a := region(e, "a", request)
 	elsewhere(func() { region(e, "beside", request).End() })
 	foreign := region(e, "foreign", other)
 	region(e, "b", request).End()
 	foreign.End()
-	span := begin(e, "span", Site{}, nil, request)
+	span := begin(e, "span", &Site{}, nil, request)
 	region(e, "c", span).End()
 	span.End()
 	a.End()
@@ -62,7 +62,7 @@ func TestRegionsThatNeverEndStayUnderTheCap(t *testing.T) {
 	for range 3*MaxRegionDepth + 1 {
 		open = append(open, region(e, "leak", nil))
 	}
-	if held, _ := openRegions.find(goroutine.Current()); held.top.depth != 0 || e.Stats().Misuse != 3 {
+	if held := openRegions.current(); held.top.depth != 0 || e.Stats().Misuse != 3 {
 		t.Errorf("%d deep, with %+v", held.top.depth, e.Stats())
 	}
 	for _, r := range open {
@@ -73,7 +73,7 @@ func TestRegionsThatNeverEndStayUnderTheCap(t *testing.T) {
 
 func TestFullBucketMakesSiblings(t *testing.T) {
 	needGoroutines(t)
-	bucket := &openRegions[goroutine.Current().Hash(bucketBits)]
+	bucket := openRegions.bucketOf(goroutine.Current(), true)
 	for i := range bucket {
 		bucket[i].holder.Store(1)
 		defer bucket[i].holder.Store(0)
@@ -87,7 +87,7 @@ func TestFullBucketMakesSiblings(t *testing.T) {
 
 func TestRegionThatStaysOnItsThreadIsNotReused(t *testing.T) {
 	e, tool := withTool(t, roomy)
-	a, inner := region(e, "a", nil), begin(e, "inner", Site{Pin: true}, nil, nil)
+	a, inner := region(e, "a", nil), begin(e, "inner", &Site{Pin: true}, nil, nil)
 	a.End()
 	b := region(e, "b", nil)
 	b.End()

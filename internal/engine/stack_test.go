@@ -13,9 +13,9 @@ func TestForcedPinsHaveABudgetOfTheirOwn(t *testing.T) {
 		"plain[ ] forced( nested( ) )": {Forced: 8, Coroutines: true}, "plain[ ] forced[ nested[ ] ]": {Coroutines: true},
 	} {
 		e, tool := withTool(t, b)
-		begin(e, "plain", Site{Pin: true}, nil, nil).End()
-		forced := begin(e, "forced", Site{Pin: true, ForcePin: true}, nil, nil)
-		begin(e, "nested", Site{Pin: true}, nil, nil).End()
+		begin(e, "plain", &Site{Pin: true}, nil, nil).End()
+		forced := begin(e, "forced", &Site{Pin: true, ForcePin: true}, nil, nil)
+		begin(e, "nested", &Site{Pin: true}, nil, nil).End()
 		forced.End()
 		tool.want(t, want)
 	}
@@ -24,12 +24,12 @@ func TestForcedPinsHaveABudgetOfTheirOwn(t *testing.T) {
 func TestRangesLeftByAnotherGoroutineAreClosedAndBlamed(t *testing.T) {
 	e, tool := withTool(t, roomy)
 	// As if this were another goroutine, which lost its lock and left the thread.
-	left := begin(e, "left", Site{Pin: true}, nil, nil)
+	left := begin(e, "left", &Site{Pin: true}, nil, nil)
 	left.pinnedBy = goroutine.Current() + 1
 	runtime.UnlockOSThread()
 	defer runtime.UnlockOSThread()
 
-	begin(e, "innocent", Site{Pin: true}, nil, nil).End()
+	begin(e, "innocent", &Site{Pin: true}, nil, nil).End()
 	left.End()
 	tool.want(t, "left( ) innocent( )")
 	if s := e.Stats(); s.Pinned != 0 || s.Misuse != 1 {

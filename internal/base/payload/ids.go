@@ -14,12 +14,26 @@ type IDs struct {
 }
 
 // IDsOf returns the ids of a span, with no parent. They are zero if it is not valid.
-func IDsOf(sc trace.SpanContext) IDs {
-	ids := IDs{Trace: sc.TraceID(), Span: sc.SpanID(), Sampled: sc.IsSampled()}
-	if !ids.Valid() || ids.Trace == [16]byte{} {
-		return IDs{}
-	}
+func IDsOf(sc trace.SpanContext) (ids IDs) {
+	ids.Set(&sc, &trace.SpanContext{})
 	return ids
+}
+
+// Set fills zero IDs with those of a span and of its parent. They stay zero if the span is
+// not valid. A span that has its parent's id, as a no-op tracer's does, is borrowed.
+func (ids *IDs) Set(own, parent *trace.SpanContext) {
+	traceID, spanID := own.TraceID(), own.SpanID()
+	if traceID == (trace.TraceID{}) || spanID == (trace.SpanID{}) {
+		return
+	}
+	ids.Trace, ids.Span, ids.Sampled = traceID, spanID, own.IsSampled()
+	switch {
+	case parent.TraceID() != traceID:
+	case parent.SpanID() == spanID:
+		ids.Borrowed = true
+	default:
+		ids.Parent = parent.SpanID()
+	}
 }
 
 // Valid reports whether there is a span at all.

@@ -20,7 +20,7 @@ import (
 // wrappers to look for.
 
 // perRequest is how many ranges a request has. The cost of its root is spread over them.
-const perRequest = 100
+const perRequest = 1000
 
 var unsampled = sdktrace.WithSampler(sdktrace.NeverSample())
 

@@ -13,16 +13,18 @@ const (
 	// Goroutines take runs of entries, so that they seldom write to the same cache line.
 	runSize    = 64
 	cursorBits = 6
+	classes    = 2
 )
 
 // journal is a list with a cap, which many goroutines append to without a lock.
 // An entry is written once and then published; only its end time changes after.
 // Entries are not in order of time, and some may stay unwritten.
 type journal[T any] struct {
-	limit   int64
-	chunks  []atomic.Pointer[[chunkSize]entry[T]]
-	full    atomic.Bool
-	cursors [1 << cursorBits]cursor
+	limit  int64
+	chunks []atomic.Pointer[[chunkSize]entry[T]]
+	full   atomic.Bool
+	// cursors has a set for each class of entry, so that a run seldom mixes classes.
+	cursors [classes << cursorBits]cursor
 	// next is the start of the first run that nobody has.
 	next    atomic.Int64
 	dropped atomic.Int64
@@ -51,8 +53,8 @@ func (j *journal[T]) init(limit int) {
 }
 
 // reserve returns an entry to fill and publish, or nil if the journal is full.
-func (j *journal[T]) reserve() (*entry[T], int32) {
-	c := &j.cursors[goroutine.Current().Hash(cursorBits)]
+func (j *journal[T]) reserve(class uint64) (*entry[T], int32) {
+	c := &j.cursors[class<<cursorBits+goroutine.Current().Hash(cursorBits)]
 	i, ok := c.take(j.limit)
 	if !ok {
 		i, ok = j.refill(c)
@@ -84,9 +86,7 @@ func (j *journal[T]) refill(c *cursor) (int64, bool) {
 	}
 	spent := c.next.Load()
 	if first := j.next.Add(runSize) - runSize; first < j.limit {
-		if chunk := &j.chunks[first/chunkSize]; chunk.Load() == nil {
-			chunk.CompareAndSwap(nil, new([chunkSize]entry[T]))
-		}
+		loadOrMake(&j.chunks[first/chunkSize])
 		c.next.CompareAndSwap(spent, first+1) // if another was quicker, the rest of this run stays unwritten
 		return first, true
 	}
@@ -100,7 +100,7 @@ func (j *journal[T]) refill(c *cursor) (int64, bool) {
 }
 
 func (j *journal[T]) add(value T) int32 {
-	e, i := j.reserve()
+	e, i := j.reserve(0)
 	if e != nil {
 		e.value = value
 		e.publish()

@@ -11,7 +11,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
-	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/clock"
 	"github.com/rangebridge/rangebridge/internal/profile"
@@ -35,6 +34,7 @@ type Recorder struct {
 
 type contents struct {
 	ranges      journal[opening]
+	ids         idTable
 	kinds       kindTable
 	annotations journal[stamped[annotation]]
 	marks       journal[stamped[profile.Mark]]
@@ -52,9 +52,9 @@ type contents struct {
 // opening is the part of a range that is known at its start. It holds no pointer,
 // so the collector need not scan millions of them while the program runs.
 type opening struct {
-	start        clock.Tick
+	start clock.Tick
+	// kind is an index in the kinds. It is complemented if the range borrows its parent's ids.
 	kind, parent int32
-	ids          payload.IDs
 }
 
 // stamped is an item whose time is not yet converted.
@@ -73,6 +73,7 @@ func New(limit int, attributes bool) *Recorder {
 	b := &contents{textLimit: MaxText}
 	others := max(limit/5, min(limit, chunkSize))
 	b.ranges.init(limit)
+	b.ids = make(idTable, len(b.ranges.chunks))
 	b.annotations.init(limit)
 	b.marks.init(others)
 	b.samples.init(others)
@@ -103,12 +104,25 @@ func (r *Recorder) Begin(e *engine.Event, parent engine.State) engine.State {
 	if b == nil {
 		return engine.State{}
 	}
-	entry, i := b.ranges.reserve()
-	if entry != nil {
-		entry.value = opening{start: e.Start, kind: b.kindOf(e), parent: index(parent), ids: e.IDs}
-		entry.publish()
+	span, class := digest(&e.IDs), uint64(0)
+	borrows := e.IDs.Borrowed && index(parent) != profile.None && parent.Serial == span
+	if borrows {
+		class = 1
 	}
-	return engine.State{Index: i + 1}
+	entry, i := b.ranges.reserve(class)
+	if entry == nil {
+		return engine.State{}
+	}
+	o := &entry.value
+	o.start, o.kind, o.parent = e.Start, b.kindOf(e), index(parent)
+	if borrows {
+		o.kind = ^o.kind
+	} else {
+		ids := b.ids.at(i)
+		ids.Trace, ids.Span, ids.Parent, ids.Sampled, ids.Borrowed = e.IDs.Trace, e.IDs.Span, e.IDs.Parent, e.IDs.Sampled, e.IDs.Borrowed
+	}
+	entry.publish()
+	return engine.State{Index: i + 1, Serial: span}
 }
 
 // BeginSpan implements [engine.SpanObserver].

@@ -8,6 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/native/clock"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
@@ -80,25 +81,36 @@ func (m moves) to(i int32) int32 {
 }
 
 func (b *contents) collectRanges(p *profile.Profile, window stretch) moves {
-	order := make([]int32, 0, b.ranges.len())
+	type started struct {
+		at    clock.Tick
+		index int32
+	}
+	order := make([]started, 0, b.ranges.len())
 	for i, e := range b.ranges.all {
 		if e.value.start <= window.to {
-			order = append(order, i)
+			order = append(order, started{e.value.start, i})
 		}
 	}
-	slices.SortFunc(order, func(i, j int32) int {
-		return cmp.Or(cmp.Compare(b.ranges.at(i).value.start, b.ranges.at(j).value.start), cmp.Compare(i, j))
+	slices.SortFunc(order, func(a, b started) int {
+		if a.at != b.at {
+			return cmp.Compare(a.at, b.at)
+		}
+		return cmp.Compare(a.index, b.index)
 	})
 	moved, kinds := make(moves, b.ranges.len()), b.kinds.all()
 	p.Ranges = make([]profile.Range, len(order))
 	for to, from := range order {
-		e := b.ranges.at(from)
+		e, r := b.ranges.at(from.index), &p.Ranges[to]
 		end, done := e.endOr(window.to)
-		p.Ranges[to] = profile.Range{
-			Kind: kinds[e.value.kind], IDs: e.value.ids, Parent: moved.to(e.value.parent),
-			Start: window.offset(e.value.start), End: window.offset(end), Clipped: !done,
+		r.Kind, r.Parent = kinds[max(e.value.kind, ^e.value.kind)], moved.to(e.value.parent)
+		r.Start, r.End, r.Clipped = window.offset(e.value.start), window.offset(end), !done
+		if e.value.kind >= 0 {
+			r.IDs = *b.ids.at(from.index)
+		} else if r.Parent != profile.None {
+			above := &p.Ranges[r.Parent].IDs
+			r.IDs = payload.IDs{Trace: above.Trace, Span: above.Span, Sampled: above.Sampled, Borrowed: true}
 		}
-		moved[from] = int32(to) + 1
+		moved[from.index] = int32(to) + 1
 	}
 	return moved
 }
