@@ -4,8 +4,8 @@
 //
 // # Guards
 //
-// A [Guard] is a name and a level. Each timed run of it is a range. Guards are
-// off until SOT_EVENT_LEVEL reaches their level, and then cost a few nanoseconds.
+// A [Guard] is a name and a level. Each timed run of it is a range. A guard is off, and
+// costs a few nanoseconds, until SOT_EVENT_LEVEL reaches its level.
 //
 //	var decode = bridge.NewGuard("decode")
 //
@@ -15,16 +15,24 @@
 // [Wrap] and its relatives guard a whole function. If the level is off when they
 // are called, they return the function itself.
 //
+// [Guard.Region] is for work that is too fine for a span. A region allocates nothing, and
+// becomes a span only if package flight keeps its request.
+//
+//	defer layer.Region(ctx).End()
+//
 // A guarded range must end on the goroutine that began it, innermost first.
 // While a native tool is attached, that goroutine is pinned to its thread, since
 // the tools keep their stacks by thread. Give [WithoutPin] to ranges that wait.
+//
+// The runtime aborts if a pin crosses an iter.Pull iterator. So in a binary that links
+// iter.Pull, only guards with [WithPin] are pinned.
 //
 // # The provider
 //
 // [NewTracerProvider] stands in for the SDK's constructor, and [Mirror] wraps a
 // provider that you have. Every span from either is also a native range, sampled
-// or not, and may end anywhere. With no tool attached and no profiler window
-// open, callers get the inner provider's own spans.
+// or not, and may end anywhere. With no tool, window or flight recorder
+// listening, callers get the inner provider's own spans.
 //
 // # Ending
 //
@@ -33,5 +41,5 @@
 // os.Exit.
 //
 // Recording never returns an error. Problems go to otel.Handle, once for each
-// kind, and are counted in [Status].
+// kind and on a goroutine of the library's, and are counted in [Status].
 package bridge

@@ -3,6 +3,7 @@ package bridge_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
@@ -266,4 +268,25 @@ func TestOnlyANewNameMakesAMark(t *testing.T) {
 		marks = append(marks, m.Name)
 	}
 	testtool.Want(t, "marks", marks, []string{"renamed: b", "renamed: a"})
+}
+
+func TestEachWayOfFailingLeavesOneMark(t *testing.T) {
+	log := underNVTX(t, func() {
+		tp := bridge.NewTracerProvider(sdktrace.WithSampler(sdktrace.NeverSample()))
+		g := bridge.NewGuard("g", bridge.WithTracerProvider(tp))
+		_ = g.Do(background, func(context.Context) error { return context.Canceled })
+		_, span := g.Start(background)
+		span.SetStatus(codes.Error, "why")
+		span.End()
+		testtool.Want[any](t, "panic", panicOf(func() {
+			_, span := g.Start(background)
+			defer span.End()
+			panic("boom")
+		}), "boom")
+	}).NVTX
+	marked := map[string]int{}
+	for _, m := range log.Named("exception") {
+		marked[m.Fields["span_id"]]++
+	}
+	testtool.Want(t, "marks of each span", slices.Collect(maps.Values(marked)), []int{1, 1, 1})
 }

@@ -108,9 +108,10 @@ func (s *span) End(opts ...trace.SpanEndOption) {
 	}
 	// The SDK records a panic by recovering it, which works only in the very
 	// function that was deferred. So catch it here and raise it again for the SDK.
-	if observed || s.Span.IsRecording() {
+	if observed || s.isShown() || s.Span.IsRecording() {
 		if p := recover(); p != nil {
 			s.notePanic(p, opts)
+			s.markFailure()
 			if s.rng.End() {
 				defer s.Span.End(opts...)
 			}
@@ -140,6 +141,9 @@ func (s *span) SetAttributes(attrs ...attribute.KeyValue) {
 func (s *span) SetStatus(code codes.Code, description string) {
 	s.Span.SetStatus(code, description)
 	s.rng.Update(engine.SpanCall{Kind: engine.SetStatus, Code: code, Text: description})
+	if code == codes.Error {
+		s.markFailure()
+	}
 }
 
 func (s *span) AddEvent(name string, opts ...trace.EventOption) {
@@ -154,6 +158,7 @@ func (s *span) RecordError(err error, opts ...trace.EventOption) {
 	s.Span.RecordError(err, opts...)
 	if err != nil {
 		s.noteError(err, opts)
+		s.rng.NoteErrorMark()
 		s.mark(engine.Default.FixedLabel, payload.MarkError, payload.IDs{})
 	}
 }
@@ -176,6 +181,13 @@ func (s *span) SetName(name string) {
 	}
 	if clean != before {
 		s.mark(engine.Default.MarkLabel, payload.MarkRenamed+name, payload.IDs{})
+	}
+}
+
+// markFailure leaves a mark for an error status or a panic, unless an error has left one.
+func (s *span) markFailure() {
+	if s.isShown() && s.rng.NoteErrorMark() {
+		s.mark(engine.Default.FixedLabel, payload.MarkError, payload.IDs{})
 	}
 }
 

@@ -149,7 +149,7 @@ func (rec *recorder) keep(r *request) {
 	// A batch with no span goes by its parent's ids, and the mark would speak for the parent.
 	if e := engine.Default; e.WantsMarks() && hasOwnSpan(&r.ids) {
 		label := e.FixedLabel(e.Domain(""), payload.MarkKept)
-		e.Mark(nil, &engine.Mark{Event: engine.Event{Label: label, Site: &markSite, IDs: r.ids}})
+		e.Mark(nil, &engine.Mark{Event: engine.Event{Label: label, Site: &markSite, IDs: r.ids}, Link: r.ids})
 	}
 	for _, b := range batches {
 		rec.keep(b.batch)

@@ -113,6 +113,30 @@ func TestRegionsUnderEverythingAtOnce(t *testing.T) {
 		naps[m[1]], kept[m[1]] = time.Duration(testtool.Must(strconv.Atoi(m[2]))), m[3] == "true"
 	}
 
+	wantRegionsInTools(t, r, naps)
+
+	want := map[string]int{"request": 1, "request > layer": 21, "request > layer > sleep": 20}
+	check := func(when string) {
+		for trace := range naps {
+			if got := pathCounts(j.trace(t, trace)); kept[trace] && !maps.Equal(got, want) || !kept[trace] && len(got) > 0 {
+				t.Fatalf("%s, trace %s (kept: %v) has %v", when, trace, kept[trace], got)
+			}
+		}
+	}
+	check("from the program")
+	// Jaeger would hide a span that came twice, so look at what import sends too.
+	for _, s := range otlptest.ReadJSON(t, strings.NewReader(command(t, nil, "import", "-o", "-", r.export))) {
+		if s.Name != "native" && s.Name != "window" {
+			t.Fatalf("import repeats %+v", s)
+		}
+	}
+	command(t, j.env(), "import", r.export)
+	want["request > native"] = 1
+	check("after import")
+}
+
+// wantRegionsInTools takes the length of each trace's sleeps.
+func wantRegionsInTools(t *testing.T, r *report, naps map[string]time.Duration) {
 	layers, right := r.named("layer"), 0
 	for _, e := range r.named("sleep") {
 		trace := e.ids["trace_id"]
@@ -133,25 +157,6 @@ func TestRegionsUnderEverythingAtOnce(t *testing.T) {
 		}
 	}
 	testtool.Want(t, "right regions in ITT", right, 1280)
-
-	want := map[string]int{"request": 1, "request > layer": 21, "request > layer > sleep": 20}
-	check := func(when string) {
-		for trace := range naps {
-			if got := pathCounts(j.trace(t, trace)); kept[trace] && !maps.Equal(got, want) || !kept[trace] && len(got) > 0 {
-				t.Fatalf("%s, trace %s (kept: %v) has %v", when, trace, kept[trace], got)
-			}
-		}
-	}
-	check("from the program")
-	// Jaeger would hide a span that came twice, so look at what import sends too.
-	for _, s := range otlptest.ReadJSON(t, strings.NewReader(command(t, nil, "import", "-o", "-", r.export))) {
-		if s.Name != "native" && s.Name != "window" {
-			t.Fatalf("import repeats %+v", s)
-		}
-	}
-	command(t, j.env(), "import", r.export)
-	want["request > native"] = 1
-	check("after import")
 }
 
 // BenchmarkServer loads examples/server with the flight recorder off and on, in turns. Both sample 1%.

@@ -109,7 +109,7 @@ func (s *sink) Push(e *engine.Event) osthread.Undo {
 
 func (*sink) Pop(u osthread.Undo) { u.Run() }
 
-func (s *sink) Start(_ context.Context, e *engine.Event) engine.Handle {
+func (s *sink) Start(e *engine.Event) engine.Handle {
 	if s.overlap == C.RB_ITT_NO_OVERLAP {
 		s.noOverlap.Warnf("the ITT collector has no overlapped tasks, so it gets only pinned ranges, and not %q",
 			e.Label.Text)
@@ -120,7 +120,7 @@ func (s *sink) Start(_ context.Context, e *engine.Event) engine.Handle {
 
 func (s *sink) End(h engine.Handle) { s.courier.end(h.ID) }
 
-func (s *sink) Mark(_ context.Context, m *engine.Mark) {
+func (s *sink) Mark(m *engine.Mark) {
 	var task C.struct_rb_itt_task
 	s.describe(&task, &m.Event, &m.Link, rand.Uint64())
 	C.rb_itt_mark(&task)

@@ -75,7 +75,7 @@ func (s *sink) Push(e *engine.Event) osthread.Undo {
 
 func (*sink) Pop(u osthread.Undo) { u.Run() }
 
-func (s *sink) Start(_ context.Context, e *engine.Event) engine.Handle {
+func (s *sink) Start(e *engine.Event) engine.Handle {
 	return s.emit(C.RB_NVTX_START, e, nil)
 }
 
@@ -85,7 +85,7 @@ func (*sink) End(h engine.Handle) {
 	}
 }
 
-func (s *sink) Mark(_ context.Context, m *engine.Mark) { s.emit(C.RB_NVTX_MARK, &m.Event, &m.Link) }
+func (s *sink) Mark(m *engine.Mark) { s.emit(C.RB_NVTX_MARK, &m.Event, &m.Link) }
 
 func (s *sink) Count(c *engine.Counter, value int64) {
 	C.rb_nvtx_count(C.uintptr_t(c.Handle(s.slot, s, newCounter)), C.int64_t(value))

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -115,7 +116,7 @@ func TestAKeptRequestIsNotSentAgain(t *testing.T) {
 	root, guard, batch := span(0xa, 0xa1, 0xa0), span(0xa, 0xa2, 0xa1), span(0xb, 0xb2, 0xb1)
 	region := ids{Trace: 0xa, Span: 0xa2, Unsampled: true, Borrowed: true}
 	report := nsighttest.Write(t,
-		goThread.StartEnd("request", 100, 900, root), goThread.Mark("kept", 901, root), goThread.Mark("kept", 902, batch),
+		goThread.StartEnd("request", 100, 900, root), goThread.Kept(901, root), goThread.Kept(902, batch),
 		goThread.Push("guard", 110, 400, guard), goThread.Push("library", 120, 390),
 		goThread.Push("region", 130, 300, region), goThread.Push("in region", 140, 150), goThread.Kernel("gemm", 160, 500, 510),
 		helper.StartEnd("batch's request", 90, 800, span(0xb, 0xb1, 0)), helper.Push("batch", 500, 600, batch), helper.Push("in batch", 510, 520),
@@ -146,7 +147,9 @@ func TestASampledRequestThatWasKeptHasItsRegionsAlready(t *testing.T) {
 		goThread.Push("native", 120, 130)}
 	spans, _ := importedSpans(t, nsighttest.Write(t, statements...))
 	testtool.Want(t, "not kept", parentage(spans), "a/a1>region region>native")
-	spans, _ = importedSpans(t, nsighttest.Write(t, append(statements, goThread.Mark("kept", 201, requestA))...))
+	spans, _ = importedSpans(t, nsighttest.Write(t, append(slices.Clip(statements), goThread.Mark("kept", 201, requestA))...))
+	testtool.Want(t, "with a user's mark of that name", parentage(spans), "a/a1>region region>native")
+	spans, _ = importedSpans(t, nsighttest.Write(t, append(statements, goThread.Kept(201, requestA))...))
 	testtool.Want(t, "kept", parentage(spans), "a/a1>native")
 }
 

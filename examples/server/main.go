@@ -66,7 +66,7 @@ func serve(ctx context.Context, address string, faultEvery int) error {
 	defer model.stop()
 
 	mux := http.NewServeMux()
-	mux.Handle("POST /infer", otelhttp.NewHandler(infer(model), "infer"))
+	mux.Handle("POST /infer", otelhttp.NewHandler(infer(model), "POST /infer"))
 	mux.Handle("/debug/profile", until(ctx, profiler.Handler()))
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )
 
@@ -139,6 +140,6 @@ func (e *Engine) flushTools(ctx context.Context, tools []*Tool) {
 		defer cancel()
 	}
 	for _, t := range tools {
-		t.native.Flush(ctx, &Mark{Event: e.ownEvent(FlushName)})
+		t.native.Flush(ctx, &Mark{Event: e.ownEvent(payload.MarkFlush)})
 	}
 }

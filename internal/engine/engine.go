@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -127,7 +126,7 @@ func (e *Engine) gather() *listeners {
 // Mark hands an instant to all who listen. in is the range that it is in, or nil.
 func (e *Engine) Mark(in *Range, m *Mark) {
 	l := e.current()
-	e.unpinned.each(l.tools, func(_ int, n Native) { n.Mark(context.Background(), m) })
+	e.unpinned.each(l.tools, func(_ int, n Native) { n.Mark(m) })
 	for _, o := range l.observers {
 		if o.instants != nil {
 			o.instants.Mark(in.StateOf(o.Observer), *m)

@@ -40,17 +40,17 @@ func (f *fakeTool) Push(e *Event) osthread.Undo {
 	return osthread.Undo{Arg: uintptr(f.add("%s(", e.Label.Text))}
 }
 
-func (f *fakeTool) Start(_ context.Context, e *Event) Handle {
+func (f *fakeTool) Start(e *Event) Handle {
 	return Handle{ID: uint64(f.add("%s[", e.Label.Text))}
 }
 
-func (f *fakeTool) Pop(osthread.Undo)               { f.add(")") }
-func (f *fakeTool) End(Handle)                      { f.add("]") }
-func (f *fakeTool) Mark(_ context.Context, m *Mark) { f.add("%s!", m.Label.Text) }
-func (f *fakeTool) Flush(context.Context, *Mark)    { f.add("flush") }
-func (*fakeTool) Count(*Counter, int64)             {}
-func (*fakeTool) NameThread(string)                 {}
-func (*fakeTool) OpenWindow(*Event) func()          { return func() {} }
+func (f *fakeTool) Pop(osthread.Undo)            { f.add(")") }
+func (f *fakeTool) End(Handle)                   { f.add("]") }
+func (f *fakeTool) Mark(m *Mark)                 { f.add("%s!", m.Label.Text) }
+func (f *fakeTool) Flush(context.Context, *Mark) { f.add("flush") }
+func (*fakeTool) Count(*Counter, int64)          {}
+func (*fakeTool) NameThread(string)              {}
+func (*fakeTool) OpenWindow(*Event) func()       { return func() {} }
 
 func withTool(t *testing.T, b Budget) (*Engine, *fakeTool) {
 	t.Helper()

@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"context"
 	"math/rand/v2"
 	"sync"
 
@@ -48,7 +47,7 @@ func (set *looseSet) start(r *Range) *looseRange {
 	e, shard := r.listeners.engine, &set[rand.N(looseShards)]
 	l, _ := looseRanges.Get().(*looseRange)
 	*l = looseRange{started: started{Event: r.Event, listeners: r.listeners}, shard: shard, index: -1}
-	e.unpinned.each(r.listeners.tools, func(i int, n Native) { l.handles[i] = n.Start(context.Background(), &l.Event) })
+	e.unpinned.each(r.listeners.tools, func(i int, n Native) { l.handles[i] = n.Start(&l.Event) })
 
 	shard.Lock()
 	// A shutdown that began just now may have looked at this shard already.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/names"
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 )
 
 const (
@@ -48,8 +49,8 @@ func (t *nameTables) init() {
 	t.fixed.Cap, t.ranges.Cap, t.marks.Cap = MaxNames, MaxNames, MaxNames
 	t.fixed.kind, t.ranges.kind, t.marks.kind = "guard", "range", "mark"
 	// These must be registered, and the table may be full by the time they are needed.
-	findLabel(&t.fixed, &t.own, TriggerName)
-	findLabel(&t.fixed, &t.own, FlushName)
+	findLabel(&t.fixed, &t.own, payload.RangeWindow)
+	findLabel(&t.fixed, &t.own, payload.MarkFlush)
 }
 
 // Domain returns the domain of that name; "" gives [OwnDomain].

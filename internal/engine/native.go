@@ -15,11 +15,11 @@ type Native interface {
 	// runs the Undo itself.
 	Pop(u osthread.Undo)
 	// Start opens a range that may end anywhere.
-	Start(ctx context.Context, e *Event) Handle
+	Start(e *Event) Handle
 	// End closes a range. It is called once for each Start.
 	End(h Handle)
 	// Mark notes an instant.
-	Mark(ctx context.Context, m *Mark)
+	Mark(m *Mark)
 	// Count gives a counter's new value.
 	Count(c *Counter, value int64)
 	// NameThread names the calling thread.

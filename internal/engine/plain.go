@@ -75,7 +75,7 @@ func (t *Tool) Range(format string, args ...any) (end func()) {
 func (t *Tool) Mark(text string) {
 	if t.Native() != nil {
 		m := &Mark{Event: Event{Label: t.engine.MarkLabel(&t.engine.unnamed, text), Site: &scopedSite}}
-		t.engine.unpinned.each(t.plain.tools, func(_ int, n Native) { n.Mark(context.Background(), m) })
+		t.engine.unpinned.each(t.plain.tools, func(_ int, n Native) { n.Mark(m) })
 	}
 }
 

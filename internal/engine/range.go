@@ -37,6 +37,8 @@ const (
 	refunded
 	// shared says that another goroutine may be reading it, so it cannot be used again.
 	shared
+	// errorMarked says that the tools have had a mark for its failure.
+	errorMarked
 )
 
 func (r *Range) has(flag uint32) bool { return r.flags.Load()&flag != 0 }
@@ -124,6 +126,9 @@ func (r *Range) endPushed(turn uint64) bool {
 func (r *Range) pinnedByCaller() bool {
 	return r.pinnedBy == goroutine.Unknown || r.pinnedBy == goroutine.Current()
 }
+
+// NoteErrorMark reports whether r is about to get its first mark for a failure.
+func (r *Range) NoteErrorMark() (first bool) { return r.set(errorMarked) }
 
 // Ended reports whether End has been called.
 func (r *Range) Ended() bool { return r.turn.Load()%2 == 1 }

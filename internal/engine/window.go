@@ -2,16 +2,8 @@ package engine
 
 import (
 	"context"
-)
 
-// The names of the library's own events.
-const (
-	// TriggerName is the range that spans a window.
-	TriggerName = "window"
-	// FlushName is the mark that makes a tool write out what came before.
-	FlushName = "flush"
-	// OpenPrefix begins the mark left for a range that a window found open.
-	OpenPrefix = "open: "
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 )
 
 // OpenWindow asks the tools to collect, until the result is called.
@@ -20,7 +12,7 @@ func (e *Engine) OpenWindow() (closeWindow func()) {
 	if len(tools) == 0 {
 		return func() {}
 	}
-	trigger := e.ownEvent(TriggerName)
+	trigger := e.ownEvent(payload.RangeWindow)
 	closers := make([]func(), len(tools))
 	for i, t := range tools {
 		closers[i] = t.native.OpenWindow(&trigger)
@@ -49,9 +41,9 @@ func (e *Engine) markOpen(tools []*Tool) {
 		events = append(events, Event{Label: r.Label, Site: r.Site, IDs: r.IDs})
 	}
 	for _, open := range events {
-		open.Label = e.MarkLabel(open.Label.Domain, OpenPrefix+open.Label.Text)
+		open.Label = e.MarkLabel(open.Label.Domain, payload.MarkOpen+open.Label.Text)
 		for _, t := range tools {
-			t.native.Mark(context.Background(), &Mark{Event: open})
+			t.native.Mark(&Mark{Event: open})
 		}
 	}
 }

@@ -25,12 +25,23 @@ const (
 	KeyLinkSpan  = "link_span_id"
 )
 
-// The names of the marks that stand for calls on a span.
+// The names of the library's own events.
 const (
+	// RangeWindow is the range that spans a profiler window.
+	RangeWindow = "window"
+	// MarkLink and MarkError stand for a span's link, and for its error, error status or panic.
 	MarkLink  = "link"
 	MarkError = "exception"
-	// MarkRenamed is followed by the new name.
+	// MarkRenamed is followed by a span's new name.
 	MarkRenamed = "renamed: "
+	// MarkOpen is followed by the name of a range that a window found open.
+	MarkOpen = "open: "
+	// MarkFlush makes a tool write out what came before.
+	MarkFlush = "flush"
+	// MarkKept says that the flight recorder exported a request, sampled or not. It has the ids of
+	// the local root span, or of a batch that was sent with it. It also has them as its link, which
+	// tells it from a user's mark of the same name.
+	MarkKept = "kept"
 )
 
 // Record is the NVTX payload. Ids are hex, end in NUL, and are all zeros if absent.

@@ -5,11 +5,6 @@ import (
 	"strings"
 )
 
-// MarkKept is the mark of a request that the flight recorder kept, and that the
-// program has therefore exported, sampled or not. It has the ids of the request's
-// local root span, or those of a batch in another trace that was sent with it.
-const MarkKept = "kept"
-
 // TraceparentPrefix begins the name of a range by which another thread or process
 // joins a request. The value of a W3C traceparent header follows it.
 const TraceparentPrefix = "traceparent="

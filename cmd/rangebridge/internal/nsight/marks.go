@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/payload"
-	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
 // maxSharedNames caps the names of which renamed spans share one copy.
@@ -55,15 +54,15 @@ func parseMark(name, json string) parsedMark {
 	switch {
 	case !isOurs:
 		return parsedMark{}
+	case name == payload.MarkKept && link.Valid():
+		m.role = roleKept
 	case link.Valid():
 		m.role = roleLink
-	case name == engine.FlushName && !ids.Valid():
+	case name == payload.MarkFlush && !ids.Valid():
 		m.role = roleNone
-	case name == payload.MarkKept:
-		m.role = roleKept
 	case strings.HasPrefix(name, payload.MarkRenamed):
 		m.role = roleRename
-	case strings.HasPrefix(name, engine.OpenPrefix):
+	case strings.HasPrefix(name, payload.MarkOpen):
 		m.role = roleOpen
 	}
 	return m

@@ -89,7 +89,7 @@ func TestOpenPushesAreFoundOnAnyClock(t *testing.T) {
 func TestKeptSpansWhoseParentsMakeALoop(t *testing.T) {
 	thread := nsighttest.Thread{PID: 1, TID: 1}
 	one, two := nsighttest.IDs{Trace: 1, Span: 1, Parent: 2, Unsampled: true}, nsighttest.IDs{Trace: 1, Span: 2, Parent: 1, Unsampled: true}
-	r := open(t, thread.Push("one", 1, 2, one), thread.Push("two", 3, 4, two), thread.Mark("kept", 5, one),
+	r := open(t, thread.Push("one", 1, 2, one), thread.Push("two", 3, 4, two), thread.Kept(5, one),
 		thread.Push("same span id", 6, 7, nsighttest.IDs{Trace: 2, Span: 1, Unsampled: true}))
 	testtool.Want(t, "exported", []bool{r.Exported(0), r.Exported(1), r.Exported(2)}, []bool{true, true, false})
 }

@@ -113,6 +113,12 @@ func (t Thread) Mark(name string, at int, ids ...IDs) string {
 	return t.nvtx(34, name, at, "NULL", ids)
 }
 
+// Kept makes the flight recorder's mark, which links a span to itself.
+func (t Thread) Kept(at int, ids IDs) string {
+	link := fmt.Sprintf(`,"link_trace_id":"%032x","link_span_id":"%016x"}}`, ids.Trace, ids.Span)
+	return strings.Replace(t.Mark("kept", at, ids), "}}", link, 1)
+}
+
 func (t Thread) nvtx(eventType int, name string, start int, end string, ids []IDs) string {
 	json := "NULL"
 	for _, p := range ids {
