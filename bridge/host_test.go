@@ -169,6 +169,14 @@ func TestEndingWhileWorkersGoOn(t *testing.T) {
 						}
 					}()
 				}
+				// This one is sure to begin a span at any moment of the ending, and ends none.
+				go func() {
+					for tracer := tp.Tracer("t"); ; time.Sleep(10 * time.Microsecond) {
+						for range 5 {
+							tracer.Start(background, "endless")
+						}
+					}
+				}()
 				testtool.Await(t, "the workers", func() bool { return laps.Load() > 100 })
 				end(tp)
 			}, ending).NVTX.WantBalanced(t)

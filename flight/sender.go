@@ -23,6 +23,8 @@ const (
 	maxWaiting = 1 << 16
 	// flushEvery keeps a large request from overflowing the SDK's batcher, which queues 2,048 spans.
 	flushEvery = 1024
+	// flushRest is how long the sender goes without flushing once a flush has failed.
+	flushRest = 30 * time.Second
 )
 
 // sender makes the spans of kept requests, on a goroutine of its own.
@@ -39,9 +41,10 @@ type sender struct {
 	unsent int
 
 	// passing is held for the whole of a pass, and guards the rest.
-	passing   sync.Mutex
-	lingering []lingering
-	unflushed int
+	passing     sync.Mutex
+	lingering   []lingering
+	unflushed   int
+	flushFailed time.Time
 }
 
 // lingering is a request that has been sent, and may still gain ranges.
@@ -151,10 +154,13 @@ func (s *sender) send(spans []keptSpan) {
 	for i := range spans {
 		spans[i].replay(s.replay)
 		s.unflushed++
-		if s.unflushed == flushEvery {
-			s.unflushed = 0
-			// The processors report their own losses.
-			_ = s.replay.ForceFlush(shutdown.WithYield(context.Background(), s.stopping))
+		if s.unflushed < flushEvery {
+			continue
+		}
+		s.unflushed = 0
+		// The processors report their own losses. While they fail, waiting for them saves nothing.
+		if time.Since(s.flushFailed) > flushRest && s.replay.ForceFlush(shutdown.WithYield(context.Background(), s.stopping)) != nil {
+			s.flushFailed = time.Now()
 		}
 	}
 }

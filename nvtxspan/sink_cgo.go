@@ -118,16 +118,11 @@ func (s *sink) Flush(ctx context.Context, last *engine.Mark) {
 func (s *sink) emit(call C.int, e *engine.Event, link *payload.IDs) engine.Handle {
 	domain, name := e.Label.Handles(s.slot, s)
 	var ids payload.Record
-	event := C.struct_rb_nvtx_event{
-		slot:        call,
-		color:       C.uint32_t(e.Site.Color),
-		category:    C.uint32_t(e.Site.Category),
-		domain:      C.uintptr_t(domain),
-		name:        C.uintptr_t(name),
-		text_length: C.size_t(len(e.Label.Text)),
-		fields:      C.size_t(ids.Fill(&e.IDs, link)),
-		span_id:     C.uint64_t(binary.BigEndian.Uint64(e.IDs.Span[:])),
-	}
+	// Field by field, as a literal would be built and then copied.
+	var event C.struct_rb_nvtx_event
+	event.slot, event.color, event.category = call, C.uint32_t(e.Site.Color), C.uint32_t(e.Site.Category)
+	event.domain, event.name, event.text_length = C.uintptr_t(domain), C.uintptr_t(name), C.size_t(len(e.Label.Text))
+	event.fields, event.span_id = C.size_t(ids.Fill(&e.IDs, link)), C.uint64_t(binary.BigEndian.Uint64(e.IDs.Span[:]))
 	outcome := C.rb_nvtx_emit(&event, chars(e.Label.Text), (*C.char)(unsafe.Pointer(&ids)))
 	if !outcome.sent {
 		return engine.Handle{}

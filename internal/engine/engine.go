@@ -49,7 +49,7 @@ type listeners struct {
 // New returns an engine with no listeners. budget is asked when first needed.
 func New(budget func() Budget) *Engine {
 	e := &Engine{}
-	e.pins.budget = sync.OnceValue(func() *Budget { return e.pins.start(budget()) })
+	e.pins.readBudget = budget
 	e.unpinned.init()
 	e.nameTables.init()
 	return e

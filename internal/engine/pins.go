@@ -15,8 +15,10 @@ import (
 // pins counts the pinned goroutines, and keeps them inside both the budget and the
 // program's own limit on threads.
 type pins struct {
-	budget func() *Budget
-	taken  atomic.Int64
+	readBudget  func() Budget
+	reading     sync.Once
+	knownBudget atomic.Pointer[Budget]
+	taken       atomic.Int64
 
 	// highest is the most that were ever taken. Only a new high needs a new thread.
 	highest atomic.Int64
@@ -28,13 +30,20 @@ type pins struct {
 	unsafe, spent diag.Once
 }
 
-// start runs once, before the first pin.
-func (p *pins) start(b Budget) *Budget {
-	if b.Problem != nil {
-		diag.Warnf("%w", b.Problem)
+// budget reads the setting at its first call, which may block.
+func (p *pins) budget() *Budget {
+	if b := p.knownBudget.Load(); b != nil {
+		return b
 	}
-	p.room.Store(math.MaxInt32)
-	return &b
+	p.reading.Do(func() {
+		b := p.readBudget()
+		if b.Problem != nil {
+			diag.Warnf("%w", b.Problem)
+		}
+		p.room.Store(math.MaxInt32)
+		p.knownBudget.Store(&b)
+	})
+	return p.knownBudget.Load()
 }
 
 // most returns how many goroutines ordinary guards may pin.

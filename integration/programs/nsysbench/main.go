@@ -42,6 +42,12 @@ func main() {
 
 	cases := []bench.Case{
 		{Name: "guard-under-nsys", Floor: func(n int) { bare(n); loop(n) }, Ours: bench.Ranges(ctx, guard)},
+		{Name: "guard-vs-span-and-cgo-call", Floor: func(n int) {
+			for range n {
+				bare(1)
+				loop(1)
+			}
+		}, Ours: bench.Ranges(ctx, guard)},
 		{Name: "region-under-nsys", Floor: binding, Ours: bench.Regions(parent, guard)},
 		{Name: "fine-range-vs-C-loop", Floor: loop, Ours: bench.Ranges(parent, fine)},
 		{Name: "fine-range-vs-binding", Floor: binding, Ours: bench.Ranges(parent, fine)},

@@ -11,9 +11,7 @@ func BenchmarkHex(b *testing.B) {
 	ids := IDs{Trace: [16]byte{0x54, 0x60, 0x2c, 0xc1}, Span: [8]byte{0x6e, 0x9d}, Parent: [8]byte{0xa9, 0xb0}}
 	b.Run("putHex", func(b *testing.B) {
 		for b.Loop() {
-			putHex(r.trace[:], ids.Trace[:])
-			putHex(r.span[:], ids.Span[:])
-			putHex(r.parent[:], ids.Parent[:])
+			r.Fill(&ids, nil)
 		}
 	})
 	b.Run("encoding/hex", func(b *testing.B) {

@@ -80,9 +80,8 @@ const RangeFields = 6
 // Fill sets a zero Record, and returns how many of [Fields] it used. link may be nil.
 func (r *Record) Fill(ids, link *IDs) int {
 	r.version = Version
-	putHex(r.trace[:], ids.Trace[:])
-	putHex(r.span[:], ids.Span[:])
-	putHex(r.parent[:], ids.Parent[:])
+	putIDs(&r.trace, &r.span, ids)
+	putHex((*[16]byte)(r.parent[:]), &ids.Parent)
 	if ids.Sampled {
 		r.sampled = 1
 	}
@@ -92,22 +91,32 @@ func (r *Record) Fill(ids, link *IDs) int {
 	if link == nil || !link.Valid() {
 		return RangeFields
 	}
-	putHex(r.linkTrace[:], link.Trace[:])
-	putHex(r.linkSpan[:], link.Span[:])
+	putIDs(&r.linkTrace, &r.linkSpan, link)
 	return len(Fields)
 }
 
-// putHex does four bytes at a time, since it is on the path of every range.
-func putHex(text, id []byte) {
+// putHex writes eight bytes as sixteen digits. It is on the path of every range.
+func putHex(text *[16]byte, id *[8]byte) {
+	x := binary.BigEndian.Uint64(id[:])
+	binary.BigEndian.PutUint64(text[:8], hexDigits(x>>32))
+	binary.BigEndian.PutUint64(text[8:], hexDigits(x&0xffffffff))
+}
+
+// hexDigits turns four bytes into eight digits, all at once.
+func hexDigits(x uint64) uint64 {
 	const ones = 0x0101010101010101
-	for ; len(id) >= 4; text, id = text[8:], id[4:] {
-		x := uint64(binary.BigEndian.Uint32(id))
-		x = (x | x<<16) & 0x0000ffff0000ffff
-		x = (x | x<<8) & 0x00ff00ff00ff00ff
-		x = (x | x<<4) & (0x0f * ones) // a digit in each byte
-		letters := (x + 6*ones) >> 4 & ones
-		binary.BigEndian.PutUint64(text, x+'0'*ones+letters*('a'-'9'-1))
-	}
+	x = (x | x<<16) & 0x0000ffff0000ffff
+	x = (x | x<<8) & 0x00ff00ff00ff00ff
+	x = (x | x<<4) & (0x0f * ones) // a digit in each byte
+	letters := (x + 6*ones) >> 4 & ones
+	return x + '0'*ones + letters*('a'-'9'-1)
+}
+
+// putIDs writes a trace id and a span id.
+func putIDs(trace *[33]byte, span *[17]byte, ids *IDs) {
+	putHex((*[16]byte)(trace[:]), (*[8]byte)(ids.Trace[:]))
+	putHex((*[16]byte)(trace[16:]), (*[8]byte)(ids.Trace[8:]))
+	putHex((*[16]byte)(span[:]), &ids.Span)
 }
 
 // MaxText bounds what [AppendText] adds. It is also what VTune shows of a string.

@@ -29,8 +29,9 @@ func TestParseLeavesOthersAlone(t *testing.T) {
 
 func TestEveryByteInHex(t *testing.T) {
 	for b := range 256 {
-		id, text := []byte{byte(b), 0xf0, 0x9a, byte(255 - b)}, make([]byte, 8)
-		if putHex(text, id); string(text) != fmt.Sprintf("%x", id) {
+		id, text := [8]byte{byte(b), 0xf0, 0x9a, byte(255 - b), byte(b), 1, 0x23, byte(b * 7)}, [16]byte{}
+		putHex(&text, &id)
+		if string(text[:]) != fmt.Sprintf("%x", id) {
 			t.Errorf("%x gives %s", id, text)
 		}
 	}
