@@ -64,6 +64,7 @@ func Write(to io.Writer, c *profile.Profile) error {
 		p.usage(use)
 		axis, shades := newAddressAxis(drawn), newShades(drawn)
 		p.addressAxis(axis)
+		p.cuts(axis)
 		for _, b := range drawn {
 			p.box(b, axis, shades)
 		}
@@ -149,16 +150,30 @@ func (p picture) addressAxis(a *addressAxis) {
 			last = at
 		}
 	}
-	last = math.Inf(1)
+}
+
+// cuts marks where the axis skips unused addresses, unless so many lines would hide the boxes.
+func (p picture) cuts(a *addressAxis) {
+	const most = 30
+	var heights []float64
+	last := math.Inf(1)
 	for i, r := range a.regions {
 		if !r.afterCut {
 			continue
 		}
 		if at := y((a.share(r.from) + a.share(a.regions[i-1].to)) / 2); last-at >= 4 {
-			p.line(left, at, right, at, cutStyle)
-			last = at
+			heights, last = append(heights, at), at
 		}
 	}
+	if len(heights) > most {
+		p.text(left+740, bottom+66, "", "Unused addresses are cut short throughout")
+		return
+	}
+	for _, at := range heights {
+		p.line(left, at, right, at, cutStyle)
+	}
+	p.line(left+740, bottom+62, left+770, bottom+62, cutStyle)
+	p.text(left+778, bottom+66, "", "Unused addresses, cut short")
 }
 
 func (p picture) frame(title string, top, bottom float64) {
@@ -216,8 +231,6 @@ func (p picture) legend(s shades) {
 		`<rect x="%g" y="%g" width="200" height="12" fill="url(#life)"/>`+"\n", s.of(s.shortest), shade(1), left+120, bottom+56)
 	p.text(left+112, bottom+66, `text-anchor="end"`, fmt.Sprintf("Lived %v", round(s.shortest)))
 	p.text(left+328, bottom+66, "", round(s.longest).String())
-	p.line(left+740, bottom+62, left+770, bottom+62, cutStyle)
-	p.text(left+778, bottom+66, "", "Unused addresses, cut short")
 }
 
 func escape(text string) string { return html.EscapeString(names.Printable(text)) }

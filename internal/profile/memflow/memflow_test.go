@@ -72,3 +72,15 @@ func TestPeakDoesNotAddABlockToTheOneThatReplacesIt(t *testing.T) {
 		{Size: 50, Start: 6, End: 7, Range: profile.None},
 	}}), "Peak: 250 B at 6ns")
 }
+
+func TestASpikeNarrowerThanAPixelReachesTheTop(t *testing.T) {
+	const at = 20 * time.Minute
+	svg := draw(t, &profile.Profile{Length: time.Hour, Blocks: []profile.Block{
+		{Name: "cache", Size: 1 << 20, End: time.Hour, Range: profile.None},
+		{Name: "<scratch>", Addr: 1 << 30, Size: 3 << 20, Start: at + 1, End: at + 2, Range: profile.None},
+	}})
+	testtool.WantIn(t, svg, "75.0% &lt;scratch&gt; (3.0 MiB)", "25.0% cache (1.0 MiB)",
+		// The chart is 160 pixels high from y=302, and a third of the way across is x=490.
+		`d="M150 302V262.0H1170V302.0H150Z"`,
+		`d="M150 302V262.0H490V142.0H492V262.0H1170V262.0H150Z"`)
+}

@@ -1,6 +1,7 @@
 package memflow
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"sort"
@@ -31,30 +32,44 @@ const othersColour = "#c4c4c4"
 type band struct {
 	name, colour string
 	atPeak       int64
+	// bytes has the height of each column.
+	bytes []int64
+}
+
+// steadiness is the band's mean height as a share of its greatest.
+func (b band) steadiness() float64 {
+	var sum float64
+	for _, bytes := range b.bytes {
+		sum += float64(bytes)
+	}
+	return sum / float64(columns) / float64(slices.Max(b.bytes))
 }
 
 // usage draws the bytes in use over time, stacked by name. Each column shows its
 // fullest moment, so that no spike is lost.
 func (p picture) usage(m *profile.MemoryUse) {
+	held := p.bytesByHolder(m.Holders)
 	var bands []band
 	for i, h := range m.Holders {
-		bands = append(bands, band{h.Name, bandColours[i], h.Bytes})
+		bands = append(bands, band{h.Name, bandColours[i], h.Bytes, held[i]})
 	}
-	bands = append(bands, band{"other names", othersColour, m.Others()})
-	y := func(bytes int64) float64 { return usageBottom - (usageBottom-usageTop)*m.Percent(bytes)/100 }
+	bands = append(bands, band{"other names", othersColour, m.Others(), held[len(m.Holders)]})
+	bands = slices.DeleteFunc(bands, func(b band) bool { return slices.Max(b.bytes) == 0 })
+	for i, b := range bands {
+		p.keyEntry(i, b, m)
+	}
 
+	// A band at the bottom lends its shape to all the others.
+	slices.SortStableFunc(bands, func(a, b band) int { return cmp.Compare(b.steadiness(), a.steadiness()) })
+	y := func(bytes int64) float64 { return usageBottom - (usageBottom-usageTop)*m.Percent(bytes)/100 }
 	below := make([]int64, columns)
-	for i, held := range p.bytesByHolder(m.Holders) {
-		if slices.Max(held) == 0 {
-			continue
-		}
+	for _, b := range bands {
 		above := slices.Clone(below)
-		for column, bytes := range held {
+		for column, bytes := range b.bytes {
 			above[column] += bytes
 		}
 		fmt.Fprintf(p, `<path class="band" fill="%s" d="M%g %g%s%sZ"><title>%s</title></path>`+"\n",
-			bands[i].colour, left, usageBottom, outline(above, y, false), outline(below, y, true), escape(bands[i].name))
-		p.keyEntry(i, bands[i], m)
+			b.colour, left, usageBottom, outline(above, y, false), outline(below, y, true), escape(b.name))
 		below = above
 	}
 	for _, bytes := range slices.Compact([]int64{0, m.Peak / 2, m.Peak}) {

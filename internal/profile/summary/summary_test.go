@@ -1,10 +1,13 @@
 package summary_test
 
 import (
+	"fmt"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/profile"
 	"github.com/rangebridge/rangebridge/internal/profile/summary"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
@@ -39,4 +42,37 @@ func TestTable(t *testing.T) {
 		}
 		testtool.Want(t, "rows", rows, want)
 	}
+}
+
+func TestPercentilesAndTheSlowestTrace(t *testing.T) {
+	kind := &profile.Kind{Name: "request", Guard: "request"}
+	for calls, want := range map[int][2]time.Duration{1: {1, 1}, 2: {1, 2}, 100: {50, 99}, 101: {51, 100}, 250: {125, 248}} {
+		p := &profile.Profile{}
+		for _, i := range rand.New(rand.NewPCG(1, 1)).Perm(calls) {
+			p.Ranges = append(p.Ranges, profile.Range{Kind: kind, End: time.Duration(i + 1), Parent: profile.None, IDs: payload.IDs{Trace: [16]byte{byte(i + 1)}}})
+		}
+		row := summary.Rows(p, summary.Options{})[0]
+		testtool.Want(t, "p50 and p99", [2]time.Duration{row.P50, row.P99}, want)
+		testtool.Want(t, "the slowest trace", row.SlowestTrace, [16]byte{byte(calls)})
+	}
+}
+
+func TestPausesAndHoldersComeBeforeTheTable(t *testing.T) {
+	const ms = time.Millisecond
+	p := &profile.Profile{
+		Length: 100 * ms,
+		Ranges: []profile.Range{{Kind: &profile.Kind{Name: "a", Guard: "a"}, Parent: profile.None}},
+		Pauses: []profile.Pause{{Start: ms, End: 2 * ms}, {Start: 10 * ms, End: 13 * ms}},
+	}
+	for i := range profile.MaxHolders + 2 {
+		p.Blocks = append(p.Blocks, profile.Block{Name: fmt.Sprint("name\n\n", i), Size: 1024, Start: 50 * ms, End: 100 * ms, Freed: i > 0})
+	}
+	var out strings.Builder
+	testtool.Want(t, "error", summary.Write(&out, p, summary.Options{}), nil)
+	head, table, _ := strings.Cut(out.String(), "\n\n")
+	testtool.WantIn(t, head,
+		"GC pauses: 2, 4.000 ms in all (4.00% of the window), the longest 3.000 ms at 10.000 ms\n",
+		"Memory: peak 8.0 KiB at 50.000 ms, 1.0 KiB not freed\n", ": 0% 0% 0% 0% 0% 100% 100% 100% 100% 100%\n",
+		`12.5%   1.0 KiB  name\n\n0`, "25.0%   2.0 KiB  (other names)")
+	testtool.Want(t, "lines of the table", strings.Count(table, "\n"), 2)
 }

@@ -92,10 +92,9 @@ func TestSlicesNest(t *testing.T) {
 	})
 }
 
-func BenchmarkWrite(b *testing.B) {
-	const ranges = 500_000
+func busyProfile(ranges int) *profile.Profile {
 	c := &profile.Profile{Ranges: make([]profile.Range, ranges)}
-	kind := &profile.Kind{Name: "forward layer", Domain: "test"}
+	kind := &profile.Kind{Name: "forward layer", Guard: "forward layer", Domain: "test"}
 	ids := payload.IDs{Trace: [16]byte{1}, Span: [8]byte{2}, Parent: [8]byte{3}}
 	for i := range c.Ranges {
 		start := time.Duration(i) * time.Microsecond
@@ -104,6 +103,12 @@ func BenchmarkWrite(b *testing.B) {
 			c.Ranges[i].Parent, c.Ranges[i].End = profile.None, start+80*time.Microsecond
 		}
 	}
+	return c
+}
+
+func BenchmarkWrite(b *testing.B) {
+	const ranges = 500_000
+	c := busyProfile(ranges)
 	for b.Loop() {
 		if err := timeline.Write(io.Discard, c); err != nil {
 			b.Fatal(err)
