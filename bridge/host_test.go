@@ -14,6 +14,7 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
@@ -148,7 +149,8 @@ func TestEndingWhileWorkersGoOn(t *testing.T) {
 				ending = testtool.ExitCode(0)
 			}
 			underNVTX(t, func() {
-				tp := bridge.NewTracerProvider()
+				// Its slow shutdown lets open ranges pile up, so that closing them takes a while.
+				tp := bridge.NewTracerProvider(sdktrace.WithSpanProcessor(&gate{SpanRecorder: tracetest.NewSpanRecorder(), begun: make(chan struct{})}))
 				owned, unowned := bridge.NewGuard("owned", bridge.WithTracerProvider(tp)), bridge.NewGuard("unowned")
 				var laps atomic.Int64
 				for w := range 51 {
@@ -171,8 +173,10 @@ func TestEndingWhileWorkersGoOn(t *testing.T) {
 				}
 				// This one is sure to begin a span at any moment of the ending, and ends none.
 				go func() {
-					for tracer := tp.Tracer("t"); ; time.Sleep(10 * time.Microsecond) {
-						for range 5 {
+					tracer := tp.Tracer("t")
+					for range 1500 {
+						time.Sleep(100 * time.Microsecond)
+						for range 30 {
 							tracer.Start(background, "endless")
 						}
 					}
