@@ -175,8 +175,8 @@ func (t *entries) remove(i int32) {
 	t.count--
 }
 
-// clear gives up every entry but the root.
-func (t *entries) clear() {
+// clearEntries gives up every entry but the root.
+func (t *entries) clearEntries() {
 	if t.chunks != nil {
 		for i, c := range *t.chunks {
 			clear(c[:min(chunkSize, int(t.last)-i*chunkSize)])

@@ -33,7 +33,7 @@ func Example() {
 	}
 
 	if err := tp.ForceFlush(context.Background()); err != nil {
-		log.Fatal(err)
+		log.Print(err)
 	}
 	for _, span := range exporter.GetSpans() {
 		if span.Name == "request" {

@@ -232,7 +232,7 @@ func (r *request) free() {
 func (r *request) freeAndUnlock() {
 	batches, wasHeld := r.batches, !r.freed
 	r.freed, r.batches = true, nil
-	r.entries.clear()
+	r.clearEntries()
 	r.account.close()
 	r.dropped.publish()
 	r.mu.Unlock()

@@ -7,12 +7,12 @@ import (
 	"go.opentelemetry.io/otel/trace"
 )
 
-// The keys under which a context gives its innermost *Range, and its *Track. A range's
-// context answers both itself, so that no look-up walks a long chain of them.
-type (
-	RangeKey struct{}
-	TrackKey struct{}
-)
+// RangeKey is the key under which a context gives its innermost *Range. A range's context
+// answers it itself, so that no look-up walks a long chain of them.
+type RangeKey struct{}
+
+// TrackKey is the same for a context's *Track.
+type TrackKey struct{}
 
 // Track names a row of a timeline. The zero Track is the default row.
 type Track = unique.Handle[string]

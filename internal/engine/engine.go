@@ -51,7 +51,7 @@ func New(budget func() Budget) *Engine {
 	e := &Engine{}
 	e.pins.readBudget = budget
 	e.unpinned.init()
-	e.nameTables.init()
+	e.initNames()
 	return e
 }
 

@@ -43,7 +43,7 @@ type labelKey struct {
 	text   string
 }
 
-func (t *nameTables) init() {
+func (t *nameTables) initNames() {
 	t.own.Name = OwnDomain
 	t.domains.Cap, t.counters.Cap = MaxDomains, MaxCounters
 	t.fixed.Cap, t.ranges.Cap, t.marks.Cap = MaxNames, MaxNames, MaxNames
