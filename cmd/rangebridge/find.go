@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/input"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/request"
 )
@@ -18,7 +19,8 @@ var findCommand = command{
 	about: `Prints one request's ranges as a tree, with the marks, errors and GPU work in each,
 and follows links into the batch that served it. With no ID, lists the slowest root
 ranges. ID is a trace id or a span id, or any text that holds one, such as a URL or
-a header. REPORT is a .nsys-rep, which needs nsys on PATH, or its .sqlite export.`,
+a header. REPORT is a .nsys-rep, which needs nsys on PATH, its .sqlite export, or
+a profile's chrome_timeline.json.`,
 	least: 1, most: 2,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var f finder
@@ -42,7 +44,7 @@ func (f *finder) run(ctx context.Context, c *console, args []string) error {
 	if err := f.parse(args); err != nil {
 		return usageError{err}
 	}
-	report, err := nsight.Open(ctx, args[0], c.progress)
+	report, err := input.Report(ctx, args[0], c.progress)
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,8 @@
 // Rangebridge connects a Nsight Systems report to the traces in Jaeger or Tempo.
 //
 //	rangebridge find REPORT [ID]
+//	rangebridge summary FILE
+//	rangebridge diff OLD NEW
 //	rangebridge import [--output FILE] REPORT
 //	rangebridge doctor [BINARY]
 //
@@ -27,6 +29,8 @@ Connects a Nsight Systems report to the traces in Jaeger or Tempo.
 
 Commands:
   find     show one request's ranges in a report, or list the slowest
+  summary  say where the time went, in a report or a profile's timeline
+  diff     say what got slower from one run to another
   import   send native ranges and GPU work to the collector, under their Go spans
   doctor   say what a program would record here, and if nothing, why
   version  print the version
@@ -42,7 +46,10 @@ type command struct {
 	define       func(*pflag.FlagSet) func(ctx context.Context, c *console, args []string) error
 }
 
-var commands = map[string]command{"find": findCommand, "import": importCommand, "doctor": doctorCommand}
+var commands = map[string]command{
+	"find": findCommand, "import": importCommand, "doctor": doctorCommand,
+	"summary": summaryCommand, "diff": diffCommand,
+}
 
 // usageError is a mistake on the command line.
 type usageError struct{ error }
@@ -87,7 +94,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case args[0] == "version" || args[0] == "--version" || args[0] == "-version":
 		fmt.Fprintln(stdout, "rangebridge", version())
 	default:
-		err = usageError{fmt.Errorf("unknown command %.40q; use find, import or doctor", args[0])}
+		err = usageError{fmt.Errorf("unknown command %.40q; use find, summary, diff, import or doctor", args[0])}
 	}
 	c.clearProgress()
 	if err == nil {

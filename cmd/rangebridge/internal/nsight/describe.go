@@ -28,6 +28,9 @@ const maxName = 4096
 // Describe calls yield for each event that want accepts, in order, until it
 // returns an error. The Detail is reused.
 func (r *Report) Describe(ctx context.Context, want func(int32) bool, yield func(int32, *Detail) error) error {
+	if r.IsWindow() {
+		return r.describeWindow(ctx, want, yield)
+	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	for kind := range kinds {

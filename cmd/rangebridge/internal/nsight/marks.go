@@ -50,22 +50,28 @@ type parsedMark struct {
 
 func parseMark(name, json string) parsedMark {
 	ids, link, isOurs := payload.Parse(json)
-	m := parsedMark{ids: ids, link: link}
-	switch {
-	case !isOurs:
+	if !isOurs {
 		return parsedMark{}
-	case name == payload.MarkKept && link.Valid():
-		m.role = roleKept
-	case link.Valid():
-		m.role = roleLink
-	case name == payload.MarkFlush && !ids.Valid():
-		m.role = roleNone
-	case strings.HasPrefix(name, payload.MarkRenamed):
-		m.role = roleRename
-	case strings.HasPrefix(name, payload.MarkOpen):
-		m.role = roleOpen
 	}
-	return m
+	return parsedMark{roleOf(name, ids, link), ids, link}
+}
+
+// roleOf returns the role of a mark of ours.
+func roleOf(name string, ids, link payload.IDs) markRole {
+	switch {
+	case name == payload.MarkKept && link.Valid():
+		return roleKept
+	case link.Valid():
+		return roleLink
+	case name == payload.MarkFlush && !ids.Valid():
+		return roleNone
+	case strings.HasPrefix(name, payload.MarkRenamed):
+		return roleRename
+	case strings.HasPrefix(name, payload.MarkOpen):
+		return roleOpen
+	default:
+		return roleEvent
+	}
 }
 
 // loadDomainsAndMarks reads the domains' names, and the marks that say how spans
@@ -119,6 +125,10 @@ type Mark struct {
 // Marks calls yield for each mark within the capture, other than those that only
 // say how spans are named and related. The Mark is reused.
 func (r *Report) Marks(ctx context.Context, yield func(*Mark)) error {
+	if r.IsWindow() {
+		r.windowMarks(yield)
+		return nil
+	}
 	if r.columns[nvtxTable] == nil {
 		return nil
 	}

@@ -14,6 +14,9 @@ import (
 // Notes says what in the report was left out or could not be placed, and why.
 // Each note is one line for the user.
 func (r *Report) Notes(ctx context.Context) ([]string, error) {
+	if r.IsWindow() {
+		return r.window.Notes, nil
+	}
 	var notes []string
 	add := func(count int, one, many, rest string) {
 		if count == 1 {

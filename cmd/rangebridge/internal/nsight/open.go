@@ -76,6 +76,14 @@ func (r *Report) open(ctx context.Context, path string) error {
 	return r.load(ctx)
 }
 
+// What each kind of file begins with.
+const exportSignature, reportSignature = "SQLite format 3\x00", "NVIDIA"
+
+// HasSignature reports whether a file's first 16 bytes are those of a report or an export.
+func HasSignature(head []byte) bool {
+	return bytes.HasPrefix(head, []byte(exportSignature)) || bytes.HasPrefix(head, []byte(reportSignature))
+}
+
 // sniff tells an export from a report by content, and refuses anything else.
 func sniff(path string) (isExport bool, err error) {
 	info, err := os.Stat(path)
@@ -97,7 +105,7 @@ func sniff(path string) (isExport bool, err error) {
 	var header [100]byte
 	n, err := io.ReadFull(f, header[:])
 	switch {
-	case bytes.HasPrefix(header[:], []byte("SQLite format 3\x00")):
+	case bytes.HasPrefix(header[:], []byte(exportSignature)):
 		pageSize := int64(binary.BigEndian.Uint16(header[16:]))
 		if pageSize == 1 {
 			pageSize = 1 << 16
@@ -106,7 +114,7 @@ func sniff(path string) (isExport bool, err error) {
 			return false, fmt.Errorf("the file is truncated, at %d bytes; copy it again, or %s", info.Size(), exportAgain)
 		}
 		return true, nil
-	case bytes.HasPrefix(header[:], []byte("NVIDIA")):
+	case bytes.HasPrefix(header[:], []byte(reportSignature)):
 		return false, nil
 	case err != nil && n == 0:
 		return false, err

@@ -7,6 +7,8 @@
 // its own. So only times and relations stay in memory, at 32 bytes an event and 34
 // more for one with ids. [Report.Describe] and [Report.Marks] read the rest when it
 // is needed.
+//
+// [FromProfile] makes a report of what a window recorded.
 package nsight
 
 import (
@@ -17,6 +19,7 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/payload"
+	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
 // Kind is the kind of an event. Events are grouped by it, in this order.
@@ -89,6 +92,9 @@ func (e *Event) Length() time.Duration { return e.End - e.Start }
 // BeganEarlier reports whether the event began before the capture, so that Start is 0.
 func (e *Event) BeganEarlier() bool { return e.is(beganEarlier) }
 
+// IsOurs reports whether the event is a range that this library emitted.
+func (e *Event) IsOurs() bool { return e.is(ours) }
+
 // IsTraceparent reports whether the event is a range named traceparent=…. It has
 // the ids in its name, passes them to what it holds, and makes no span.
 func (e *Event) IsTraceparent() bool { return e.is(traceparent) }
@@ -111,6 +117,8 @@ type Report struct {
 	// have true span ids, made-up trace ids and no sampled flag.
 	SpanIDsOnly bool
 
+	// window is what the report was made from, if it has no db.
+	window   *profile.Profile
 	db       *sql.DB
 	tempDir  string
 	progress Progress

@@ -41,7 +41,7 @@ func (b *builder) addNode(i int32) *Node {
 	n := &Node{
 		SpanID: hex.EncodeToString(span[:]), GoSpan: r.IsGoSpan(i), Sampled: ids != nil && ids.Sampled, Kept: r.Events[anchor].Kept(),
 		Start: e.Start, Duration: e.Length(), Self: b.selfTime(i), Unclosed: e.Unclosed, BeganEarlier: e.BeganEarlier(),
-		Process: r.Process(i), Thread: r.Thread(i),
+		Process: r.Process(i), Thread: r.Thread(i), Paused: r.Paused(e),
 	}
 	if !r.SpanIDsOnly {
 		n.TraceID = hex.EncodeToString(trace[:])

@@ -73,9 +73,9 @@ func (p printer) node(n, parent *Node, depth int, linked bool) {
 		remark(n.Kept && (linked || !parent.Kept), "kept") +
 		remark(n.Serves > 0, fmt.Sprintf("serves %d", n.Serves)) +
 		remark(linked, "linked, in trace "+n.TraceID) +
-		cutRemarks(n) +
+		cutRemarks(n) + pauseRemark(n) +
 		remark(n.Asked, "the span asked for")
-	p.row(row{ms(n.Start), ms(n.Duration), ms(n.Self), strconv.Itoa(n.Process), strconv.Itoa(n.Thread), gpu(n.GPU), title}, depth)
+	p.row(row{ms(n.Start), ms(n.Duration), ms(n.Self), strconv.Itoa(n.Process), threadColumn(n.Thread), gpu(n.GPU), title}, depth)
 	p.contents(n, depth+1)
 }
 
@@ -119,7 +119,7 @@ func (p printer) list() {
 		if p.name != "" || n.TraceID == "" {
 			title += "  [" + n.SpanID + "]"
 		}
-		title += remark(n.Errors == 1, "error") + remark(n.Errors > 1, fmt.Sprintf("%d errors", n.Errors)) + cutRemarks(n) + whereabouts(n)
+		title += remark(n.Errors == 1, "error") + remark(n.Errors > 1, fmt.Sprintf("%d errors", n.Errors)) + cutRemarks(n) + pauseRemark(n) + whereabouts(n)
 		fmt.Fprintf(p.w, format, ms(n.Duration), ms(n.Start), ms(n.Self), gpu(n.GPU), p.processColumn(strconv.Itoa(n.Process)), cmp.Or(n.TraceID, "-"), title)
 	}
 }
@@ -135,6 +135,16 @@ func remark(holds bool, text string) string {
 // cutRemarks says at which ends the capture cut a range short.
 func cutRemarks(n *Node) string {
 	return remark(n.BeganEarlier, "began before the capture") + remark(n.Unclosed, "unclosed when the capture ended")
+}
+
+func pauseRemark(n *Node) string { return remark(n.Paused > 0, "GC paused "+ms(n.Paused)+" ms") }
+
+// threadColumn shows "-" for a timeline's ranges, which have none.
+func threadColumn(id int) string {
+	if id == 0 {
+		return "-"
+	}
+	return strconv.Itoa(id)
 }
 
 // whereabouts says whether the collector has a range's trace, and where.

@@ -1,4 +1,4 @@
-// Package request answers questions about the requests in a Nsight report: what one
+// Package request answers questions about the requests in a report or a timeline: what one
 // of them did ([Tree]), and which were the slowest ([Slowest], [SlowestNamed]).
 //
 // An [Answer] can be written for people or as JSON.
@@ -50,6 +50,8 @@ type Node struct {
 	Duration time.Duration `json:"duration_ns"`
 	// Self is the part of Duration that no child covers.
 	Self time.Duration `json:"self_ns"`
+	// Paused is the part of Duration for which the garbage collector stopped the program.
+	Paused time.Duration `json:"gc_pause_ns,omitempty"`
 	// Unclosed and BeganEarlier say that the range is cut at that end of the capture.
 	Unclosed     bool `json:"unclosed,omitempty"`
 	BeganEarlier bool `json:"began_earlier,omitempty"`
@@ -113,10 +115,12 @@ func Tree(ctx context.Context, r *nsight.Report, id nsight.ID) (*Answer, error) 
 	return b.finish(ctx)
 }
 
-// Slowest lists up to limit top ranges. A report with ids gives only ranges that have them.
+// Slowest lists up to limit top ranges. A Nsight report with ids gives only ranges
+// that have them, as the rest are native ranges that found no parent.
 func Slowest(ctx context.Context, r *nsight.Report, limit int) (*Answer, error) {
 	b := newBuilder(r, &Answer{})
-	b.addSlowest(slices.DeleteFunc(b.roots(), func(i int32) bool { return r.HasIDs() && r.IDs(i) == nil }), limit)
+	onlyWithIDs := r.HasIDs() && !r.IsWindow()
+	b.addSlowest(slices.DeleteFunc(b.roots(), func(i int32) bool { return onlyWithIDs && r.IDs(i) == nil }), limit)
 	return b.finish(ctx)
 }
 

@@ -1,0 +1,204 @@
+// Package compare says what got slower from one profile to another.
+//
+// Each profile is cut into units, which are requests or steps. A row compares one name's
+// self time in a unit, on average over the kinds of unit in which the name is found.
+package compare
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/rangebridge/rangebridge/internal/profile"
+)
+
+// Options shapes a comparison.
+type Options struct {
+	// Per names the ranges that are the units. If it is "", they are the steps where
+	// both profiles have any, and else the requests.
+	Per string
+	// Noise is the least change that counts, where 0.1 is 10%.
+	Noise float64
+}
+
+// Verdict says what became of a name.
+type Verdict string
+
+// The verdicts.
+const (
+	Slower   Verdict = "slower"
+	Faster   Verdict = "faster"
+	Noise    Verdict = "noise"
+	New      Verdict = "new"
+	Vanished Verdict = "vanished"
+)
+
+// Row compares one time. Times are in nanoseconds for each unit.
+type Row struct {
+	Name    string  `json:"name"`
+	Measure measure `json:"measure"`
+	// Per is the kind of unit, or "request" if the name is found in several.
+	Per     string  `json:"per"`
+	Verdict Verdict `json:"verdict"`
+	Old     int64   `json:"old_ns"`
+	New     int64   `json:"new_ns"`
+	Change  int64   `json:"change_ns"`
+	// Relative is Change over Old, and nil if Old is 0.
+	Relative *float64 `json:"relative,omitempty"`
+	OldCalls float64  `json:"old_calls"`
+	NewCalls float64  `json:"new_calls"`
+	// WaitsFor names a slower row whose change probably caused this one's.
+	WaitsFor string `json:"waits_for,omitempty"`
+
+	// whole is the mean length of the row's units, in the old run if it has any.
+	whole float64
+	// oldUnits and newUnits are the numbers of units that Old and New are spread over.
+	oldUnits, newUnits int
+	kinds              map[string]bool
+}
+
+// Result is a comparison.
+type Result struct {
+	// Rows has the names, the likeliest cause of a slowdown first.
+	Rows []*Row `json:"rows"`
+	// Totals has the whole length of each kind of unit.
+	Totals []*Row   `json:"totals"`
+	Notes  []string `json:"notes,omitempty"`
+}
+
+// Profiles compares two runs. It fails if either has nothing to compare.
+func Profiles(before, after *profile.Profile, o Options) (*Result, error) {
+	bySteps := o.Per == "" && len(before.Steps) > 0 && len(after.Steps) > 0
+	old, current := newRun(before, bySteps, o.Per), newRun(after, bySteps, o.Per)
+	if err := cmp.Or(old.check("OLD", o.Per), current.check("NEW", o.Per)); err != nil {
+		return nil, err
+	}
+	result := &Result{Notes: append(old.notes("OLD"), current.notes("NEW")...)}
+	keys := maps.Clone(old.series)
+	maps.Copy(keys, current.series)
+	for k := range keys {
+		if row := newRow(k, old, current, o.Noise); k.measure == wholeTime {
+			result.Totals = append(result.Totals, row)
+		} else {
+			result.Rows = append(result.Rows, row)
+		}
+	}
+	slices.SortFunc(result.Totals, byConcern)
+	slices.SortFunc(result.Rows, byConcern)
+	putCausesFirst(result.Rows, current)
+	if i := slices.IndexFunc(result.Rows, (*Row).isLargeButUnsure); i >= 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("%s changed by %s, but varies too much within the runs to tell. "+
+			"Record for longer, or on a quieter machine.", result.Rows[i].title(), result.Rows[i].percent()))
+	}
+	return result, nil
+}
+
+// isLargeButUnsure reports whether the noise hides a change of over a quarter of the request.
+func (r *Row) isLargeButUnsure() bool {
+	return r.Verdict == Noise && math.Abs(float64(r.Change)) > r.whole/4
+}
+
+func (r *run) check(which, per string) error {
+	switch {
+	case len(r.Ranges) == 0:
+		return errors.New(strings.Join(append([]string{which + " has no ranges."}, r.Notes...), " "))
+	case len(r.units) == 0 && per != "":
+		return fmt.Errorf("%s has no whole range named %.100q; run summary to list what is there", which, per)
+	case !slices.ContainsFunc(r.unitOf, func(u int32) bool { return u != profile.None }):
+		return fmt.Errorf("%s has no request or step that began and ended inside it; record for longer", which)
+	default:
+		return nil
+	}
+}
+
+func (r *run) notes(which string) (notes []string) {
+	for _, note := range r.Notes {
+		notes = append(notes, which+": "+note)
+	}
+	if len(r.units) < minUnits {
+		notes = append(notes, fmt.Sprintf("%s: With fewer than %d requests or steps the noise is unknown, so a time must double to count. "+
+			"Record for longer, or name a range that repeats with --per.", which, minUnits))
+	}
+	return notes
+}
+
+// count returns the number of units of some kinds.
+func (r *run) count(kinds map[string]bool) (n int) {
+	for kind := range kinds {
+		n += r.counts[kind]
+	}
+	return n
+}
+
+// meanLength returns that of the units of some kinds, or 0 if there are none.
+func (r *run) meanLength(kinds map[string]bool) float64 {
+	var total float64
+	for kind := range kinds {
+		total += float64(r.lengths[kind])
+	}
+	return total / float64(max(r.count(kinds), 1))
+}
+
+func newRow(k key, old, current *run, noise float64) *Row {
+	row := &Row{Name: k.name, Measure: k.measure, Per: "request", kinds: map[string]bool{}}
+	for _, r := range []*run{old, current} {
+		if s := r.series[k]; s != nil {
+			maps.Copy(row.kinds, s.kinds)
+		}
+	}
+	if len(row.kinds) == 1 {
+		row.Per = slices.Collect(maps.Keys(row.kinds))[0]
+	}
+	row.oldUnits, row.newUnits = old.count(row.kinds), current.count(row.kinds)
+	row.whole = cmp.Or(old.meanLength(row.kinds), current.meanLength(row.kinds))
+
+	a, b := newEstimate(old.series[k], row.oldUnits), newEstimate(current.series[k], row.newUnits)
+	row.Old, row.New, row.OldCalls, row.NewCalls = int64(math.Round(a.mean)), int64(math.Round(b.mean)), a.calls, b.calls
+	row.Change = row.New - row.Old
+	if row.Old > 0 {
+		relative := float64(row.Change) / float64(row.Old)
+		row.Relative = &relative
+	}
+	switch {
+	case a.samples == 0:
+		row.Verdict = New
+	case b.samples == 0:
+		row.Verdict = Vanished
+	case b.exceeds(a, row.whole, noise):
+		row.Verdict = Slower
+	case a.exceeds(b, row.whole, noise):
+		row.Verdict = Faster
+	default:
+		row.Verdict = Noise
+	}
+	return row
+}
+
+// byConcern orders rows by verdict, and then by the size of the change. That is taken
+// over the whole new run, so that a rare kind of request does not outweigh a common one.
+func byConcern(a, b *Row) int {
+	rank := func(r *Row) int { return slices.Index([]Verdict{Slower, New, Faster, Vanished, Noise}, r.Verdict) }
+	size := func(r *Row) float64 { return math.Abs(r.addedTime()) }
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(size(b), size(a)), cmp.Compare(a.Name, b.Name), cmp.Compare(b.Measure, a.Measure))
+}
+
+// addedTime returns the change, summed over the new run's units.
+func (r *Row) addedTime() float64 { return float64(r.Change) * float64(cmp.Or(r.newUnits, r.oldUnits)) }
+
+// Check returns an error that names the first row or total which is slower by more
+// than limit, where 0.1 is 10%. A new name counts only through its request's total.
+func (r *Result) Check(limit float64) error {
+	if !slices.ContainsFunc(r.Rows, func(row *Row) bool { return row.Verdict != New && row.Verdict != Vanished }) {
+		return errors.New("the two runs have no name in common, so nothing was compared")
+	}
+	for _, row := range slices.Concat(r.Rows, r.Totals) {
+		if row.Verdict == Slower && (row.Relative == nil || *row.Relative > limit) {
+			return fmt.Errorf("%s is slower (%s), which is over the limit of %.4g%%", row.title(), row.percent(), 100*limit)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	pb "github.com/google/pprof/profile"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
+)
+
+func profileSample(name string) string {
+	return filepath.Join(testtool.Root(), "profiler", "testdata", name)
+}
+
+// training makes a report of steps that each launch a kernel of some length, in µs.
+func training(t *testing.T, steps, gemm int) string {
+	t.Helper()
+	thread := nsighttest.Thread{PID: 1, TID: 11}
+	statements := []string{thread.StartEnd("window", 0, 1000*steps, nsighttest.IDs{}), thread.Kernel("warm up", 1, 2, 5)}
+	for i := range steps {
+		at := 1000*i + 10
+		statements = append(statements,
+			thread.Push(fmt.Sprint("step ", i), at, at+900+i, nsighttest.IDs{Trace: i + 1, Span: i + 1}),
+			thread.Push("cublas", at+100, at+300), thread.Kernel("gemm\x1b", at+150, at+200, at+200+gemm))
+	}
+	return nsighttest.Write(t, statements...)
+}
+
+func TestSummaryOfAReport(t *testing.T) {
+	report, flame := training(t, 5, 100), filepath.Join(t.TempDir(), "new", "flame.pb.gz")
+	got, _ := invoke(t, 0, "summary", "--tree", "--pprof", flame, report)
+	_, tables, _ := strings.Cut(got, "\n\n")
+	testtool.Want(t, "tables", tables,
+		`Event       Calls       Total        Self       Min       Max       Ave   Ratio         GPU       P50       P99  Slowest
+step #          5       4.510       3.510     0.900     0.904     0.902  100.0%       0.500     0.902     0.904  00000000000000000000000000000005
+  cublas        5       1.000       1.000     0.200     0.200     0.200   22.2%       0.500     0.200     0.200  00000000000000000000000000000001
+
+GPU time: 0.503 ms. The top 2 of 2 kernels and copies:
+
+   Calls       Total       Ave   Share  Name
+       5       0.500     0.100   99.4%  gemm\x1b
+       1       0.003     0.003    0.6%  warm up
+`)
+	testtool.Want(t, "stacks", len(testtool.Must(pb.ParseData(testtool.Must(os.ReadFile(flame)))).Sample), 5)
+
+	got, _ = invoke(t, 0, "summary", "--each-name", "--sort", "P99", report)
+	testtool.WantIn(t, got, "Slowest\nstep 4 ")
+}
+
+func TestSummaryAsJSON(t *testing.T) {
+	for name, want := range map[string]string{
+		"current.chrome_timeline.json": "{1 [{step 2 19000000} {op 3 8000000} {launch 1 999998}] {1} {12288}}",
+		"v1.chrome_timeline.json":      "{1 [{step 0 1 10000000} {step 1 1 9000000} {op a 2 4000000} {op b 1 4000000} {launch 1 999998}] {0} {0}}",
+	} {
+		text, _ := invoke(t, 0, "summary", "--json", profileSample(name))
+		var got struct {
+			Version int
+			Rows    []struct {
+				Name  string
+				Calls int
+				Total int64 `json:"total_ns"`
+			}
+			Pauses struct{ Count int } `json:"gc_pauses"`
+			Memory struct {
+				Peak int64 `json:"peak_bytes"`
+			}
+		}
+		testtool.Want(t, "error", json.Unmarshal([]byte(text), &got), nil)
+		testtool.Want(t, name, fmt.Sprint(got), want)
+	}
+}
+
+func TestSummaryRefusesWrongFlags(t *testing.T) {
+	report := training(t, 1, 1)
+	_, stderr := invoke(t, 2, "summary", "--sort", "speed", report)
+	testtool.WantIn(t, stderr, `"speed"; use one of total, self`)
+	_, stderr = invoke(t, 2, "summary", "--pprof", report, report)
+	testtool.WantIn(t, stderr, "the file that is read")
+}
