@@ -5,6 +5,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/rangebridge/rangebridge/internal/base/contextkey"
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
@@ -40,21 +41,7 @@ func (c *rangeContext) Value(key any) any {
 }
 
 // spanKey is the key under which OpenTelemetry looks for the span.
-var spanKey = func() any {
-	spy := &keySpy{Context: context.Background()}
-	trace.SpanFromContext(spy)
-	return spy.key
-}()
-
-type keySpy struct {
-	context.Context
-	key any
-}
-
-func (s *keySpy) Value(key any) any {
-	s.key = key
-	return nil
-}
+var spanKey = contextkey.AskedBy(func(ctx context.Context) { trace.SpanFromContext(ctx) })
 
 func orBackground(ctx context.Context) context.Context {
 	if ctx == nil {

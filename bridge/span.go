@@ -89,7 +89,9 @@ func (s *span) begin(ctx context.Context, req *request, own trace.SpanContext, p
 		above = nil
 	}
 	s.ctx.rng = r
+	start.Given, start.Context = ctx, s.ctx.Context
 	engine.Default.Begin(r, above, &start)
+	s.ctx.Context = start.Context
 	for _, link := range start.Config.Links() {
 		s.markLink(link)
 	}

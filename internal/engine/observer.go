@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -32,6 +33,14 @@ type SpanObserver interface {
 	BeginSpan(e *Event, parent State, start SpanStart) State
 	// Update is told of a call on the span of a range that is still open.
 	Update(State, SpanCall)
+}
+
+// ContextObserver is an [Observer] that also wants each range's context, and may add to it.
+type ContextObserver interface {
+	Observer
+	// BeginIn takes the place of Begin for every range but a region. It returns
+	// start.Context, or a context made from it.
+	BeginIn(e *Event, parent State, start SpanStart) (context.Context, State)
 }
 
 // InstantObserver is an [Observer] that also wants marks and counters.
@@ -72,6 +81,9 @@ type SpanStart struct {
 	Config trace.SpanConfig
 	// Span is the inner provider's span, and does nothing if the range has none.
 	Span trace.Span
+	// Given is the caller's context. Context is what the inner provider, and then each
+	// [ContextObserver], has made of it.
+	Given, Context context.Context
 	// RemoteParent says that the parent's ids came through a propagator.
 	RemoteParent bool
 	// Members holds the ranges that a batch serves. Any may be nil.
@@ -105,6 +117,7 @@ type SpanCall struct {
 type listener struct {
 	Observer
 	spans    SpanObserver
+	contexts ContextObserver
 	instants InstantObserver
 }
 
@@ -113,6 +126,7 @@ func (e *Engine) Observe(o Observer) (remove func()) {
 	clock.Start()
 	l := listener{Observer: o}
 	l.spans, _ = o.(SpanObserver)
+	l.contexts, _ = o.(ContextObserver)
 	l.instants, _ = o.(InstantObserver)
 	e.change(func() { e.observers = append(slices.Clip(e.observers), l) })
 	return sync.OnceFunc(func() {
@@ -181,6 +195,8 @@ func (r *Range) beginObservers(parent *Range, start *SpanStart) {
 		case !r.wantedBy(o): // its children will inherit the parent's
 		case start != nil && o.spans != nil:
 			state = o.spans.BeginSpan(&r.Event, state, *start)
+		case start != nil && o.contexts != nil:
+			start.Context, state = o.contexts.BeginIn(&r.Event, state, *start)
 		default:
 			state = o.Begin(&r.Event, state)
 		}
