@@ -1,15 +1,13 @@
 package profiler
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
-	"slices"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/rangebridge/rangebridge/internal/profile"
+	"github.com/rangebridge/rangebridge/sampler"
 )
 
 const (
@@ -51,12 +49,18 @@ type handler struct {
 // net/http/pprof does. It is never mounted by itself and never writes a file.
 // It has no authentication: serve it where you would serve pprof.
 //
-//	seconds  the window's length; 5 by default
-//	format   chrome_timeline.json (the default), summary.txt or memory_flow.svg
-//	level    the event level during the window; by default it stays as it is
+//	seconds     the window's length; 5 by default
+//	format      chrome_timeline.json (the default), summary.txt, memory_flow.svg or pprof.pb.gz
+//	level       the event level during the window; by default it stays as it is
+//	span_level  the span level during the window; likewise
+//	sort        the summary's order: a [SortKey], such as p99
+//	detail      the summary's rows: a [Detail], such as OpDetail
+//
+// The ranges that level turns on are also spans, and can flood the collector. On a busy server
+// add span_level, as in level=3&span_level=1. Without it, the answer says if such spans could be exported.
 //
 // A bad parameter gets 400 with the reason, and a request while any window is open
-// gets 409. If the client hangs up, the window closes and the level is restored.
+// gets 409. If the client hangs up, the window closes and the levels are restored.
 func Handler(opts ...HandlerOption) http.Handler {
 	h := &handler{longest: defaultLongest}
 	for _, opt := range opts {
@@ -78,6 +82,7 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
+	usualLevel := sampler.Level()
 	window, err := Start(q.opts...)
 	if err != nil {
 		status := http.StatusInternalServerError
@@ -100,49 +105,29 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the request ended before its window", http.StatusServiceUnavailable)
 		return
 	}
+	noteAddedSpans(recorded.capture, &window.config, usualLevel)
 	w.Header().Set("Content-Type", q.format.mediaType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
-	if q.format.name == ChromeTimeline {
-		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", fileName("profile", ChromeTimeline)))
+	if q.format.name == ChromeTimeline || q.format.name == Pprof {
+		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", fileName("profile", q.format.name)))
 	}
 	_ = q.format.write(w, recorded) // fails only if the client has gone
 }
 
-type query struct {
-	length time.Duration
-	format format
-	opts   []WindowOption
-}
-
-func (h *handler) parse(raw string) (query, error) {
-	noFiles := windowOption(func(c *windowConfig) { c.basename, c.deliver = nil, nil })
-	q := query{length: min(defaultLength, h.longest), opts: append(slices.Clip(h.opts), noFiles)}
-	values, err := url.ParseQuery(raw)
-	if err != nil {
-		return q, fmt.Errorf("bad query: %w", err)
+// noteAddedSpans tells whoever raised the level, and chose no span level, what that did to the exporter.
+func noteAddedSpans(p *profile.Profile, config *windowConfig, usualLevel int) {
+	if config.level == nil || config.spanLevel != nil || min(*config.level, sampler.SpanLevel()) <= usualLevel {
+		return
 	}
-	for name := range values {
-		if err := oneOf("a parameter", name, []string{"seconds", "format", "level"}); err != nil {
-			return q, err
+	var sampled int
+	for i := range p.Ranges {
+		if ids := &p.Ranges[i].IDs; ids.Sampled && !ids.Borrowed {
+			sampled++
 		}
 	}
-	// A + in a query arrives as a space.
-	get := func(name string) string { return strings.TrimSpace(values.Get(name)) }
-	if text := get("seconds"); text != "" {
-		seconds, err := strconv.ParseFloat(text, 64)
-		if err != nil || !(seconds > 0 && seconds <= h.longest.Seconds()) {
-			return q, fmt.Errorf("seconds is %.60q; use a number above 0, and at most %g", text, h.longest.Seconds())
-		}
-		q.length = time.Duration(seconds * float64(time.Second))
+	if sampled > 0 {
+		p.Notes = append(p.Notes, fmt.Sprintf("Sampled spans in this window: %d. Guards above level %d made spans for the exporter too; "+
+			"add span_level=%[2]d to keep them out of the collector.", sampled, usualLevel))
 	}
-	if text := get("level"); text != "" {
-		level, err := strconv.Atoi(text)
-		if err != nil || level < 0 {
-			return q, fmt.Errorf("level is %.60q; use a whole number, 0 or more", text)
-		}
-		q.opts = append(q.opts, WithLevel(level))
-	}
-	q.format, err = findFormat(cmp.Or(Format(strings.ToLower(get("format"))), ChromeTimeline))
-	return q, err
 }

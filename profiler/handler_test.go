@@ -59,6 +59,7 @@ func TestHandlerRefusals(t *testing.T) {
 	for query, why := range map[string]string{
 		"seconds=3": "at most 2", "seconds=0": "above 0", "seconds=NaN": "seconds", "seconds=1s": "seconds", "level=-1": "level",
 		"level=high": "level", "format=pprof": "summary.txt", "second=1": "seconds, format, level", "a=%zz": "bad query",
+		"span_level=-1": "span_level", "sort=slowest": "p99", "detail=all": "AllOpDetail",
 	} {
 		if status, _, body := get(t.Context(), server.URL+"?"+query); status != http.StatusBadRequest || !strings.Contains(body, why) {
 			t.Errorf("%s gives %d %s", query, status, body)

@@ -33,7 +33,7 @@ type Window struct {
 	pauses   *pauseLog
 
 	// These undo what Start did.
-	stopObserving, stopSampling, restoreLevel, closeTriggers func()
+	stopObserving, stopSampling, restoreLevels, closeTriggers func()
 
 	stop   func() (*Profile, error)
 	atExit shutdown.Window
@@ -64,7 +64,7 @@ func start(config windowConfig) (*Window, error) {
 	w.pauses = newPauseLog(w.recorder.Opened())
 	w.stopObserving = engine.Default.Observe(w.recorder)
 	diag.WindowOpen.Store(true)
-	w.restoreLevel = setLevel(config.level)
+	w.restoreLevels = setLevels(&config)
 	w.stopSampling = sampleRuntime(w.pauses)
 	recording.Store(w)
 	w.atExit.Finish = func() {
@@ -100,7 +100,7 @@ func (w *Window) finish() (*Profile, error) {
 	if len(capture.Ranges) == 0 {
 		capture.Notes = append(capture.Notes, whyEmpty())
 	}
-	w.restoreLevel()
+	w.restoreLevels()
 	w.pauses.addTo(capture)
 	w.addDeviceWork(capture, find)
 
@@ -120,16 +120,26 @@ func whyEmpty() string {
 		"Functions wrapped while off stay unwrapped.", sampler.Level())
 }
 
+// setLevels applies a window's levels, in the order that lets no fine range make a span in between.
+func setLevels(config *windowConfig) (restore func()) {
+	restoreSpanLevel := setLevel(config.spanLevel, sampler.SpanLevel, sampler.SetSpanLevel)
+	restoreLevel := setLevel(config.level, sampler.Level, sampler.SetLevel)
+	return func() {
+		restoreLevel()
+		restoreSpanLevel()
+	}
+}
+
 // setLevel leaves alone a level that somebody else sets in the meantime.
-func setLevel(level *int) (restore func()) {
+func setLevel(level *int, get func() int, set func(int)) (restore func()) {
 	if level == nil {
 		return func() {}
 	}
-	before := sampler.Level()
-	sampler.SetLevel(*level)
+	before := get()
+	set(*level)
 	return func() {
-		if sampler.Level() == *level {
-			sampler.SetLevel(before)
+		if get() == *level {
+			set(before)
 		}
 	}
 }

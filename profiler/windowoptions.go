@@ -19,6 +19,10 @@ const (
 	ByMax   SortKey = "max"
 	ByMin   SortKey = "min"
 	ByAve   SortKey = "ave"
+	BySelf  SortKey = "self"
+	ByP50   SortKey = "p50"
+	ByP99   SortKey = "p99"
+	ByGPU   SortKey = "gpu"
 )
 
 // Detail is how the summary groups ranges into rows.
@@ -35,7 +39,7 @@ const (
 )
 
 var (
-	sortKeys = []SortKey{ByTotal, ByCalls, ByMax, ByMin, ByAve}
+	sortKeys = []SortKey{ByTotal, ByCalls, ByMax, ByMin, ByAve, BySelf, ByP50, ByP99, ByGPU}
 	details  = []Detail{DefaultDetail, OpDetail, AllOpDetail}
 )
 
@@ -51,7 +55,7 @@ func (o windowOption) applyWindow(c *windowConfig) { o(c) }
 
 type windowConfig struct {
 	limit                int
-	level                *int
+	level, spanLevel     *int
 	attributes, hostOnly bool
 	sortKey              SortKey
 	detail               Detail
@@ -72,8 +76,17 @@ func WithFiles(basename string) WindowOption {
 
 // WithLevel sets the event level for as long as the window is open. It does not
 // bring back functions that were wrapped while their level was off.
+//
+// The ranges that it turns on are also spans, and the sampled ones are exported, unless
+// they are above the span level. On a busy server, add [WithSpanLevel].
 func WithLevel(level int) WindowOption {
 	return windowOption(func(c *windowConfig) { c.level = &level })
+}
+
+// WithSpanLevel sets the span level for as long as the window is open. A range above it
+// is in the profile, but makes no span and so never reaches the collector.
+func WithSpanLevel(level int) WindowOption {
+	return windowOption(func(c *windowConfig) { c.spanLevel = &level })
 }
 
 // WithAttributes keeps span attributes in the timeline.
