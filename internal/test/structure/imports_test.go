@@ -44,6 +44,7 @@ var rules = []rule{
 	{"bridge", belowBridge, "api global sdk"},
 	{"profiler", belowBridge + " bridge internal/profile", "api global sdk humanize pprof"},
 	{"flight", belowBridge + " bridge", "api global sdk"},
+	{"observe", inner, "api global"},
 }
 
 // libraries names each path outside the module; the first match counts. What is not

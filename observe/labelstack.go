@@ -1,0 +1,67 @@
+package observe
+
+import (
+	"slices"
+
+	"github.com/rangebridge/rangebridge/observe/internal/proflabel"
+)
+
+// labelStack is the ranges that the calling goroutine began, oldest first. Some may have ended,
+// out of order or elsewhere. Some may be those of a dead goroutine that had the same ID.
+type labelStack []*labelledRange
+
+// unwind drops the ended ranges on top. It returns what is left, and the labels that the
+// goroutine should have now.
+func (s labelStack) unwind() (labelStack, *labelSet) {
+	current := s.current()
+	labels := current
+	for len(s) > 0 && s[len(s)-1].ended.Load() {
+		// Labels that came from none of these ranges are not ours to take away.
+		if s.gave(labels.ours) {
+			labels = s[len(s)-1].before
+		}
+		s[len(s)-1] = nil
+		s = s[:len(s)-1]
+	}
+	return s, labels.withUsers(current.users)
+}
+
+// current returns the goroutine's labels, which the program may have changed.
+func (s labelStack) current() *labelSet {
+	all := proflabel.Current()
+	if len(s) > 0 && s[len(s)-1].labels.all == all {
+		return s[len(s)-1].labels
+	}
+	return splitLabels(all)
+}
+
+func (s labelStack) gave(labels rangeLabels) bool {
+	for _, r := range slices.Backward(s) {
+		if r.labels.ours == labels {
+			return true
+		}
+	}
+	return false
+}
+
+// push adds r. At the cap it first drops ranges from under it: those that have ended, and if
+// that is not enough, the later half. The oldest stay, as they lead back to the goroutine's own labels.
+func (s labelStack) push(r *labelledRange) labelStack {
+	s = append(s, r)
+	if len(s) <= maxDepth {
+		return s
+	}
+	kept := s[:0]
+	for i, old := range s[:len(s)-1] {
+		next := s[i+1]
+		switch {
+		case !old.ended.Load() && len(kept) < maxDepth/2:
+			kept = append(kept, old)
+		case next.before.ours == old.labels.ours:
+			next.before = old.before
+		}
+	}
+	kept = append(kept, r)
+	clear(s[len(kept):])
+	return kept
+}
