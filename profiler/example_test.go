@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/rangebridge/rangebridge/bridge"
@@ -43,6 +44,20 @@ func ExampleStart() {
 	// Output:
 	// [Event Calls]
 	// [decode 3]
+}
+
+func ExampleProfile_Rows() {
+	window := must(profiler.Start(profiler.WithLevel(1)))
+	bridge.NewGuard("decode").Region(context.Background()).End()
+	profile := must(window.Stop())
+
+	for _, row := range profile.Rows() {
+		if row.P99 > time.Minute {
+			log.Printf("%s is slow; see trace %s", row.Name, row.SlowestTrace)
+		}
+	}
+	fmt.Println(profile.Rows()[0].Name, profile.Rows()[0].Calls)
+	// Output: decode 1
 }
 
 func ExampleParseOptions() {

@@ -239,6 +239,10 @@ func TestUnitsCanBeStepsOrNamed(t *testing.T) {
 	testtool.Want(t, "error", result.WriteText(&text), nil)
 	testtool.WantIn(t, text.String(), "+100.0%  step  slower, calls 1 → 2\n", "10 → 10  slower")
 
+	full := stepped(1)
+	full.Ranges = full.Ranges[:len(full.Ranges)/2]
+	testtool.Want(t, "a window that filled up", flagged(testtool.Must(compare.Profiles(stepped(1), full, compare.Options{})).Rows), "")
+
 	result = testtool.Must(compare.Profiles(stepped(1), stepped(2), compare.Options{Per: "a"}))
 	testtool.Want(t, "rows", fmt.Sprint(len(result.Rows), result.Rows[0].Verdict), "1noise")
 	_, err := compare.Profiles(stepped(1), stepped(1), compare.Options{Per: "c"})

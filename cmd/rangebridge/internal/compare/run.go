@@ -74,14 +74,17 @@ func newRun(p *profile.Profile, bySteps bool, per string) *run {
 	return r
 }
 
-// cutIntoSteps gives each range the step in which it began.
+// cutIntoSteps gives each range the step in which it began. Steps after the last range
+// are left out, since a full window goes on counting steps but keeps no more ranges.
 func (r *run) cutIntoSteps() {
 	for _, s := range r.Steps {
-		r.units = append(r.units, unit{stepKind, s.End - s.Start})
+		if len(r.Ranges) > 0 && s.Start <= r.Ranges[len(r.Ranges)-1].Start {
+			r.units = append(r.units, unit{stepKind, s.End - s.Start})
+		}
 	}
 	for i := range r.Ranges {
 		if rng := &r.Ranges[i]; !rng.Clipped {
-			r.unitOf[i] = int32(sort.Search(len(r.Steps), func(s int) bool { return r.Steps[s].Start > rng.Start })) - 1
+			r.unitOf[i] = int32(sort.Search(len(r.units), func(s int) bool { return r.Steps[s].Start > rng.Start })) - 1
 		}
 	}
 }

@@ -81,7 +81,7 @@ func TestOnlySerialNumbersAreGrouped(t *testing.T) {
 		}
 		for step := range steps {
 			add(fmt.Sprint("step ", step))
-			add(fmt.Sprintf("conv2d, seq = %d", 7*step))
+			add(fmt.Sprintf("conv2d, seq = %d, op_id = %d", step, 7*step))
 			for layer := range 5 {
 				add(fmt.Sprint("layer ", layer))
 			}
@@ -95,7 +95,7 @@ func TestOnlySerialNumbersAreGrouped(t *testing.T) {
 		slices.Sort(all)
 		return slices.Compact(all)
 	}
-	want := []string{"conv2d, seq = #", "layer 0", "layer 1", "layer 2", "layer 3", "layer 4", "step #"}
+	want := []string{"conv2d", "layer 0", "layer 1", "layer 2", "layer 3", "layer 4", "step #"}
 	released, current := loop(10, true), loop(6, false)
 	input.GroupSerials(current)
 	testtool.Want(t, "stored guards", guards(current), []string{"a guard"})

@@ -6,8 +6,12 @@ import (
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
-// number matches digits that are not part of a word, as those of "conv2d" and "fp16" are.
-var number = regexp.MustCompile(`\b\d+\b`)
+var (
+	// number matches digits that are not part of a word, as those of "conv2d" and "fp16" are.
+	number = regexp.MustCompile(`\b\d+\b`)
+	// torchCounter matches what PyTorch adds to an operator's name to tell its calls apart.
+	torchCounter = regexp.MustCompile(`, (seq|op_id|stashed seq) = \d+`)
+)
 
 // minSerials is the fewest names that are taken for a series.
 const minSerials = 5
@@ -15,6 +19,7 @@ const minSerials = 5
 // GroupSerials stands in for the guards that some files do not store. Names that differ
 // only in their numbers get one guard, such as "step #", if there are more such names
 // than each has calls. So "layer 1" to "layer 3", called in every step, stay apart.
+// PyTorch's counters are always dropped.
 //
 // If any of the profiles lacks guards, all are grouped by name in the same way.
 func GroupSerials(profiles ...*profile.Profile) {
@@ -30,15 +35,14 @@ func GroupSerials(profiles ...*profile.Profile) {
 		findSeries(p, patterns, series)
 	}
 	for kind, pattern := range patterns {
-		kind.Guard = kind.Name
 		if series[pattern] {
 			kind.Guard = pattern
 		}
 	}
 }
 
-// findSeries adds the pattern of each of a profile's kinds to patterns, and notes in
-// series those that stand for one.
+// findSeries makes each kind's name its guard, adds its pattern to patterns, and notes
+// in series the patterns that stand for one.
 func findSeries(p *profile.Profile, patterns map[*profile.Kind]string, series map[string]bool) {
 	callsOf := map[*profile.Kind]int64{}
 	for i := range p.Ranges {
@@ -46,11 +50,12 @@ func findSeries(p *profile.Profile, patterns map[*profile.Kind]string, series ma
 	}
 	names, calls, seen := map[string]int64{}, map[string]int64{}, map[string]bool{}
 	for kind, n := range callsOf {
-		pattern := number.ReplaceAllLiteralString(kind.Name, "#")
+		kind.Guard = torchCounter.ReplaceAllLiteralString(kind.Name, "")
+		pattern := number.ReplaceAllLiteralString(kind.Guard, "#")
 		patterns[kind] = pattern
 		calls[pattern] += n
-		if !seen[kind.Name] {
-			seen[kind.Name] = true
+		if !seen[kind.Guard] {
+			seen[kind.Guard] = true
 			names[pattern]++
 		}
 	}
