@@ -18,7 +18,7 @@ func TestNVTXLayouts(t *testing.T) {
 	testtool.NewProcess(t).Run(t, compile(t, "nvtx_abi", "-ldl"))
 	// Nothing that the loader assumes may be left out of the check.
 	checks := string(testtool.Must(os.ReadFile("testdata/nvtx_abi.c")))
-	for _, m := range regexp.MustCompile(`(RB_NVTX_\w+) =|struct (rb_nvtx_\w+) \{`).FindAllStringSubmatch(string(testtool.Must(os.ReadFile("../nvtxspan/abi.h"))), -1) {
+	for _, m := range regexp.MustCompile(`(RB_NVTX_\w+) =|struct (rb_nvtx_\w+) \{`).FindAllStringSubmatch(string(testtool.Must(os.ReadFile("../internal/native/abi/nvtx.h"))), -1) {
 		if name := m[1] + m[2]; !strings.Contains(checks, "("+name+",") {
 			t.Errorf("%s is not checked", name)
 		}

@@ -2,7 +2,7 @@
 #ifndef RB_ITT_CLIENT_H
 #define RB_ITT_CLIENT_H
 
-#include "abi.h"
+#include "../internal/native/abi/itt.h"
 
 #include <stdbool.h>
 

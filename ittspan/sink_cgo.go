@@ -26,6 +26,7 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
+	_ "github.com/rangebridge/rangebridge/internal/native/abi" // for the header that client.h includes
 	"github.com/rangebridge/rangebridge/internal/native/libc"
 	"github.com/rangebridge/rangebridge/internal/native/osthread"
 )

@@ -3,7 +3,7 @@
 #ifndef RB_NVTX_CLIENT_H
 #define RB_NVTX_CLIENT_H
 
-#include "abi.h"
+#include "../internal/native/abi/nvtx.h"
 
 #include <stdbool.h>
 

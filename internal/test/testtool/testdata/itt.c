@@ -18,7 +18,7 @@
 //   STUCK          holds an overlapped task named "stuck", and the lock of its log
 #include "log.h"
 
-#include "ittspan/abi.h"
+#include "internal/native/abi/itt.h"
 
 #include <dlfcn.h>
 #include <search.h>

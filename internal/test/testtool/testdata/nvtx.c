@@ -11,7 +11,7 @@
 // "restore" makes it fill the core slots again.
 #include "log.h"
 
-#include "nvtxspan/abi.h"
+#include "internal/native/abi/nvtx.h"
 
 enum { MOST = 1 << 15 };
 static const char *texts[MOST];

@@ -1,4 +1,4 @@
-// What an ITT collector expects of its client, on 64-bit Linux. An integration
+// What an ITT collector and its client expect of each other, on 64-bit Linux. An integration
 // test holds every layout, name and number here against Intel's header and archive.
 #ifndef RB_ITT_ABI_H
 #define RB_ITT_ABI_H
@@ -17,11 +17,18 @@ struct rb_itt_domain {
 	const char *name;
 };
 
+// Only the start of a string handle.
+struct rb_itt_string {
+	const char *text;
+};
+
 struct rb_itt_clock_info {
 	unsigned long long frequency, base;
 };
 
-enum { RB_ITT_INT64 = 2 };
+enum { RB_ITT_UINT64 = 1, RB_ITT_INT64, RB_ITT_UINT32, RB_ITT_INT32, RB_ITT_UINT16, RB_ITT_INT16, RB_ITT_FLOAT, RB_ITT_DOUBLE };
+enum { RB_ITT_SCOPE_TASK = 4, RB_ITT_COLLECT_HOST = 1 };
+#define RB_ITT_NO_TIME (~0ull)
 
 enum {
 	RB_ITT_GROUP_LEGACY = 1 << 0,
@@ -57,7 +64,25 @@ enum {
 	F(void, pause, (void), RB_ITT_GROUP_CONTROL | RB_ITT_GROUP_LEGACY) \
 	F(void, resume, (void), RB_ITT_GROUP_CONTROL | RB_ITT_GROUP_LEGACY)
 
-// One entry of the list that a collector fills. A NULL name ends the list.
+// The further functions that the shim takes from other clients.
+#define RB_ITT_MORE_FUNCTIONS(F) \
+	F(void, task_begin_fn, (const void *domain, struct rb_itt_id, struct rb_itt_id parent, void *function), RB_ITT_GROUP_STRUCTURE) \
+	F(void, task_begin_ex, (const void *domain, void *clock, unsigned long long time, struct rb_itt_id, struct rb_itt_id parent, void *name), RB_ITT_GROUP_STRUCTURE) \
+	F(void, task_begin_fn_ex, (const void *domain, void *clock, unsigned long long time, struct rb_itt_id, struct rb_itt_id parent, void *function), RB_ITT_GROUP_STRUCTURE) \
+	F(void, task_end_ex, (const void *domain, void *clock, unsigned long long time), RB_ITT_GROUP_STRUCTURE) \
+	F(void, marker, (const void *domain, struct rb_itt_id, void *name, int scope), RB_ITT_GROUP_STRUCTURE) \
+	F(void, marker_ex, (const void *domain, void *clock, unsigned long long time, struct rb_itt_id, void *name, int scope), RB_ITT_GROUP_STRUCTURE) \
+	F(void, metadata_add, (const void *domain, struct rb_itt_id, void *key, int type, size_t count, void *values), RB_ITT_GROUP_STRUCTURE) \
+	F(void, metadata_add_with_scope, (const void *domain, int scope, void *key, int type, size_t count, void *values), RB_ITT_GROUP_STRUCTURE) \
+	F(void, metadata_str_add_with_scope, (const void *domain, int scope, void *key, const char *, size_t), RB_ITT_GROUP_STRUCTURE) \
+	F(unsigned long long, get_timestamp, (void), RB_ITT_GROUP_STRUCTURE) \
+	F(void, clock_domain_reset, (void), RB_ITT_GROUP_STRUCTURE) \
+	F(void, pause_scoped, (int scope), RB_ITT_GROUP_CONTROL) \
+	F(void, resume_scoped, (int scope), RB_ITT_GROUP_CONTROL) \
+	F(void, detach, (void), RB_ITT_GROUP_CONTROL | RB_ITT_GROUP_LEGACY)
+
+// One entry of the list that a collector fills. A NULL name ends the list. Only our own
+// client has no stubs, which is how the shim knows it.
 struct rb_itt_function {
 	const char *name;
 	void **pointer;

@@ -1,5 +1,5 @@
-// What an NVTX tool expects of its client, on 64-bit Linux. An integration test
-// holds every layout and number here against NVIDIA's headers.
+// What an NVTX tool and its client expect of each other, on 64-bit Linux. An integration
+// test holds every layout and number here against NVIDIA's headers.
 #ifndef RB_NVTX_ABI_H
 #define RB_NVTX_ABI_H
 
@@ -35,7 +35,12 @@ enum {
 	RB_NVTX_SYNC = 6, RB_NVTX_SYNC_SLOTS = 7,
 };
 
-enum { RB_NVTX_NAME_THREAD = 14 }; // in RB_NVTX_CORE
+enum { // in RB_NVTX_CORE, whose events are in the default domain
+	RB_NVTX_MARK_EVENT = 1, RB_NVTX_MARK_TEXT = 2, RB_NVTX_MARK_WIDE = 3,
+	RB_NVTX_START_EVENT = 4, RB_NVTX_START_TEXT = 5, RB_NVTX_START_WIDE = 6, RB_NVTX_END_DEFAULT = 7,
+	RB_NVTX_PUSH_EVENT = 8, RB_NVTX_PUSH_TEXT = 9, RB_NVTX_PUSH_WIDE = 10, RB_NVTX_POP_DEFAULT = 11,
+	RB_NVTX_NAME_THREAD = 14, RB_NVTX_NAME_THREAD_WIDE = 15,
+};
 
 enum { // in RB_NVTX_CORE2
 	RB_NVTX_MARK = 1,
@@ -44,12 +49,19 @@ enum { // in RB_NVTX_CORE2
 	RB_NVTX_PUSH = 4,
 	RB_NVTX_POP = 5,
 	RB_NVTX_REGISTER_STRING = 10,
+	RB_NVTX_REGISTER_WIDE = 11,
 	RB_NVTX_CREATE_DOMAIN = 12,
+	RB_NVTX_CREATE_DOMAIN_WIDE = 13,
 };
 
 // Events.
 
-enum { RB_NVTX_COLOR_ARGB = 1, RB_NVTX_MESSAGE_TEXT = 1, RB_NVTX_MESSAGE_REGISTERED = 3, RB_NVTX_PAYLOAD_U64 = 1 };
+enum { RB_NVTX_COLOR_ARGB = 1, RB_NVTX_MESSAGE_TEXT = 1, RB_NVTX_MESSAGE_WIDE = 2, RB_NVTX_MESSAGE_REGISTERED = 3 };
+enum { RB_NVTX_NO_DEPTH = -2 }; // what a push or a pop returns if the tool does not count them
+enum {
+	RB_NVTX_PAYLOAD_U64 = 1, RB_NVTX_PAYLOAD_I64 = 2, RB_NVTX_PAYLOAD_DOUBLE = 3,
+	RB_NVTX_PAYLOAD_U32 = 4, RB_NVTX_PAYLOAD_I32 = 5, RB_NVTX_PAYLOAD_FLOAT = 6,
+};
 #define RB_NVTX_PAYLOAD_EXTENDED ((int32_t)0xDFBD0009)
 
 struct rb_nvtx_attributes {
@@ -127,8 +139,9 @@ struct rb_nvtx_field {
 enum {
 	RB_NVTX_SCHEMA_STATIC = 1,
 	RB_NVTX_HAS_NAME = 1 << 1, RB_NVTX_HAS_TYPE = 1 << 2, RB_NVTX_HAS_FIELDS = 1 << 4,
-	RB_NVTX_HAS_FIELD_COUNT = 1 << 5, RB_NVTX_HAS_SIZE = 1 << 6,
+	RB_NVTX_HAS_FIELD_COUNT = 1 << 5, RB_NVTX_HAS_SIZE = 1 << 6, RB_NVTX_HAS_ID = 1 << 8,
 };
+#define RB_NVTX_FIRST_TOOL_SCHEMA (1ull << 32) // the ids below are the client's to choose
 
 struct rb_nvtx_schema {
 	uint64_t has;
