@@ -9,6 +9,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
@@ -58,7 +59,7 @@ type provider struct {
 
 // Record is called once, by bridge.Mirror.
 func (p *provider) Record(owner *engine.Owner) trace.TracerProvider {
-	p.recorder = &recorder{owner: owner, judge: newJudge(p.rules), sender: startSender(p.replay)}
+	p.recorder = &recorder{owner: owner, judge: keep.NewJudge(p.rules.parsed), sender: startSender(p.replay)}
 	p.stopObserving = engine.Default.Observe(p.recorder)
 	return p.TracerProvider
 }

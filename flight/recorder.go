@@ -1,6 +1,7 @@
 package flight
 
 import (
+	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
@@ -9,7 +10,7 @@ import (
 type recorder struct {
 	// owner is the provider whose spans it holds.
 	owner  *engine.Owner
-	judge  *judge
+	judge  *keep.Judge
 	sender *sender
 }
 
@@ -131,7 +132,7 @@ func (rec *recorder) End(s engine.State, _ *engine.Event, outcome engine.Outcome
 		return
 	}
 	if !r.isBatch {
-		if reasons := rec.judge.decide(r); reasons != nil {
+		if reasons := r.decide(rec.judge); reasons != nil {
 			r.explain(reasons)
 			rec.keep(r)
 		}

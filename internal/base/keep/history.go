@@ -1,4 +1,4 @@
-package flight
+package keep
 
 import (
 	"math/bits"
