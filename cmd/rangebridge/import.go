@@ -179,7 +179,7 @@ func (im *importing) plan(ctx context.Context, report *nsight.Report) (*importer
 func (im *importing) write(ctx context.Context, plan *importer.Plan) (err error) {
 	var written int
 	writeTo := func(w io.Writer) (err error) {
-		written, err = plan.Run(ctx, importer.ToJSON(w, im.resource), im.rate, im.console.progress)
+		written, err = plan.Run(ctx, importer.ToJSON(w, importer.Imported, im.resource), im.rate, im.console.progress)
 		return err
 	}
 	where := "standard output"
@@ -198,7 +198,7 @@ func (im *importing) send(ctx context.Context, plan *importer.Plan) error {
 	for _, warning := range plan.TempoWarnings(im.rate, time.Now()) {
 		im.console.warn(warning)
 	}
-	collector, err := importer.NewCollector(im.endpoint, im.resource, im.console.warn)
+	collector, err := importer.NewCollector(im.endpoint, importer.Imported, im.resource, im.console.warn)
 	if err != nil {
 		return err
 	}

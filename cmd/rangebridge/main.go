@@ -4,6 +4,8 @@
 //	rangebridge summary FILE
 //	rangebridge diff OLD NEW
 //	rangebridge import [--output FILE] REPORT
+//	rangebridge run [FLAGS] -- COMMAND [ARGUMENTS]
+//	rangebridge shim --output FILE
 //	rangebridge doctor [BINARY]
 //
 // Run "rangebridge COMMAND --help" for each one's flags.
@@ -32,6 +34,8 @@ Commands:
   summary  say where the time went, in a report or a profile's timeline
   diff     say what got slower from one run to another
   import   send native ranges and GPU work to the collector, under their Go spans
+  run      run a command, and send its native ranges to the collector as they end
+  shim     write the library that run attaches, for an image with no C compiler
   doctor   say what a program would record here, and if nothing, why
   version  print the version
 
@@ -47,7 +51,7 @@ type command struct {
 }
 
 var commands = map[string]command{
-	"find": findCommand, "import": importCommand, "doctor": doctorCommand,
+	"find": findCommand, "import": importCommand, "run": runCommand, "shim": shimCommand, "doctor": doctorCommand,
 	"summary": summaryCommand, "diff": diffCommand,
 }
 
@@ -94,11 +98,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case args[0] == "version" || args[0] == "--version" || args[0] == "-version":
 		fmt.Fprintln(stdout, "rangebridge", version())
 	default:
-		err = usageError{fmt.Errorf("unknown command %.40q; use find, summary, diff, import or doctor", args[0])}
+		err = usageError{fmt.Errorf("unknown command %.40q; use find, summary, diff, import, run, shim or doctor", args[0])}
 	}
 	c.clearProgress()
-	if err == nil {
-		return 0
+	var status exitStatus
+	if err == nil || errors.As(err, &status) {
+		return int(status)
 	}
 	for line := range strings.Lines(err.Error()) {
 		c.warn(strings.TrimSuffix(line, "\n"))
@@ -117,6 +122,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 func (cmd command) run(ctx context.Context, c *console, args []string) error {
 	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
 	flags.SortFlags = false
+	flags.SetInterspersed(cmd.most != anyNumber)
 	body := cmd.define(flags)
 	help := flags.BoolP("help", "h", false, "print this help")
 	err := flags.Parse(withDoubleDashes(flags, args))
@@ -128,6 +134,8 @@ func (cmd command) run(ctx context.Context, c *console, args []string) error {
 		return err
 	case flags.NArg() < cmd.least || flags.NArg() > cmd.most:
 		return usageError{fmt.Errorf("got %d arguments, but the usage is: rangebridge %s", flags.NArg(), cmd.usage)}
+	case cmd.most == anyNumber:
+		return body(ctx, c, args[len(args)-flags.NArg():]) // as typed
 	default:
 		return body(ctx, c, flags.Args())
 	}

@@ -25,25 +25,29 @@ type Collector struct {
 	RejectedFor error
 
 	sender   *sender.Sender
+	scope    Scope
 	resource *resourcepb.Resource
 	messages protoBuffer
 	warn     func(string)
 	remarked bool
-	tempo    *tempoMeter
+	// tempo is nil for live spans, whose traces have no end to count to.
+	tempo *tempoMeter
 }
 
 // NewCollector returns a Collector that does not connect until it first sends. It
 // calls warn, once for each cause, with a line for the user. Close it.
-func NewCollector(d *otelenv.Destination, resource []attribute.KeyValue, warn func(string)) (*Collector, error) {
-	warnOfThrottle := sync.OnceFunc(func() {
-		warn("the collector is limiting the rate, so the import waits for it; --rate sends more slowly")
-	})
+func NewCollector(d *otelenv.Destination, scope Scope, resource []attribute.KeyValue, warn func(string)) (*Collector, error) {
+	throttled, tempo := "the collector is limiting the rate, so spans wait for it; --min-duration sends fewer", (*tempoMeter)(nil)
+	if scope == Imported {
+		throttled, tempo = "the collector is limiting the rate, so the import waits for it; --rate sends more slowly", newTempoMeter(warn)
+	}
+	warnOfThrottle := sync.OnceFunc(func() { warn(throttled) })
 	s, err := sender.New(d, sender.Options{Patience: patience, OnThrottle: func(time.Duration) { warnOfThrottle() }})
 	if err != nil {
 		return nil, err
 	}
 	attributes := new(protoBuffer).attributes(resource)
-	return &Collector{sender: s, resource: &resourcepb.Resource{Attributes: attributes}, warn: warn, tempo: newTempoMeter(warn)}, nil
+	return &Collector{sender: s, scope: scope, resource: &resourcepb.Resource{Attributes: attributes}, warn: warn, tempo: tempo}, nil
 }
 
 // Close releases the connection.
@@ -52,8 +56,10 @@ func (c *Collector) Close() { c.sender.Close() }
 // Send is a [Sender]. Spans that are rejected are counted, and are no error, since
 // the collector may well take the rest.
 func (c *Collector) Send(ctx context.Context, spans []Span) (taken int, err error) {
-	c.tempo.add(spans, time.Now())
-	scope := &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: scopeName}, Spans: c.messages.spans(spans)}
+	if c.tempo != nil {
+		c.tempo.add(spans, time.Now())
+	}
+	scope := &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: string(c.scope)}, Spans: c.messages.spans(spans)}
 	result := c.sender.Send(ctx, []*tracepb.ResourceSpans{{Resource: c.resource, ScopeSpans: []*tracepb.ScopeSpans{scope}}})
 	if result.Remark != "" && !c.remarked {
 		c.remarked = true

@@ -25,7 +25,7 @@ func TestAnyTextSurvivesJSON(t *testing.T) {
 		}), "")
 		var out bytes.Buffer
 		pair := []attribute.KeyValue{attribute.String(text, text)}
-		if n, err := ToJSON(&out, pair)(t.Context(), []Span{{Name: text, Attributes: pair}, {Name: "next"}}); n != 2 || err != nil {
+		if n, err := ToJSON(&out, Imported, pair)(t.Context(), []Span{{Name: text, Attributes: pair}, {Name: "next"}}); n != 2 || err != nil {
 			t.Fatal(n, err)
 		}
 		testtool.Want(t, "lines", bytes.Count(out.Bytes(), []byte("\n")), 1)
@@ -51,7 +51,7 @@ func TestReusedMessagesKeepNothingOfTheLastRequest(t *testing.T) {
 
 func TestASpansSizeIsCloseToItsMessage(t *testing.T) {
 	s := Span{Parent: [8]byte{1}, Name: "void gemm<float>(float*)", Start: nsighttest.Epoch, End: nsighttest.Epoch, Attributes: []attribute.KeyValue{
-		attribute.String("gpu.activity", "kernel"), processKey.Int(4711), attribute.Int("gpu.device", 1), attribute.String("gpu.grid", "4,2,1"),
+		attribute.String("gpu.activity", "kernel"), ProcessKey.Int(4711), attribute.Int("gpu.device", 1), attribute.String("gpu.grid", "4,2,1"),
 	}}
 	if exact := proto.Size(new(protoBuffer).spans([]Span{s})[0]); s.size() < exact || s.size() > exact*11/10 {
 		t.Errorf("the size is %d, and the message has %d bytes", s.size(), exact)

@@ -13,13 +13,13 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
 )
 
-// ToJSON returns a Sender that writes OTLP JSON, one request a line.
+// ToJSON returns a Sender that writes OTLP JSON, one request a line. A float must be finite.
 //
 // It appends the text itself. Protobuf's encoder would write the ids in base64, which
 // OTLP forbids, and encoding/json would take a third of the import's time.
-func ToJSON(w io.Writer, resource []attribute.KeyValue) Sender {
+func ToJSON(w io.Writer, scope Scope, resource []attribute.KeyValue) Sender {
 	head := appendAttributes([]byte(`{"resourceSpans":[{"resource":{`), resource)
-	head = append(head, `},"scopeSpans":[{"scope":{"name":"`+scopeName+`"},"spans":[`...)
+	head = append(head, `},"scopeSpans":[{"scope":{"name":"`+string(scope)+`"},"spans":[`...)
 	var line []byte
 	return func(_ context.Context, spans []Span) (int, error) {
 		line = append(line[:0], head...)
@@ -61,6 +61,8 @@ func appendAttributes(b []byte, list []attribute.KeyValue) []byte {
 		switch value := &list[i].Value; value.Type() {
 		case attribute.INT64:
 			b = append(strconv.AppendInt(append(b, `,"value":{"intValue":"`...), value.AsInt64(), 10), '"')
+		case attribute.FLOAT64:
+			b = strconv.AppendFloat(append(b, `,"value":{"doubleValue":`...), value.AsFloat64(), 'g', -1, 64)
 		case attribute.BOOL:
 			b = strconv.AppendBool(append(b, `,"value":{"boolValue":`...), value.AsBool())
 		default:

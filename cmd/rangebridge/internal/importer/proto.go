@@ -22,6 +22,7 @@ type protoAttribute struct {
 	value  commonpb.AnyValue
 	text   commonpb.AnyValue_StringValue
 	number commonpb.AnyValue_IntValue
+	real   commonpb.AnyValue_DoubleValue
 	flag   commonpb.AnyValue_BoolValue
 }
 
@@ -58,6 +59,8 @@ func (a *protoAttribute) set(kv *attribute.KeyValue) *commonpb.KeyValue {
 	switch kv.Value.Type() {
 	case attribute.INT64:
 		a.number.IntValue, a.value.Value = kv.Value.AsInt64(), &a.number
+	case attribute.FLOAT64:
+		a.real.DoubleValue, a.value.Value = kv.Value.AsFloat64(), &a.real
 	case attribute.BOOL:
 		a.flag.BoolValue, a.value.Value = kv.Value.AsBool(), &a.flag
 	default:

@@ -7,10 +7,10 @@ import (
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
 )
 
-// One request stays far below the 4 MiB that receivers take.
+// The most spans and bytes in one request, which stays far below the 4 MiB that receivers take.
 const (
-	batchSpans = 1000
-	batchBytes = 2 << 20
+	BatchSpans = 1000
+	BatchBytes = 2 << 20
 )
 
 // pacedBatches is how many requests a second are made under a rate, so that it holds
@@ -26,7 +26,7 @@ type Sender func(ctx context.Context, spans []Span) (taken int, err error)
 func (p *Plan) Run(ctx context.Context, send Sender, rate int, progress nsight.Progress) (arrived int, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	size := batchSpans
+	size := BatchSpans
 	if rate > 0 {
 		size, send = min(size, max(1, rate/pacedBatches)), paced(send, rate)
 	}
@@ -62,7 +62,7 @@ func (p *Plan) fillBatches(ctx context.Context, size int, batches chan<- []Span)
 			batch = make([]Span, 0, size)
 		}
 		batch, bytes = append(batch, s), bytes+s.size()
-		if len(batch) == size || bytes >= batchBytes {
+		if len(batch) == size || bytes >= BatchBytes {
 			batches <- batch
 			batch, bytes = nil, 0
 		}

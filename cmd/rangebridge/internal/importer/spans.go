@@ -3,6 +3,7 @@ package importer
 import (
 	"context"
 	"time"
+	"unsafe"
 
 	"go.opentelemetry.io/otel/attribute"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -10,10 +11,24 @@ import (
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
 )
 
-// Every imported span has this scope and kind.
+// Scope is the instrumentation scope of a span: the command that made it.
+type Scope string
+
+// The scopes.
 const (
-	scopeName = "rangebridge/import"
-	spanKind  = tracepb.Span_SPAN_KIND_INTERNAL
+	Imported Scope = "rangebridge/import"
+	Live     Scope = "rangebridge/run"
+)
+
+const spanKind = tracepb.Span_SPAN_KIND_INTERNAL
+
+// The attributes of a range, from either command.
+const (
+	KindKey     = attribute.Key("nsight.kind")
+	ProcessKey  = attribute.Key("process.pid")
+	ThreadKey   = attribute.Key("thread.id")
+	DomainKey   = attribute.Key("nvtx.domain")
+	UnclosedKey = attribute.Key("nsight.unclosed")
 )
 
 // Span is a span to send.
@@ -36,12 +51,17 @@ func (s *Span) size() int {
 	return size
 }
 
+// Footprint is about how much memory the span takes, if it shares no text with others.
+func (s *Span) Footprint() int {
+	return s.size() + int(unsafe.Sizeof(*s)) + len(s.Attributes)*int(unsafe.Sizeof(attribute.KeyValue{}))
+}
+
 // eachSpan calls yield with every span that is to be sent.
 func (p *Plan) eachSpan(ctx context.Context, yield func(Span)) error {
 	for _, g := range p.groups {
 		yield(Span{
 			Trace: p.report.TraceFor(g.id), ID: g.id, Name: "CUDA work outside any range",
-			Start: p.unix(g.start), End: p.unix(g.end), Attributes: []attribute.KeyValue{processKey.Int(g.process)},
+			Start: p.unix(g.start), End: p.unix(g.end), Attributes: []attribute.KeyValue{ProcessKey.Int(g.process)},
 		})
 	}
 	sendsGoSpans := p.filter.Unsampled || p.filter.Trace != [16]byte{}
@@ -60,22 +80,20 @@ func (p *Plan) eachSpan(ctx context.Context, yield func(Span)) error {
 
 func (p *Plan) unix(t time.Duration) int64 { return p.report.Epoch + int64(t) }
 
-const processKey = attribute.Key("process.pid")
-
 func (p *Plan) attributes(i int32, d *nsight.Detail) []attribute.KeyValue {
-	e, process := &p.report.Events[i], processKey.Int(p.report.Process(i))
+	e, process := &p.report.Events[i], ProcessKey.Int(p.report.Process(i))
 	var list []attribute.KeyValue
 	if e.Kind.OnDevice() {
 		list = append(make([]attribute.KeyValue, 0, 6), attribute.String("gpu.activity", e.Kind.String()), process,
 			attribute.Int64("gpu.device", d.Device), attribute.Int64("gpu.stream", d.Stream))
 	} else {
-		list = append(make([]attribute.KeyValue, 0, 4), attribute.String("nsight.kind", e.Kind.String()), process,
-			attribute.Int("thread.id", p.report.Thread(i)))
+		list = append(make([]attribute.KeyValue, 0, 4), KindKey.String(e.Kind.String()), process,
+			ThreadKey.Int(p.report.Thread(i)))
 	}
 	switch e.Kind {
 	case nsight.Range:
 		if d.Domain != "" {
-			list = append(list, attribute.String("nvtx.domain", d.Domain))
+			list = append(list, DomainKey.String(d.Domain))
 		}
 	case nsight.Kernel:
 		list = append(list, attribute.String("gpu.grid", d.Grid), attribute.String("gpu.block", d.Block))
@@ -85,7 +103,7 @@ func (p *Plan) attributes(i int32, d *nsight.Detail) []attribute.KeyValue {
 		list = append(list, attribute.Int64("gpu.graph", d.Graph))
 	}
 	if e.Unclosed {
-		list = append(list, attribute.Bool("nsight.unclosed", true))
+		list = append(list, UnclosedKey.Bool(true))
 	}
 	if e.BeganEarlier() {
 		list = append(list, attribute.Bool("nsight.began_earlier", true))

@@ -1,0 +1,78 @@
+package ring
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// AddressVar names the variable by which the shim finds the memory.
+const AddressVar = "RANGEBRIDGE_RINGS"
+
+// Memory is the shared memory, with its reader. It has no name in any file system, and a
+// page of it costs nothing until it is written.
+type Memory struct {
+	*Reader
+	// Address is the value for AddressVar.
+	Address string
+	fd      int
+}
+
+// Create makes the memory. Child processes inherit its descriptor.
+func Create(g Geometry) (*Memory, error) {
+	name := "rangebridge-" + rand.Text()
+	fd, err := unix.MemfdCreate(name, unix.MFD_ALLOW_SEALING)
+	if err != nil {
+		return nil, fmt.Errorf("cannot make shared memory: %w", err)
+	}
+	memory, err := mapSealed(fd, g.bytes())
+	if err != nil {
+		_ = unix.Close(fd)
+		return nil, fmt.Errorf("cannot make %d MiB of shared memory: %w", g.bytes()>>20, err)
+	}
+	exists := func(process int) bool { return !errors.Is(unix.Kill(process, 0), unix.ESRCH) }
+	return &Memory{newReader(memory, g, monotonic, exists), fmt.Sprintf("%d:%d:%s", os.Getpid(), fd, name), fd}, nil
+}
+
+// mapSealed fixes the file's size, since a read past a shortened end would be fatal.
+func mapSealed(fd, size int) ([]byte, error) {
+	if err := unix.Ftruncate(fd, int64(size)); err != nil {
+		return nil, err
+	}
+	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL); err != nil {
+		return nil, err
+	}
+	return unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+}
+
+func monotonic() time.Duration {
+	var t unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &t) // every kernel has this clock
+	return time.Duration(t.Nano())
+}
+
+const futexWait, futexWake = 0, 1
+
+// Sleep waits for at most d. A writer whose ring is a quarter full ends it early.
+func (m *Memory) Sleep(d time.Duration) {
+	asleep, timeout := m.memory.word(readerAsleepAt), unix.NsecToTimespec(int64(d))
+	asleep.Store(1)
+	_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(asleep)), futexWait, 1, uintptr(unsafe.Pointer(&timeout)), 0, 0)
+	asleep.Store(0)
+}
+
+// Wake ends a Sleep that is in progress on another goroutine.
+func (m *Memory) Wake() {
+	_, _, _ = unix.Syscall(unix.SYS_FUTEX, uintptr(unsafe.Pointer(m.memory.word(readerAsleepAt))), futexWake, 1)
+}
+
+// Close releases the memory. Writers that are left keep it alive, and are not disturbed.
+func (m *Memory) Close() {
+	_ = unix.Munmap(m.memory)
+	_ = unix.Close(m.fd)
+}

@@ -1,0 +1,80 @@
+package shim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
+)
+
+// Cached returns the path of the library in the user's cache folder, and compiles it if it
+// is not there. If there is no such folder that only the user can write to, it uses a
+// temporary one, which remove deletes.
+func Cached(ctx context.Context) (path string, remove func(), err error) {
+	path, cacheErr := cachePath()
+	if cacheErr == nil && isPrivate(path) && Check(path) == nil {
+		return path, func() {}, nil
+	}
+	library, err := Compile(ctx)
+	if err != nil {
+		return "", nil, err
+	}
+	if cacheErr == nil && store(path, library) == nil {
+		return path, func() {}, nil
+	}
+	dir, err := os.MkdirTemp("", "rangebridge-")
+	if err != nil {
+		return "", nil, fmt.Errorf("cannot store the shim: %w", err)
+	}
+	path, remove = filepath.Join(dir, FileName), func() { _ = os.RemoveAll(dir) }
+	if err := store(path, library); err != nil {
+		remove()
+		return "", nil, fmt.Errorf("cannot store the shim: %w", err)
+	}
+	return path, remove, nil
+}
+
+// cachePath makes the library's folder.
+func cachePath() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	dir, err := filepath.Abs(filepath.Join(cache, "rangebridge", "shim-"+fingerprint()))
+	if err == nil {
+		err = os.MkdirAll(dir, 0o700)
+	}
+	if err == nil && (!isPrivate(dir) || !isPrivate(filepath.Dir(dir))) {
+		err = fs.ErrPermission
+	}
+	return filepath.Join(dir, FileName), err
+}
+
+// isPrivate reports whether path is the user's own, and nobody else can write to it.
+func isPrivate(path string) bool {
+	var stat syscall.Stat_t
+	return syscall.Lstat(path, &stat) == nil && int(stat.Uid) == os.Geteuid() && stat.Mode&0o022 == 0
+}
+
+// store replaces the file whole, since another command may be loading it.
+func store(path string, library []byte) error {
+	if info, err := os.Lstat(path); err == nil && (!isPrivate(path) || !info.Mode().IsRegular()) {
+		if err := os.Remove(path); err != nil {
+			return err
+		}
+	}
+	err := atomicfile.Write(path, func(w io.Writer) error {
+		_, err := w.Write(library)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return errors.Join(os.Chmod(path, 0o600), Check(path))
+}

@@ -1,0 +1,176 @@
+// Writing events. A range is recorded whole or counted as lost: a push is written only if
+// its pop will fit too. What is inside a lost range is lost with it, since it would
+// otherwise get the wrong parent.
+
+#include "shim.h"
+
+// How many end slots a start tries, and the share of a ring that is kept for urgent records.
+enum { SLOT_TRIES = 64, URGENT_SHARE = 16 };
+
+static inline void put(struct rb_thread *t, const void *bytes, size_t size) {
+	size_t at = t->head & (rb_memory.ring_size - 1), room = rb_memory.ring_size - at;
+	if (size <= room) {
+		if (size > 0)
+			memcpy(t->data + at, bytes, size);
+	} else {
+		memcpy(t->data + at, bytes, room);
+		memcpy(t->data, (const char *)bytes + room, size - room);
+	}
+	t->head += size;
+}
+
+static void publish(struct rb_thread *t) {
+	t->head = (t->head + 7) & ~7ull;
+	__atomic_store_n(&t->ring->head, t->head, __ATOMIC_RELEASE);
+}
+
+// These events say which request they belong to, whatever is around them.
+static bool names_its_parent(const struct rb_event *e) { return e->flags & (RB_HAS_SPAN | RB_FROM_ENTER); }
+
+static bool has_room(struct rb_thread *t, size_t size, bool urgent) {
+	uint64_t unread = t->head - __atomic_load_n(&t->ring->tail, __ATOMIC_ACQUIRE), whole = rb_memory.ring_size;
+	if (unread > whole / 4)
+		rb_wake_reader();
+	size_t owed = (t->recorded + 1) * sizeof(struct rb_record), spared = urgent ? 0 : whole / URGENT_SHARE;
+	return unread <= whole && unread + size + owed + spared <= whole;
+}
+
+bool rb_write(struct rb_thread *t, enum rb_kind kind, unsigned depth, const struct rb_event *e) {
+	size_t id = e->flags & RB_HAS_ID ? sizeof e->id : 0, value = e->flags & RB_HAS_VALUE ? sizeof e->value : 0;
+	size_t span = e->flags & RB_HAS_SPAN ? sizeof *e->span : 0;
+	size_t size = (sizeof(struct rb_record) + id + value + span + e->name.size + e->text.size + 7) & ~7ull;
+	if (!t->ring || !has_room(t, size, kind == RB_THREAD || names_its_parent(e)))
+		return false;
+	struct rb_record record = {kind, e->flags, depth, e->name.size, e->text.size, e->time ? e->time : rb_now()};
+	put(t, &record, sizeof record);
+	put(t, &e->id, id);
+	put(t, &e->value, value);
+	put(t, e->span, span);
+	put(t, e->name.bytes, e->name.size);
+	put(t, e->text.bytes, e->text.size);
+	publish(t);
+	return true;
+}
+
+static bool is_inside_lost_range(const struct rb_thread *t) {
+	unsigned i = t->depth;
+	while (i > 0 && t->open[i - 1].fate == RB_PAUSED)
+		i--;
+	return i > 0 && t->open[i - 1].fate == RB_LOST;
+}
+
+// Writes a push, a start or a mark, or counts why not.
+static enum rb_fate record(struct rb_thread *t, enum rb_kind kind, const struct rb_event *e) {
+	if (e->paused) {
+		RB_COUNT(rb_memory.header->paused);
+		return RB_PAUSED;
+	}
+	if ((names_its_parent(e) || !is_inside_lost_range(t)) && rb_write(t, kind, t->recorded, e))
+		return RB_RECORDED;
+	RB_COUNT(*(t->ring ? &t->ring->lost : &rb_memory.header->lost_no_ring));
+	return RB_LOST;
+}
+
+void rb_push(const void *stack, uint64_t key, const struct rb_event *e) {
+	struct rb_thread *t = rb_writer();
+	if (!t)
+		return;
+	if (t->depth == RB_MAX_DEPTH) {
+		t->too_deep++;
+		RB_COUNT(rb_memory.header->lost_too_many);
+		return;
+	}
+	enum rb_fate fate = record(t, RB_PUSH, e);
+	t->recorded += fate == RB_RECORDED;
+	t->open[t->depth++] = (struct rb_open){stack, key, fate};
+}
+
+// Returns the innermost range that matches, or NULL. depth is its place among the recorded ones.
+static struct rb_open *find_open(struct rb_thread *t, const void *stack, uint64_t key, unsigned *depth) {
+	*depth = t->recorded;
+	for (unsigned i = t->depth; i-- > 0;) {
+		*depth -= t->open[i].fate == RB_RECORDED;
+		if (t->open[i].stack == stack && (key == 0 || t->open[i].key == key))
+			return &t->open[i];
+	}
+	return NULL;
+}
+
+void rb_pop(const void *stack, uint64_t time) {
+	struct rb_thread *t = rb_self;
+	if (!t)
+		return;
+	if (t->too_deep > 0) {
+		t->too_deep--;
+		return;
+	}
+	unsigned depth;
+	struct rb_open *open = find_open(t, stack, 0, &depth);
+	if (!open)
+		return;
+	if (open->fate == RB_RECORDED) {
+		struct rb_record pop = {.kind = RB_POP, .depth = depth, .time = time ? time : rb_now()};
+		put(t, &pop, sizeof pop);
+		publish(t);
+		t->recorded--;
+	}
+	for (t->depth--; open < &t->open[t->depth]; open++)
+		open[0] = open[1];
+}
+
+static bool swap_slot(uint64_t id, uint64_t from, uint64_t to) {
+	return __atomic_compare_exchange_n(&rb_memory.end_slots[id % RB_END_SLOTS], &from, to, false, __ATOMIC_ACQ_REL, __ATOMIC_RELAXED);
+}
+
+uint64_t rb_start(struct rb_event *e) {
+	struct rb_thread *t = rb_writer();
+	if (!t)
+		return 0;
+	e->flags |= RB_HAS_ID;
+	for (int i = 0; i < SLOT_TRIES; i++) {
+		e->id = RB_COUNT(rb_memory.header->last_id) + 1;
+		if (!swap_slot(e->id, 0, e->id))
+			continue;
+		if (record(t, RB_START, e) == RB_RECORDED)
+			return e->id;
+		swap_slot(e->id, e->id, 0);
+		return 0;
+	}
+	rb_wake_reader();
+	RB_COUNT(rb_memory.header->lost_too_many);
+	return 0;
+}
+
+void rb_end(uint64_t id, uint64_t time) {
+	if (rb_memory.header && id != 0 && id < RB_ENDED)
+		swap_slot(id, id, RB_ENDED | (time ? time : rb_now()));
+}
+
+void rb_mark(const struct rb_event *e) {
+	struct rb_thread *t = rb_writer();
+	if (t)
+		record(t, RB_MARK, e);
+}
+
+void rb_name_thread(uint32_t thread, struct rb_text name) {
+	struct rb_thread *t = rb_writer();
+	if (t && !rb_write(t, RB_THREAD_NAME, 0, &(struct rb_event){.flags = RB_HAS_ID, .id = thread, .name = name}))
+		RB_COUNT(rb_memory.header->lost_metadata);
+}
+
+bool rb_describe_pushed(const void *stack, uint64_t key, const struct rb_event *e) {
+	struct rb_thread *t = rb_self;
+	unsigned depth;
+	struct rb_open *open = t && t->too_deep == 0 ? find_open(t, stack, key, &depth) : NULL;
+	if (open && open->fate == RB_RECORDED && !rb_write(t, RB_METADATA, depth, e))
+		RB_COUNT(rb_memory.header->lost_metadata);
+	return open;
+}
+
+void rb_describe_started(uint64_t id, struct rb_event *e) {
+	struct rb_thread *t = id ? rb_writer() : NULL;
+	e->flags |= RB_HAS_ID;
+	e->id = id;
+	if (t && !rb_write(t, RB_METADATA, 0, e))
+		RB_COUNT(rb_memory.header->lost_metadata);
+}

@@ -1,0 +1,133 @@
+// The shim is the NVTX and ITT tool of a program under "rangebridge run". It copies each
+// event into a ring for the thread. It waits for nothing and keeps errno as it was, and
+// with no command behind it every call does nothing.
+#ifndef RB_SHIM_H
+#define RB_SHIM_H
+
+#define _GNU_SOURCE
+
+#include "itt.h"
+#include "ring.h"
+
+#include <stdbool.h>
+#include <string.h>
+#include <time.h>
+#include <wchar.h>
+
+#define RB_EXPORT __attribute__((visibility("default")))
+#define RB_COUNT(counter) __atomic_fetch_add(&(counter), 1, __ATOMIC_RELAXED)
+
+static inline uint64_t rb_now(void) {
+	struct timespec t;
+	clock_gettime(CLOCK_MONOTONIC, &t);
+	return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
+}
+
+// names.c
+
+struct rb_text {
+	const char *bytes;
+	size_t size;
+};
+
+// Returns at most `most` bytes of a string, which may be NULL.
+static inline struct rb_text rb_text_of(const char *s, size_t most) {
+	return s ? (struct rb_text){s, strnlen(s, most)} : (struct rb_text){"", 0};
+}
+
+typedef char rb_name_buffer[RB_MAX_NAME + 4];
+
+// Converts a wide string, which may be NULL, to UTF-8.
+struct rb_text rb_narrow(rb_name_buffer buffer, const wchar_t *wide);
+
+// A name that lasts as long as the process. It is the handle of NVTX's domains and strings,
+// and holds those of ITT, each with room for the fields that Intel reserves.
+struct rb_name {
+	struct rb_text text;
+	struct rb_name *next;
+	union {
+		struct rb_itt_domain domain;
+		void *domain_room[6];
+	};
+	union {
+		struct rb_itt_string string;
+		void *string_room[5];
+	};
+};
+
+// Returns the one rb_name for the text, or past a cap on memory, one that all others share.
+struct rb_name *rb_intern(struct rb_text text);
+
+// memory.c
+
+// What is mapped. The sizes are copies, which a stray write to the header cannot change.
+extern struct rb_memory {
+	struct rb_header *header; // NULL with no command behind the shim
+	uint64_t *end_slots;
+	struct rb_ring *rings;
+	char *data;
+	uint32_t ring_count, ring_size;
+} rb_memory;
+
+// Maps the memory, the first time. It reports whether there is a command behind the shim.
+bool rb_attach(void);
+// Attaches, and counts a client's handshake.
+void rb_greet(void);
+void rb_wake_reader(void);
+
+// thread.c
+
+enum rb_fate { RB_RECORDED, RB_LOST, RB_PAUSED };
+
+struct rb_thread {
+	struct rb_ring *ring; // NULL while none is free
+	char *data;
+	uint64_t head;
+	unsigned calls_before_retry;
+	bool exiting;
+	// recorded is how many of the open ranges are in the ring, which owes each room for its pop.
+	unsigned depth, recorded, too_deep;
+	struct rb_open {
+		const void *stack;
+		uint64_t key;
+		enum rb_fate fate;
+	} open[RB_MAX_DEPTH];
+};
+
+// The calling thread, or NULL before its first event.
+extern __thread struct rb_thread *rb_self;
+
+// Returns the calling thread, with a ring if one can be had. It is NULL if nothing can be recorded.
+struct rb_thread *rb_writer(void);
+// Sets up the handling of thread exit and of fork. It reports whether it could.
+bool rb_watch_threads(void);
+
+// events.c
+
+struct rb_event {
+	uint8_t flags;
+	bool paused; // it is only counted
+	uint64_t time; // or 0 for now
+	uint64_t id;
+	struct rb_value value;
+	const struct rb_span *span;
+	struct rb_text name, text;
+};
+
+// Appends a record if there is room for it, and reports whether there was.
+bool rb_write(struct rb_thread *t, enum rb_kind kind, unsigned depth, const struct rb_event *e);
+
+// A pop closes the innermost range that was pushed with the same stack. key may be 0.
+void rb_push(const void *stack, uint64_t key, const struct rb_event *e);
+void rb_pop(const void *stack, uint64_t time);
+// Returns the id for rb_end, which is 0 if the range was not recorded.
+uint64_t rb_start(struct rb_event *e);
+void rb_end(uint64_t id, uint64_t time);
+void rb_mark(const struct rb_event *e);
+void rb_name_thread(uint32_t thread, struct rb_text name);
+// Adds metadata to the pushed range with this key, or with 0 to the innermost of the stack.
+// It reports whether there is such a range.
+bool rb_describe_pushed(const void *stack, uint64_t key, const struct rb_event *e);
+void rb_describe_started(uint64_t id, struct rb_event *e);
+
+#endif

@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"math/bits"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/pflag"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/relate"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
+)
+
+// anyNumber is command.most for a command whose arguments are another command.
+const anyNumber = math.MaxInt
+
+var runCommand = command{
+	usage: "run [FLAGS] -- COMMAND [ARGUMENTS]",
+	about: `Runs a command as its NVTX and ITT tool, and sends the ranges of its native libraries,
+and of its descendants', as OTLP spans while it runs. A range goes under the Go span or
+traceparent that holds its thread, or under TRACEPARENT, or else starts a trace, to which
+OTEL_TRACES_SAMPLER and SOT_KEEP apply. The OTEL_EXPORTER_OTLP_* variables say where to
+send; the default is localhost:4317. The exit status is the command's.`,
+	least: 1, most: anyNumber,
+	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
+		var f runFlags
+		flags.StringVarP(&f.output, "output", "o", "", "write OTLP JSON to this `FILE`, one request a line, and send nothing; - is standard output")
+		flags.StringVar(&f.profile, "profile", "", "write `BASE`.summary.txt and BASE.chrome_timeline.json; send only if an OTEL_* variable says where")
+		flags.DurationVar(&f.minDuration, "min-duration", 0, "leave out ranges shorter than this, such as 50us")
+		flags.IntVar(&f.maxSpans, "max-spans", importer.DefaultMaxSpans, "add at most this many spans to one trace, keeping the first")
+		flags.StringSliceVar(&f.domains, "domain", nil, "take only these `DOMAINS`; * is any text, and NVTX's unnamed one is \""+relate.DefaultDomain+"\"")
+		flags.StringSliceVar(&f.excluded, "exclude-domain", nil, "leave out these `DOMAINS`, such as '*::create'")
+		flags.StringVar(&f.ringSizeText, "ring-size", "1MiB", "give each thread a ring of this `SIZE`, rounded up to a power of two")
+		flags.IntVar(&f.geometry.Rings, "max-threads", 512, "take ranges from at most this many threads at once")
+		flags.StringVar(&f.shim, "shim", "", "use this `FILE` from \"rangebridge shim\", and compile nothing")
+		return func(ctx context.Context, c *console, args []string) error {
+			if err := f.parse(); err != nil {
+				return usageError{err}
+			}
+			if err := canRun(); err != nil {
+				return err
+			}
+			return f.run(ctx, c, args)
+		}
+	},
+}
+
+type runFlags struct {
+	output, profile, shim, ringSizeText string
+	minDuration                         time.Duration
+	maxSpans                            int
+	domains, excluded                   []string
+	geometry                            ring.Geometry
+}
+
+// parse checks the flags, and reads the one that was given as text.
+func (f *runFlags) parse() error {
+	size, err := humanize.ParseBytes(strings.TrimSpace(f.ringSizeText))
+	switch {
+	case err != nil || size <= ring.MinRingSize/2 || size > ring.MaxRingSize:
+		return fmt.Errorf("--ring-size is %.40q; use a size from 4KiB to 1GiB", f.ringSizeText)
+	case f.geometry.Rings < 1 || f.geometry.Rings > ring.MaxRings:
+		return fmt.Errorf("--max-threads is %d; use 1 to %d", f.geometry.Rings, ring.MaxRings)
+	case f.maxSpans < 1:
+		return fmt.Errorf("--max-spans is %d; use 1 or more", f.maxSpans)
+	case f.minDuration < 0:
+		return fmt.Errorf("--min-duration is %v; use 0 or more", f.minDuration)
+	}
+	f.geometry.RingSize = 1 << bits.Len64(size-1)
+	return nil
+}
+
+func canRun() error {
+	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" && runtime.GOARCH != "arm64" {
+		return errors.New("this command needs Linux on amd64 or arm64")
+	}
+	return nil
+}
+
+// exitStatus ends the command with another's status, and no message.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
+	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
+	"github.com/rangebridge/rangebridge/internal/base/setting"
+	"github.com/rangebridge/rangebridge/internal/export/otelenv"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
+)
+
+// runOutput is where the spans of a run go.
+type runOutput struct {
+	// outbox is nil, and where is "", if they go nowhere.
+	outbox   *outbox.Outbox
+	where    string
+	sampler  sdktrace.Sampler
+	patience time.Duration
+	close    func()
+}
+
+// openOutput reads the OTEL_* variables, and checks that every file can be written.
+func (f *runFlags) openOutput(c *console, service string) (*runOutput, error) {
+	resource, warnings := otelenv.Attributes(service)
+	settings, err := otelenv.Load("")
+	patience, badTimeout := shutdown.ReadTimeout()
+	for _, warning := range slices.Concat(warnings, settings.Warnings, []error{badTimeout}) {
+		if warning != nil {
+			c.warn(warning.Error())
+		}
+	}
+	sends := f.output == "" && (f.profile == "" || namesDestination())
+	if sends && err != nil {
+		return nil, err
+	}
+	if f.profile != "" {
+		for _, format := range profileFormats {
+			if err := atomicfile.Check(f.profile + format.suffix); err != nil {
+				return nil, err
+			}
+		}
+	}
+
+	out := &runOutput{sampler: settings.Sampler, patience: patience, close: func() {}}
+	if out.sampler == nil {
+		out.sampler = sdktrace.AlwaysSample()
+	}
+	var send importer.Sender
+	switch {
+	case sends && settings.OTLP != nil:
+		send, err = out.toCollector(c, settings.OTLP, resource)
+	case sends && settings.Console || f.output == "-" || f.output == "/dev/stdout":
+		send, out.where, err = importer.ToJSON(c.stdout, importer.Live, resource), "standard output", nil
+	case f.output != "":
+		send, err = out.toFile(f.output, resource)
+	default:
+		return out, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	out.outbox = outbox.Start(send, func(err error) {
+		c.warn(fmt.Sprintf("spans are not reaching %s: %v; the command goes on", out.where, err))
+	})
+	return out, nil
+}
+
+func namesDestination() bool {
+	variables := []string{"OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_TRACES_EXPORTER"}
+	return slices.ContainsFunc(variables, func(name string) bool { return setting.Get(name) != "" })
+}
+
+func (out *runOutput) toFile(path string, resource []attribute.KeyValue) (importer.Sender, error) {
+	file, err := outbox.CreateLineFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("--output: %w", err)
+	}
+	out.where, out.close = fmt.Sprintf("%q", path), func() { _ = file.Close() }
+	return importer.ToJSON(file, importer.Live, resource), nil
+}
+
+func (out *runOutput) toCollector(c *console, d *otelenv.Destination, resource []attribute.KeyValue) (importer.Sender, error) {
+	collector, err := importer.NewCollector(d, importer.Live, resource, c.warn)
+	if err != nil {
+		return nil, err
+	}
+	out.where, out.close = d.String(), collector.Close
+	return func(ctx context.Context, spans []importer.Span) (int, error) {
+		taken, err := collector.Send(ctx, spans)
+		if err == nil && taken < len(spans) {
+			err = collector.RejectedFor
+		}
+		return taken, err
+	}, nil
+}
+
+func (out *runOutput) tick() {
+	if out.outbox != nil {
+		out.outbox.Tick()
+	}
+}
+
+// finish sends what is left, unless ctx is done first.
+func (out *runOutput) finish(ctx context.Context) outbox.Result {
+	if out.outbox == nil {
+		return outbox.Result{}
+	}
+	return out.outbox.Close(ctx, out.patience)
+}

@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/relate"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
+	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
+	"github.com/rangebridge/rangebridge/internal/base/names"
+	"github.com/rangebridge/rangebridge/internal/profile"
+	"github.com/rangebridge/rangebridge/internal/profile/summary"
+	"github.com/rangebridge/rangebridge/internal/profile/timeline"
+)
+
+var profileFormats = []struct {
+	suffix string
+	write  func(io.Writer, *profile.Profile) error
+}{
+	{".summary.txt", func(w io.Writer, p *profile.Profile) error { return summary.Write(w, p, summary.Options{}) }},
+	{".chrome_timeline.json", timeline.Write},
+}
+
+// runReport says what became of every range and mark.
+type runReport struct {
+	flags          *runFlags
+	library, where string
+
+	rings    ring.Counts
+	fates    [relate.Fates]int
+	delivery outbox.Result
+	// running is how many threads still had a ring at the end.
+	running int
+}
+
+func (r *runReport) writeProfile(c *console, recording *relate.Recording, now time.Duration) {
+	p := recording.Profile(now)
+	p.Note(int64(r.rings.RingFull+r.rings.NoRing+r.rings.TooMany), "Ranges and marks that were lost before they were read")
+	for _, format := range profileFormats {
+		path := r.flags.profile + format.suffix
+		if err := atomicfile.Write(path, func(w io.Writer) error { return format.write(w, p) }); err != nil {
+			c.warn(err.Error())
+		} else {
+			fmt.Fprintf(c.stderr, "Wrote %d ranges to %q.\n", len(p.Ranges), path)
+		}
+	}
+	if n := recording.PastCap(); n > 0 {
+		c.warn(fmt.Sprintf("the profile lacks %d ranges and marks past the first %d (see --min-duration)", n, relate.MaxRecorded))
+	}
+}
+
+func (r *runReport) print(c *console) {
+	if r.where == "" {
+		fmt.Fprintln(c.stderr, "Sent 0 spans.")
+	} else {
+		fmt.Fprintf(c.stderr, "Sent %d spans to %s.\n", r.delivery.Delivered, r.where)
+	}
+	nowhere := "OTEL_SDK_DISABLED or OTEL_TRACES_EXPORTER turns export off"
+	if r.flags.profile != "" {
+		nowhere = "only the profile was asked for"
+	}
+	emitted := r.delivery.Delivered
+	for _, line := range []struct {
+		count int
+		what  string
+	}{
+		{r.fates[relate.Own], "left out: rangebridge's own, which the program exports itself"},
+		{r.fates[relate.Traceparent], "left out: traceparent ranges, which only name a parent"},
+		{r.fates[relate.BadTraceparent], "left out: calls of rangebridge_enter with no valid traceparent"},
+		{r.rings.Paused, "left out: while the program had paused ITT"},
+		{r.fates[relate.OtherDomain], "left out: in other domains (--domain, --exclude-domain)"},
+		{r.fates[relate.TooShort], fmt.Sprintf("left out: shorter than %v (--min-duration)", r.flags.minDuration)},
+		{r.fates[relate.NotExported], "left out: " + nowhere},
+		{r.fates[relate.Unsampled], "left out: in unsampled traces (see OTEL_TRACES_SAMPLER and SOT_KEEP)"},
+		{r.fates[relate.OverCap], fmt.Sprintf("left out: past %d spans in one trace (see --max-spans)", r.flags.maxSpans)},
+		{r.rings.RingFull, "lost: a thread's ring was full (see --ring-size)"},
+		{r.rings.NoRing, "lost: no ring was free for the thread (see --max-threads)"},
+		{r.rings.TooMany, "lost: too many ranges were open at once"},
+		{r.fates[relate.NoRoom], "lost: unsampled, with no room to wait for their request's end (see --min-duration)"},
+		{r.delivery.Overflowed, "lost: they came faster than they could be sent (see --min-duration)"},
+		{r.delivery.Undelivered, "lost: not delivered: " + names.Printable(fmt.Sprint(r.delivery.Err))},
+	} {
+		if line.count > 0 {
+			fmt.Fprintf(c.stderr, "%9d %s\n", line.count, line.what)
+		}
+		emitted += line.count
+	}
+	r.printWarnings(c, emitted)
+}
+
+func (r *runReport) printWarnings(c *console, emitted int) {
+	if r.rings.Metadata > 0 {
+		c.warn(fmt.Sprintf("%d pieces of metadata or thread names found their ring full (see --ring-size)", r.rings.Metadata))
+	}
+	if r.rings.Damaged > 0 {
+		c.warn("something in the program wrote over a ring, so ranges are missing that are not counted")
+	}
+	if r.running > 0 {
+		c.warn(fmt.Sprintf("%d threads of the command's descendants are still running, and their ranges from now on go nowhere", r.running))
+	}
+	switch {
+	case emitted > r.fates[relate.Own]:
+	case r.rings.Clients > 0:
+		c.warn("no native range came, although the shim was loaded. The likely reasons:")
+		fmt.Fprintln(c.stderr, "  - The libraries emit ranges only when asked, as under PyTorch's emit_nvtx() or emit_itt().\n"+
+			"  - They were built without NVTX and ITT, or the code that has ranges did not run.")
+	default:
+		c.warn("no range came, and no process loaded the shim. The likely reasons:")
+		fmt.Fprintf(c.stderr, "  - The libraries were built without NVTX and ITT, or emit ranges only when asked.\n"+
+			"  - The work ran elsewhere, or with other variables: under sudo, ssh, docker, env -i or nsys.\n"+
+			"  - The program cannot load %q: it is static, has another C library,\n"+
+			"    runs as another user, or the folder is mounted noexec (see --shim).\n", r.library)
+	}
+}
