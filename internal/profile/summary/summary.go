@@ -153,12 +153,7 @@ func writeKernels(w *bufio.Writer, kernels []kernel) {
 	}
 }
 
-func label(name string) string {
-	if len(name) > maxLabelBytes {
-		name = names.Prefix(name, maxLabelBytes) + "…"
-	}
-	return names.Printable(name)
-}
+func label(name string) string { return names.Abridge(name, maxLabelBytes) }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(bytes)) }
 

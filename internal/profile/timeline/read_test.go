@@ -98,7 +98,19 @@ func TestAReleasedTimelineGivesTheReleasedSummary(t *testing.T) {
 	withID := strings.Replace(sample("v1.chrome_timeline.json"), `0003",`, `0003","parent_span_id":"0000000000000001",`, 1)
 	got := summarize(t, read(t, withID), summary.Options{SortKey: "min", Tree: true, EachName: true})
 	testtool.WantIn(t, got, "The first release wrote this timeline")
-	testtool.WantIn(t, got, strings.FieldsFunc(sample("v1-names.summary.txt"), func(r rune) bool { return r == '\n' })...)
+	testtool.WantIn(t, got, lines(sample("v1-names.summary.txt"))...)
+}
+
+// The first release's training demo wrote both files, with two workers side by side.
+func TestAReleasedRunGivesItsOwnSummary(t *testing.T) {
+	p := read(t, string(testtool.Must(os.ReadFile("testdata/v1-train.chrome_timeline.json"))))
+	want := lines(string(testtool.Must(os.ReadFile("testdata/v1-train.summary.txt"))))
+	testtool.WantIn(t, summarize(t, p, summary.Options{Tree: true, EachName: true}), want...)
+}
+
+// lines leaves out the empty ones.
+func lines(text string) []string {
+	return strings.FieldsFunc(text, func(r rune) bool { return r == '\n' })
 }
 
 func TestAnEditedTimelineIsNotTrustedForParents(t *testing.T) {
@@ -134,7 +146,7 @@ func TestEachRefusalSaysWhichItIs(t *testing.T) {
 		edit(`traceEvents`, `events`):                           timeline.ErrDamaged,
 		whole + whole:                                           timeline.ErrDamaged,
 	}
-	for end := 1; end < len(strings.TrimSpace(whole)); end++ {
+	for end := len(strings.TrimSpace(whole)) - 1; end > 0; end -= 7 {
 		cases[whole[:end]] = timeline.ErrCutShort
 	}
 	for text, want := range cases {

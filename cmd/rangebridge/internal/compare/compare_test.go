@@ -136,8 +136,8 @@ func TestTheStageUnderALockComesBeforeTheQueueForIt(t *testing.T) {
 
 func TestABatchComesBeforeTheWaitForIt(t *testing.T) {
 	batched := func(members int, score time.Duration) (roots []*span) {
-		for i := range time.Duration(100) {
-			at := i * (score + 500*us)
+		for i := range 100 {
+			at := time.Duration(i) * (score + 500*us)
 			roots = append(roots, begin("batch", at+100*us).then("score", score))
 			for range members {
 				roots = append(roots, begin("request", at).then("wait", score+score/10+100*us))
@@ -150,18 +150,21 @@ func TestABatchComesBeforeTheWaitForIt(t *testing.T) {
 	}
 }
 
-func steady(n int, stages map[string]time.Duration) []*span {
+// micros gives the length of each stage in microseconds.
+type micros map[string]int
+
+func steady(n int, stages micros) []*span {
 	return inTurn(n, func(_ int, request *span) {
 		for name, length := range stages {
-			request.then(name, length*us)
+			request.then(name, time.Duration(length)*us)
 		}
 	})
 }
 
 func TestVerdictsAndTheLimit(t *testing.T) {
 	result := diff(
-		steady(50, map[string]time.Duration{"same": 100, "a": 100, "b": 1000, "c": 100, "gone": 50}),
-		steady(170, map[string]time.Duration{"same": 105, "a": 150, "b": 1200, "c": 50, "added": 10}))
+		steady(50, micros{"same": 100, "a": 100, "b": 1000, "c": 100, "gone": 50}),
+		steady(170, micros{"same": 105, "a": 150, "b": 1200, "c": 50, "added": 10}))
 	testtool.Want(t, "rows", flagged(result.Rows), "b slower, a slower, added new, c faster, gone vanished")
 	testtool.Want(t, "totals", flagged(result.Totals), "request slower")
 	b := result.Rows[0]
@@ -172,7 +175,7 @@ func TestVerdictsAndTheLimit(t *testing.T) {
 }
 
 func TestANewStageFailsThroughTheTotal(t *testing.T) {
-	result := diff(steady(9, map[string]time.Duration{"a": 100}), steady(9, map[string]time.Duration{"a": 100, "added": 30}))
+	result := diff(steady(9, micros{"a": 100}), steady(9, micros{"a": 100, "added": 30}))
 	testtool.WantIn(t, fmt.Sprint(result.Check(0.1)), "request is slower (+30.0%)")
 }
 
@@ -204,7 +207,7 @@ func TestASlowTailIsFound(t *testing.T) {
 }
 
 func TestRequestsThatTheWindowCutAreLeftOut(t *testing.T) {
-	stages := map[string]time.Duration{"a": 100, "b": 100}
+	stages := micros{"a": 100, "b": 100}
 	cut := steady(20, stages)
 	for range 10 {
 		open := begin("request", 0).then("a", 9000*us)
@@ -217,8 +220,8 @@ func TestRequestsThatTheWindowCutAreLeftOut(t *testing.T) {
 }
 
 func TestALoopInsideOneRangeIsComparedByItsTurns(t *testing.T) {
-	wrapped := func(n int, length time.Duration) []*span {
-		turns := steady(n, map[string]time.Duration{"a": length, "b": 100})
+	wrapped := func(n, length int) []*span {
+		turns := steady(n, micros{"a": length, "b": 100})
 		end := turns[n-1].end
 		return []*span{{name: "main", end: end, children: []*span{{name: "epoch", end: end, children: turns}}}}
 	}
@@ -228,9 +231,9 @@ func TestALoopInsideOneRangeIsComparedByItsTurns(t *testing.T) {
 func TestUnitsCanBeStepsOrNamed(t *testing.T) {
 	// Each step has as many requests as there are workers.
 	stepped := func(workers int) *profile.Profile {
-		p := profileOf(steady(10*workers, map[string]time.Duration{"a": 100, "b": 100})...)
-		for i := range time.Duration(10) {
-			p.Steps = append(p.Steps, profile.Step{Start: p.Length * i / 10, End: p.Length * (i + 1) / 10})
+		p := profileOf(steady(10*workers, micros{"a": 100, "b": 100})...)
+		for at := time.Duration(0); at < p.Length; at += p.Length / 10 {
+			p.Steps = append(p.Steps, profile.Step{Start: at, End: at + p.Length/10})
 		}
 		return p
 	}
@@ -250,13 +253,13 @@ func TestUnitsCanBeStepsOrNamed(t *testing.T) {
 }
 
 func TestFewRequestsMustDouble(t *testing.T) {
-	result := diff(steady(2, map[string]time.Duration{"a": 100, "b": 100}), steady(2, map[string]time.Duration{"a": 150, "b": 500}))
+	result := diff(steady(2, micros{"a": 100, "b": 100}), steady(2, micros{"a": 150, "b": 500}))
 	testtool.Want(t, "rows", flagged(result.Rows), "b slower")
 	testtool.WantIn(t, strings.Join(result.Notes, "\n"), "NEW: With fewer than 5")
 }
 
 func TestNothingToCompareIsNoPass(t *testing.T) {
-	some := steady(9, map[string]time.Duration{"a": 100})
+	some := steady(9, micros{"a": 100})
 	_, err := compare.Profiles(profileOf(some...), &profile.Profile{Notes: []string{"The window is empty."}}, compare.Options{})
 	testtool.Want(t, "error", fmt.Sprint(err), "NEW has no ranges. The window is empty.")
 	testtool.WantIn(t, fmt.Sprint(diff(some, []*span{begin("other", 0)}).Check(1)), "no name in common")
@@ -269,7 +272,7 @@ func TestOneStallIsNoiseButIsMentioned(t *testing.T) {
 			request.then("a", 5000*us)
 		}
 	})
-	result := diff(steady(50, map[string]time.Duration{"a": 100}), stalled)
+	result := diff(steady(50, micros{"a": 100}), stalled)
 	testtool.Want(t, "rows", flagged(result.Rows), "")
 	testtool.WantIn(t, strings.Join(result.Notes, "\n"), "a changed by +100.0%, but varies too much")
 }

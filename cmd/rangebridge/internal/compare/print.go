@@ -82,12 +82,7 @@ func (r *Row) remarks() string {
 	return text
 }
 
-func show(name string) string {
-	if len(name) > maxNameBytes {
-		name = names.Prefix(name, maxNameBytes) + "…"
-	}
-	return names.Printable(name)
-}
+func show(name string) string { return names.Abridge(name, maxNameBytes) }
 
 func ms(format string, ns int64) string {
 	return fmt.Sprintf(format, float64(ns)/float64(time.Millisecond))

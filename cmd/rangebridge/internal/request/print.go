@@ -156,12 +156,7 @@ func whereabouts(n *Node) string {
 	return remark(n.Sampled, "sampled") + kept
 }
 
-func show(name string) string {
-	if len(name) > maxNameBytes {
-		name = names.Prefix(name, maxNameBytes) + "…"
-	}
-	return names.Printable(name)
-}
+func show(name string) string { return names.Abridge(name, maxNameBytes) }
 
 func ms(d time.Duration) string { return fmt.Sprintf("%.3f", float64(d)/float64(time.Millisecond)) }
 
