@@ -108,6 +108,7 @@ func (x *exit) reportLosses() {
 	// The disk, the error handler and standard error may each be stuck.
 	patience := min(max(x.until(100)/3, 80*time.Millisecond), time.Second)
 
+	diag.Spill()
 	var losses []error
 	var late []string
 	if err := x.spansErr.Swap(nil); err != nil {

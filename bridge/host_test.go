@@ -3,7 +3,9 @@ package bridge_test
 import (
 	"context"
 	"fmt"
+	"log"
 	"maps"
+	"os"
 	"runtime"
 	"runtime/debug"
 	"slices"
@@ -301,4 +303,32 @@ func TestEachWayOfFailingLeavesOneMark(t *testing.T) {
 		marked[m.Fields["span_id"]]++
 	}
 	testtool.Want(t, "marks of each span", slices.Collect(maps.Values(marked)), []int{1, 1, 1})
+}
+
+// callingWriter is a log writer that calls something while it holds the logger's lock.
+type callingWriter func(line string)
+
+func (w callingWriter) Write(p []byte) (int, error) {
+	w(string(p))
+	return os.Stderr.Write(p)
+}
+
+func TestWarningsGetPastABusyLog(t *testing.T) {
+	warn := func() { bridge.Mirror(nil).RegisterSpanProcessor(tracetest.NewSpanRecorder()) }
+	t.Run("the writer exits", func(t *testing.T) {
+		testtool.Run(t, func() {
+			log.SetOutput(callingWriter(func(string) { warn(); bridge.Exit(3) }))
+			log.Print("fatal")
+		}, testtool.ExitCode(3)).WantWarnings(t, "takes no span processors")
+	})
+	t.Run("the writer flushes", func(t *testing.T) {
+		testtool.Run(t, func() {
+			tp := bridge.NewTracerProvider()
+			log.SetOutput(callingWriter(func(string) { _ = tp.ForceFlush(background) }))
+			warn()
+			warn()
+			_ = tp.Shutdown(background)
+			os.Exit(3)
+		}, testtool.ExitCode(3)).WantWarnings(t, "takes no span processors", "takes no span processors")
+	})
 }

@@ -38,7 +38,7 @@ func (p *TracerProvider) ForceFlush(ctx context.Context) error {
 // A ctx that is already done, as after a signal, is replaced by one that allows
 // SOT_SHUTDOWN_TIMEOUT (5 s by default). A second call waits for the first.
 func (p *TracerProvider) Shutdown(ctx context.Context) error {
-	defer diag.Flush()
+	defer diag.FlushLast()
 	ctx = orBackground(ctx)
 	if ctx.Err() != nil {
 		var cancel context.CancelFunc

@@ -94,8 +94,11 @@ func (r *request) add(parent ref, e *engine.Event, start *engine.SpanStart) engi
 
 // betterParent is for a range whose context did not lead to the span that its ids name.
 func (r *request) betterParent(given ref, span [8]byte) ref {
-	if found, ok := r.findSpan(span); ok {
-		return found
+	// At the cap the span was most likely refused, and the search would be long.
+	if r.count < maxRanges {
+		if found, ok := r.findSpan(span); ok {
+			return found
+		}
 	}
 	if r.find(given) == nil {
 		return ref{index: rootIndex} // it has ended, and was dropped

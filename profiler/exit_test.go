@@ -122,7 +122,11 @@ func TestErrorHandlerMayCallBack(t *testing.T) {
 				testtool.Must(s.Step()) // warns that there is no device
 				time.Sleep(time.Hour)
 			}, testtool.ExitCode(5))
-			res.WantWarnings(t)
+			if name == "Exit" {
+				res.WantWarnings(t, "no device") // the handler never returned, so it may not have shown it
+			} else {
+				res.WantWarnings(t)
+			}
 			readFiles(t, base).wantSlices(t, "ProfileStep#0")
 		})
 	}

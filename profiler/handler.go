@@ -3,6 +3,7 @@ package profiler
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"time"
 
@@ -13,6 +14,7 @@ import (
 const (
 	defaultLength  = 5 * time.Second
 	defaultLongest = time.Minute
+	maxBody        = 1 << 20
 	// writeAllowance is the time that a client has to take the answer.
 	writeAllowance = time.Minute
 )
@@ -83,6 +85,10 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	usualLevel := sampler.Level()
+	// net/http notices a hang-up only once the body has been read.
+	if r.Body != nil {
+		_, _ = io.CopyN(io.Discard, r.Body, maxBody) // it means nothing
+	}
 	window, err := Start(q.opts...)
 	if err != nil {
 		status := http.StatusInternalServerError

@@ -2,6 +2,7 @@ package profiler
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -13,9 +14,9 @@ import (
 // printer hands summaries to a Stepper's Output, one at a time. Output is the user's
 // code and a summary is printed while its window closes, so it has a goroutine of its own.
 type printer struct {
-	to             io.Writer
-	busy           atomic.Bool
-	failed, behind diag.Once
+	to                    io.Writer
+	busy                  atomic.Bool
+	failed, behind, stuck diag.Once
 }
 
 // print begins to write report, and counts in printing until that ends. It waits a
@@ -30,6 +31,11 @@ func (p *printer) print(report *bytes.Buffer, printing *sync.WaitGroup) {
 	shutdown.Within(shutdown.Timeout()/10, func() {
 		defer printing.Done()
 		defer p.busy.Store(false)
+		defer func() {
+			if value := recover(); value != nil {
+				p.failed.Warnf("the profiler's Output panicked: %q", fmt.Sprint(value))
+			}
+		}()
 		if _, err := report.WriteTo(p.to); err != nil {
 			p.failed.Warnf("printing the summary to the profiler's Output: %w", err)
 		}

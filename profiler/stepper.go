@@ -9,6 +9,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/native/cuda"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
 // Stepper opens and closes windows as a loop goes by. It is safe for concurrent use,
@@ -92,8 +93,8 @@ func (s *Stepper) change(do func()) {
 		}
 		mayHaveWarned = closed != nil || s.windows != windows || s.done != done
 	}()
-	if closed != nil {
-		closed.printing.Wait()
+	if closed != nil && !shutdown.Within(shutdown.Timeout(), closed.printing.Wait) {
+		s.printer.stuck.Warnf("the profiler's Output has not taken the summary within %s, so the loop goes on", shutdown.TimeoutEnvVar)
 	}
 	// An ordinary step never waits for the handler.
 	if mayHaveWarned {

@@ -159,7 +159,7 @@ func openTriggers() (closeTriggers func()) {
 		if err := shutdown.FlushSpans(ctx); err != nil {
 			diag.Warnf("flushing spans at the end of a window: %w", err)
 		}
-		diag.Flush()
+		diag.FlushLast()
 		closeNative()
 		if profiling {
 			_ = device.Profile(false) // the context may be gone, and the profiler with it

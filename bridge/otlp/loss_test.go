@@ -135,5 +135,5 @@ func TestStuckHandlerHoldsUpNothing(t *testing.T) {
 		emit(1024, 0)
 		testtool.Await(t, "both requests", func() bool { return bridge.Status().LostSpans == 2 })
 		wantAccount(t, tp, r, 1022, 2)
-	})
+	}, "1 spans were lost", "2 spans were lost") // on standard error
 }

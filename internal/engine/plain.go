@@ -98,7 +98,7 @@ func (t *Tool) NameThread(name string) {
 
 // Flush returns when the process could exit without this tool losing anything.
 func (t *Tool) Flush() {
-	defer diag.Flush()
+	defer diag.FlushLast()
 	if t.Native() != nil {
 		t.engine.flushTools(context.Background(), t.plain.tools)
 	}

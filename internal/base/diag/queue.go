@@ -3,6 +3,9 @@ package diag
 import (
 	"fmt"
 	"os"
+	"runtime"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -26,10 +29,14 @@ type queue struct {
 	// current is the worker that takes the next warning, or nil. Any other is
 	// inside a call that a flush gave up on.
 	current *worker
-	workers int
+	workers []*worker
 }
 
-type worker struct{ busySince time.Time }
+type worker struct {
+	busySince time.Time
+	// handling is the warning that the handler has not yet returned from, or nil.
+	handling error
+}
 
 func (q *queue) add(err error) {
 	q.mu.Lock()
@@ -44,9 +51,9 @@ func (q *queue) add(err error) {
 
 // startWorker starts a worker if one is needed and allowed. q.mu must be held.
 func (q *queue) startWorker() {
-	if q.current == nil && len(q.waiting) > 0 && q.workers < maxWorkers {
+	if q.current == nil && len(q.waiting) > 0 && len(q.workers) < maxWorkers {
 		q.current = &worker{busySince: time.Now()}
-		q.workers++
+		q.workers = append(q.workers, q.current)
 		go q.work(q.current)
 	}
 }
@@ -59,7 +66,7 @@ func (q *queue) work(w *worker) {
 		}
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		q.workers--
+		q.workers = slices.DeleteFunc(q.workers, func(other *worker) bool { return other == w })
 		if q.current == w {
 			q.current = nil
 		}
@@ -73,11 +80,12 @@ func (q *queue) work(w *worker) {
 func (q *queue) next(w *worker) error {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	w.handling = nil
 	if q.current != w || len(q.waiting) == 0 {
 		return nil
 	}
 	err := q.waiting[0]
-	q.waiting, w.busySince = q.waiting[1:], time.Now()
+	q.waiting, w.busySince, w.handling = q.waiting[1:], time.Now(), err
 	if q.dropped > 0 && len(q.waiting) == 0 {
 		q.waiting = append(q.waiting, fmt.Errorf("rangebridge: %d more warnings were dropped, as the error handler was too slow", q.dropped))
 		q.dropped = 0
@@ -101,4 +109,31 @@ func (q *queue) worthWaiting() bool {
 		q.startWorker()
 	}
 	return q.current != nil
+}
+
+// takeUnhandled returns the warnings that the handler has not finished with, and forgets them.
+func (q *queue) takeUnhandled() (errs []error) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, w := range q.workers {
+		if w.handling != nil {
+			errs, w.handling = append(errs, w.handling), nil
+		}
+	}
+	errs, q.waiting = append(errs, q.waiting...), nil
+	return errs
+}
+
+// calledByHandler reports whether the caller is a worker, and so would be waiting for itself.
+func calledByHandler() bool {
+	callers := make([]uintptr, 256)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(0, callers)])
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		if strings.HasSuffix(frame.Function, "/diag.(*queue).work") {
+			return true
+		}
+	}
+	return false
 }

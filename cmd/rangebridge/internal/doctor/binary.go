@@ -21,6 +21,9 @@ func examineBinary(path string) ([]Finding, error) {
 			return nil, fmt.Errorf("%w; give the path of the built program", err)
 		}
 	}
+	if file, err := os.Stat(path); err == nil && !file.Mode().IsRegular() {
+		return nil, fmt.Errorf("%q is not a regular file; give the path of the built program", path)
+	}
 	info, err := buildinfo.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("%w; give a program made by go build", err)
