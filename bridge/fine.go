@@ -73,10 +73,17 @@ func (s *fineSpan) IsRecording() bool {
 	return s.span.IsRecording() || !s.rng.Ended() && s.ancestor.IsRecording()
 }
 
-// End closes the range. A panic is left for the ancestor's End to record.
+// End closes the range. Observers hear of a panic, which then goes on to the ancestor's End.
 func (s *fineSpan) End(opts ...trace.SpanEndOption) {
 	if len(opts) > 0 {
 		s.noteEndTime(opts)
+	}
+	if s.rng.Observed() {
+		if p := recover(); p != nil {
+			s.notePanic(p, opts)
+			s.rng.End()
+			panic(p)
+		}
 	}
 	s.rng.End()
 }

@@ -45,7 +45,7 @@ type Report struct {
 	// would have kept but for the cap on the rate.
 	KeptRequests, SkippedRequests uint64
 	// AbandonedRequests counts the requests that it let go, for lack of memory or because
-	// the span processors were stuck.
+	// they could not be sent in time.
 	AbandonedRequests uint64
 	// DroppedRanges counts the ranges that it dropped, past a request's cap or for lack of memory.
 	DroppedRanges uint64

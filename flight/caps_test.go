@@ -139,7 +139,7 @@ func TestStuckExporterNeverBlocksARequest(t *testing.T) {
 		}
 		testtool.WantIn(t, fmt.Sprint(tp.Shutdown(background)), "2000 kept requests were not sent")
 		testtool.Want(t, "abandoned", bridge.Status().AbandonedRequests, 2000)
-	}, testtool.Env("SOT_KEEP=all", "SOT_SHUTDOWN_TIMEOUT=1s")).WantWarnings(t, "stuck at shutdown")
+	}, testtool.Env("SOT_KEEP=all", "SOT_SHUTDOWN_TIMEOUT=1s")).WantWarnings(t, "time ran out at shutdown")
 }
 
 func TestRegionAllocatesNothing(t *testing.T) {

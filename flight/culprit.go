@@ -1,6 +1,7 @@
 package flight
 
 import (
+	"slices"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/native/clock"
@@ -49,6 +50,38 @@ func (t *entries) addSelfTimes(ticks map[string]clock.Tick, now clock.Tick) {
 	for _, d := range t.droppedSelf {
 		ticks[d.label.Text] += d.self
 	}
+}
+
+// maxSuspects bounds the pairs that are compared. With more, none stands out.
+const maxSuspects = 16
+
+// bystanders returns the suspects that were merely open around another, as a range is that waits
+// for other goroutines, which are not its children. It never returns them all.
+func (r *request) bystanders(suspects []string, batches []served) (found []string) {
+	if len(suspects) < 2 || len(suspects) > maxSuspects {
+		return nil
+	}
+	// Each suspect stands for its range with the most self time.
+	type stretch struct{ start, end, self clock.Tick }
+	longest, now := make([]stretch, len(suspects)), r.root.end
+	for _, part := range append(slices.Clip(batches), served{batch: r}) {
+		part.batch.mu.Lock()
+		for _, e := range part.batch.all {
+			if i := slices.Index(suspects, e.name()); i >= 0 && e.self(now) > longest[i].self {
+				longest[i] = stretch{e.start, e.endOr(now), e.self(now)}
+			}
+		}
+		part.batch.mu.Unlock()
+	}
+	for i, outer := range longest {
+		// If the two self times do not fit side by side, they ran at once.
+		if slices.ContainsFunc(longest, func(inner stretch) bool {
+			return outer.start < inner.start && inner.end <= outer.end && outer.self+inner.self > outer.end-outer.start
+		}) {
+			found = append(found, suspects[i])
+		}
+	}
+	return found
 }
 
 func (e *entry) endOr(now clock.Tick) clock.Tick {

@@ -27,7 +27,11 @@ func (r *request) decide(j *keep.Judge) []attribute.KeyValue {
 	verdict := j.Decide(keep.Request{Name: name, Length: length, Failed: failed, ByHand: byHand},
 		func() map[string]time.Duration { return r.selfTimes(batches, scale) })
 	if verdict.Slow() && !r.wasLetGo() {
-		verdict.Blame(r.selfTimes(batches, scale))
+		times := r.selfTimes(batches, scale)
+		for _, name := range r.bystanders(verdict.Suspects(times), batches) {
+			delete(times, name)
+		}
+		verdict.Blame(times)
 	}
 	return verdict.Reasons
 }

@@ -19,7 +19,8 @@ import (
 //
 // A kept request's spans go through the processors in opts as sampled spans, shortly after
 // the request, with the provider's resource and limits. The provider's ForceFlush and
-// Shutdown send those that are waiting. A request that is still running at Shutdown is not kept.
+// Shutdown send those that are waiting, until their context's deadline or else for
+// SOT_SHUTDOWN_TIMEOUT. A request that is still running at Shutdown is not kept.
 func NewTracerProvider(rules Rules, opts ...sdktrace.TracerProviderOption) *bridge.TracerProvider {
 	if rules == (Rules{}) {
 		return bridge.NewTracerProvider(opts...)

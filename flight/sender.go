@@ -175,12 +175,12 @@ func (s *sender) flush(ctx context.Context) error {
 	return nil
 }
 
-// shutdown hands over everything. ctx must have a deadline, and half of the time
-// is left for the processors.
+// shutdown hands over everything. ctx must have a deadline, and the last eighth of the
+// time is left for the processors, which have been exporting meanwhile.
 func (s *sender) shutdown(ctx context.Context) error {
 	s.stop()
 	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/2)
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/8*7)
 	defer cancel()
 	if shutdown.Await(ctx, func() { s.pass(everything) }) == nil {
 		return nil
@@ -188,7 +188,8 @@ func (s *sender) shutdown(ctx context.Context) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	diag.Flight.AbandonedRequests.Add(uint64(s.unsent))
-	const text = "the span processors were stuck at shutdown, so %d kept requests were not sent whole"
+	const text = "time ran out at shutdown, so %d kept requests were not sent whole; the exporter may be stuck, " +
+		"or Shutdown may need a later deadline or a higher " + shutdown.TimeoutEnvVar
 	diag.Warnf(text, s.unsent)
 	return fmt.Errorf("rangebridge: "+text, s.unsent)
 }

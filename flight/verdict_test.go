@@ -91,12 +91,18 @@ func TestErrorRule(t *testing.T) {
 			defer func() { _ = recover() }()
 			r.request("panic", func(context.Context) { panic("boom") })
 		}()
+		r.request("recovered", func(ctx context.Context) {
+			defer func() { _ = recover() }()
+			_, fine := r.guard("g", 2).Start(ctx)
+			defer fine.End()
+			panic("boom")
+		})
 		r.request("mended", func(ctx context.Context) {
 			trace.SpanFromContext(ctx).SetStatus(codes.Error, "at first")
 			trace.SpanFromContext(ctx).SetStatus(codes.Ok, "")
 		})
 		r.request("healthy", func(context.Context) {})
-		r.wantKept("span 0s error", "fine 0s error", "batch 0s error", "panic 0s error")
+		r.wantKept("span 0s error", "fine 0s error", "batch 0s error", "panic 0s error", "recovered 0s error")
 	})
 }
 
@@ -131,6 +137,20 @@ func TestCulpritExceedsWhatIsUsual(t *testing.T) {
 			t.Errorf("the culprit is %q, with %v ms against %v", name, self, was)
 		}
 	})
+}
+
+func TestARangeThatOnlyWaitedIsNoCulprit(t *testing.T) {
+	r := newRig(t, "1ms")
+	r.request("root", func(ctx context.Context) {
+		_, heartbeat := r.tracer.Start(ctx, "heartbeat")
+		defer heartbeat.End()
+		defer region(ctx, "gather").End()
+		testtool.Elsewhere(func() {
+			defer region(ctx, "worker").End()
+			time.Sleep(500 * time.Millisecond)
+		})
+	})
+	testtool.Want(t, "culprit", valueOf(r.one("root"), "rangebridge.culprit").AsString(), "worker")
 }
 
 func TestRateIsCappedAndCounted(t *testing.T) {

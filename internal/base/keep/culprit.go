@@ -65,3 +65,16 @@ func (h *history) culprit(times map[string]time.Duration) culprit {
 	}
 	return worst
 }
+
+// suspects returns the names whose excess is at least four fifths of the culprit's.
+func (h *history) suspects(times map[string]time.Duration) (found []string) {
+	worst := h.culprit(times)
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	for name, self := range times {
+		if self-h.usual.mean[maphash.String(nameSeed, name)] >= (worst.self-worst.usual)/5*4 {
+			found = append(found, name)
+		}
+	}
+	return found
+}

@@ -79,6 +79,11 @@ func (v *Verdict) Blame(selfTimes map[string]time.Duration) {
 	v.Reasons = append(v.Reasons, culpritKey.String(c.name), culpritSelfKey.Float64(ms(c.self)), culpritUsualKey.Float64(ms(c.usual)))
 }
 
+// Suspects returns the names that explain a slow request nearly as well as its culprit, and that too.
+func (v *Verdict) Suspects(selfTimes map[string]time.Duration) []string {
+	return v.slowAmong.suspects(selfTimes)
+}
+
 // Decide judges a request. For some that are not slow it calls selfTimes, to learn how long
 // the ranges of each name are usually open with nothing open under them.
 func (j *Judge) Decide(r Request, selfTimes func() map[string]time.Duration) Verdict {
