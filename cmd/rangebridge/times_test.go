@@ -4,12 +4,16 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 var requestA = ids{Trace: 0xa, Span: 0xa1}
+
+// epochMicros is no constant, as it would not compile where an int has 32 bits.
+var epochMicros = int(time.Unix(0, nsighttest.Epoch).UnixMicro())
 
 // inFlight is a capture of 2,000 µs that stopped during a request, as nsys stamps it
 // when the system's clock read origin at the start.
@@ -30,7 +34,7 @@ func TestRangesOpenAtTheEndAreCutThere(t *testing.T) {
 		"long after boot":         inFlight(2_107_000_000),
 		"soon after boot":         inFlight(1000),
 		"within the capture too":  inFlight(50),
-		"on a clock of the day":   inFlight(nsighttest.Epoch / 1000),
+		"on a clock of the day":   inFlight(epochMicros),
 		"ended with the capture":  append(inFlight(0), "UPDATE NVTX_EVENTS SET end = 2000000 WHERE text IN ('guard', 'native')"),
 		"given no end in the row": append(inFlight(0), "UPDATE NVTX_EVENTS SET end = NULL WHERE text IN ('guard', 'native', 'request')"),
 	} {
@@ -83,7 +87,7 @@ func TestAKernelWithNoTimesIsLeftOutOfAnyReport(t *testing.T) {
 }
 
 // shifted does to a report what --ts-shift and --ts-normalize do.
-func shifted(statements []string, asked, total int) []string {
+func shifted(statements []string, asked, total int64) []string {
 	return append(slices.Clip(statements), fmt.Sprintf(`
 		INSERT INTO META_DATA_EXPORT VALUES ('EXPORT_PARAM_TIME_SHIFT', %d), ('EXPORT_CONFIG_TIME_SHIFT', %d);
 		UPDATE ANALYSIS_DETAILS SET startTime = startTime + %[2]d, stopTime = stopTime + %[2]d;
@@ -133,6 +137,6 @@ func TestAReportWithNoTimeOfDay(t *testing.T) {
 	if done := found(t, another, "--name", "done")[0]; done.SpanID == native.Children[0].SpanID {
 		t.Error("two captures share an id")
 	}
-	spans, _ := importedSpans(t, nsighttest.Write(t, append(inFlight(nsighttest.Epoch/1000), noStartTime)...))
+	spans, _ := importedSpans(t, nsighttest.Write(t, append(inFlight(epochMicros), noStartTime)...))
 	testtool.Want(t, "a start by the system's clock", spans[1].Start, nsighttest.Epoch+300_000)
 }

@@ -57,7 +57,7 @@ func TestOpenPushesAreFoundOnAnyClock(t *testing.T) {
 		start, end int
 	}
 	testtool.Check(t, 60, func(random *rand.Rand) {
-		origin := testtool.Pick(random, 1+random.IntN(length), length, 5000*length)
+		origin := testtool.Pick(random, 1+random.IntN(length), length, 2000*length)
 		var closed []push
 		stacks, now := map[nsighttest.Thread][]push{}, 0
 		for range 1 + random.IntN(30) {
