@@ -50,10 +50,10 @@ test-strict:
 
 ## integration: the tests against real Nsight Systems, Jaeger and vendor headers
 integration:
-	tools/ensure nsys jaeger sdk
+	tools/ensure nsys jaeger sdk onednn python
 	go -C integration test -tags integration -count=1 -timeout 40m -v .
 
-## lint: gofmt, go mod tidy, go vet and golangci-lint in every module, with cgo and without, and warnings for our C
+## lint: gofmt, go mod tidy, go vet and golangci-lint in every module, with cgo and without, warnings for our C, and ruff and mypy for our Python
 lint:
 	! gofmt -l . | grep .
 	lint=$$(tools/ensure golangci-lint); for m in $(MODULES); do ( \
@@ -65,6 +65,9 @@ lint:
 		CGO_ENABLED=0 "$$lint" run --allow-serial-runners; \
 	); done
 	$(CC) -fsyntax-only -Wall -Wextra -Wno-cast-function-type -Werror nvtxspan/*.c ittspan/*.c internal/native/*/*.c
+	$(CC) -fsyntax-only -Wall -Wextra -Werror -I internal/native/abi cmd/rangebridge/internal/shim/src/*.c
+	ruff=$$(tools/ensure ruff); "$$ruff" check --no-cache examples; "$$ruff" format --no-cache --check examples
+	"$$(tools/ensure mypy)" --strict --cache-dir /dev/null --python-executable "$$(tools/ensure python)" examples/worker/worker.py
 
 ## cross: compile for other platforms; needs aarch64-linux-gnu-gcc
 cross:

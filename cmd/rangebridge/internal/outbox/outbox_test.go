@@ -1,0 +1,44 @@
+package outbox
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
+)
+
+func TestSendingGoesOnAfterAFailure(t *testing.T) {
+	down, calls, warnings := errors.New("down"), 0, 0
+	o := Start(func(_ context.Context, spans []importer.Span) (int, error) {
+		calls++
+		if calls <= 2 {
+			return 0, down
+		}
+		return len(spans), nil
+	}, func(error) { warnings++ })
+	for range 3*importer.BatchSpans + 1 {
+		o.Add(importer.Span{})
+	}
+	testtool.Want(t, "result", o.Close(t.Context(), time.Minute), Result{Delivered: importer.BatchSpans + 1, Undelivered: 2 * importer.BatchSpans, Err: down})
+	testtool.Want(t, "warnings", warnings, 1)
+}
+
+func TestAStalledSenderCostsBoundedMemoryAndTime(t *testing.T) {
+	o := Start(func(ctx context.Context, _ []importer.Span) (int, error) {
+		<-ctx.Done()
+		return 0, ctx.Err()
+	}, func(err error) { t.Error(err) })
+	const spans = 1000
+	big := importer.Span{Name: strings.Repeat("x", 1<<20)}
+	for range spans {
+		o.Add(big)
+	}
+	result := o.Close(t.Context(), time.Millisecond)
+	if result.Undelivered != MaxBytes/big.Footprint() || result.Overflowed+result.Undelivered != spans || result.Err == nil {
+		t.Errorf("%+v", result)
+	}
+}
