@@ -12,7 +12,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 
-import nvtx
+import nvtx  # type: ignore[import-untyped]
 
 shim = ctypes.CDLL(path) if (path := os.getenv("RANGEBRIDGE_SHIM")) else None
 
