@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -110,7 +111,7 @@ func TestRunAsProcessOne(t *testing.T) {
 	// An orphan's entry in /proc stays until it is reaped.
 	script := `echo parent $PPID; orphan=$(sh -c 'sleep 0.1 >/dev/null & echo $!'); "$0" threads 10 1
 		for i in $(seq 3000); do [ -e /proc/$orphan ] || kill -TERM 1; sleep 0.02; done`
-	args := append(unshare[1:], build(t, "cmd/rangebridge"), "run", "--output", os.DevNull, "sh", "-c", script, producer(t))
+	args := slices.Concat(unshare[1:], []string{build(t, "cmd/rangebridge"), "run", "--output", os.DevNull, "sh", "-c", script, producer(t)})
 	testtool.WantIn(t, testtool.NewProcess(t, testtool.ExitCode(143)).Run(t, unshare[0], args...).Output, "parent 1\n", "Sent 50 spans")
 }
 

@@ -101,7 +101,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		err = usageError{fmt.Errorf("unknown command %.40q; use find, summary, diff, import, run, shim or doctor", args[0])}
 	}
 	c.clearProgress()
-	var status exitStatus
+	var status exitError
 	if err == nil || errors.As(err, &status) {
 		return int(status)
 	}

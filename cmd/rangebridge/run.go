@@ -84,7 +84,7 @@ func canRun() error {
 	return nil
 }
 
-// exitStatus ends the command with another's status, and no message.
-type exitStatus int
+// exitError ends the command with another's status, and no message.
+type exitError int
 
-func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+func (s exitError) Error() string { return fmt.Sprintf("exit status %d", int(s)) }

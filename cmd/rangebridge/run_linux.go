@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -30,6 +31,11 @@ const (
 const pollInterval = 50 * time.Millisecond
 
 func (f *runFlags) run(ctx context.Context, c *console, args []string) error {
+	// Unlike a report, this heap is small objects that come and go, so it is collected less often.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(100)
+		ballast = make([]byte, 16<<20)
+	}
 	status, err := f.runChild(ctx, c, args)
 	if startErr := new(child.StartError); errors.As(err, &startErr) {
 		c.warn(err.Error())
@@ -39,7 +45,7 @@ func (f *runFlags) run(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	status.Raise()
-	return exitStatus(status.Code)
+	return exitError(status.Code)
 }
 
 // runChild fails only before the command has started.
@@ -58,7 +64,7 @@ func (f *runFlags) runChild(ctx context.Context, c *console, args []string) (sta
 	defer removeLibrary()
 	memory, err := ring.Create(f.geometry)
 	if err != nil {
-		return status, err
+		return status, fmt.Errorf("%w (see --ring-size and --max-threads)", err)
 	}
 	defer memory.Close()
 	out, err := f.openOutput(c, filepath.Base(args[0]))

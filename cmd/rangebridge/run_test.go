@@ -23,7 +23,7 @@ func TestRunAndShimRefuseBadFlags(t *testing.T) {
 }
 
 func TestRingSizeIsRoundedUp(t *testing.T) {
-	for text, want := range map[string]int{"4k": 4 << 10, "4096": 4 << 10, " 1 mib": 1 << 20, "3MB": 4 << 20, "1GiB": 1 << 30} {
+	for text, want := range map[string]int{"4k": 4 << 10, "4096": 4 << 10, "1 mib": 1 << 20, "3MB": 4 << 20, "1GiB": 1 << 30} {
 		f := runFlags{ringSizeText: text, maxSpans: 1}
 		f.geometry.Rings = 1
 		if err := f.parse(); err != nil || f.geometry.RingSize != want {

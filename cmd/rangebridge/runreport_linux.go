@@ -77,7 +77,7 @@ func (r *runReport) print(c *console) {
 		{r.fates[relate.OverCap], fmt.Sprintf("left out: past %d spans in one trace (see --max-spans)", r.flags.maxSpans)},
 		{r.rings.RingFull, "lost: a thread's ring was full (see --ring-size)"},
 		{r.rings.NoRing, "lost: no ring was free for the thread (see --max-threads)"},
-		{r.rings.TooMany, "lost: too many ranges were open at once"},
+		{r.rings.TooMany, "lost: too many ranges were open or unread at once"},
 		{r.fates[relate.NoRoom], "lost: unsampled, with no room to wait for their request's end (see --min-duration)"},
 		{r.delivery.Overflowed, "lost: they came faster than they could be sent (see --min-duration)"},
 		{r.delivery.Undelivered, "lost: not delivered: " + names.Printable(fmt.Sprint(r.delivery.Err))},

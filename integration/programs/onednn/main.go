@@ -24,6 +24,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/bridge/otlp"
+	"github.com/rangebridge/rangebridge/ittspan"
 )
 
 const clients, each, slowRequest = 16, 5, 37
@@ -38,6 +39,7 @@ func main() {
 	ctx := context.Background()
 	tp, err := otlp.Setup(ctx)
 	check(err)
+	ittspan.Pause() // as the end of a profiler window does, which must not silence oneDNN
 	server := httptest.NewServer(http.HandlerFunc(handle))
 	var all sync.WaitGroup
 	for client := range clients {

@@ -33,6 +33,8 @@ type Recording struct {
 	texts   texts
 
 	attributeBytes, pastCap int
+	// lastMarked is the highest index of a range that holds a mark.
+	lastMarked int32
 }
 
 type kindKey struct {
@@ -44,7 +46,7 @@ type kindKey struct {
 func NewRecording(now time.Duration) *Recording {
 	const others = "(other names)"
 	return &Recording{
-		began: now, kinds: map[kindKey]*profile.Kind{}, others: profile.Kind{Name: others, Guard: others},
+		began: now, lastMarked: profile.None, kinds: map[kindKey]*profile.Kind{}, others: profile.Kind{Name: others, Guard: others},
 		profile: profile.Profile{Began: time.Now(), Attributes: map[int32][]attribute.KeyValue{}},
 	}
 }
@@ -59,6 +61,7 @@ func (r *Recording) begin(n *node, record *ring.Record) int32 {
 	kind, start := r.kind(kindKey{r.texts.clean(record.Name), n.domain, *n.thread}), max(0, n.start-r.began)
 	if n.mark {
 		p.Marks = append(p.Marks, profile.Mark{Name: kind.Name, IDs: record.IDs, At: start, Range: parent})
+		r.lastMarked = max(r.lastMarked, parent)
 		return parent
 	}
 	if parent != profile.None {
@@ -96,8 +99,7 @@ func (r *Recording) end(n *node, end time.Duration, unclosed, tooShort bool) {
 	}
 	recorded.End = leftOut
 	// Its place is used again, unless something refers to it.
-	hasMark := len(p.Marks) > 0 && p.Marks[len(p.Marks)-1].At >= recorded.Start
-	if int(index) == len(p.Ranges)-1 && !n.outlived && !hasMark {
+	if int(index) == len(p.Ranges)-1 && !n.outlived && index > r.lastMarked {
 		p.Ranges = p.Ranges[:index]
 	}
 }

@@ -106,6 +106,8 @@ type node struct {
 	id [8]byte
 	// trace is set on the root of a trace that starts here, and on an unsampled range of our own.
 	trace *trace
+	// spare is the memory for a trace that starts here, which is reused with the node.
+	spare *trace
 	// childTime is how long the pushed ranges inside it took.
 	childTime time.Duration
 	// outlived says that others refer to it after its end, and detached that it no longer holds its thread.
@@ -185,7 +187,7 @@ func (r *Relater) newNode() *node {
 	}
 	n := r.free[len(r.free)-1]
 	r.free = r.free[:len(r.free)-1]
-	*n = node{name: n.name[:0], attributes: n.attributes[:0]}
+	*n = node{name: n.name[:0], attributes: n.attributes[:0], spare: n.spare}
 	return n
 }
 

@@ -165,8 +165,8 @@ func TestASlowRequestOutwaitsFinishedOnes(t *testing.T) {
 
 func TestOnlySlowStepsAreSent(t *testing.T) {
 	p := newProgram(Config{Sampler: sdktrace.NeverSample(), Rules: testtool.Must(keep.ParseRules("1s"))})
-	for _, load := range []time.Duration{1, 1, 400, 1} {
-		p.native("step", p.native("load", p.sleep(load*time.Millisecond)), p.native("compute", p.sleep(700*time.Millisecond)))()
+	for _, load := range []int{1, 1, 400, 1} {
+		p.native("step", p.native("load", p.sleep(time.Duration(load)*time.Millisecond)), p.native("compute", p.sleep(700*time.Millisecond)))()
 	}
 	testtool.Want(t, "unsampled", p.want(t, "0/step 0/step/compute 0/step/load")[Unsampled], 9)
 	var root string
@@ -185,4 +185,15 @@ func TestTheProfileHasUnsampledAndOwnRanges(t *testing.T) {
 		got = append(got, fmt.Sprint(r.Name, r.Parent, r.End-r.Start))
 	}
 	testtool.Want(t, "ranges", got, []string{"guard-1 1.000005s", "long0 1.000001s"})
+}
+
+func TestAMarkOutlastsItsShortRangeInTheProfile(t *testing.T) {
+	recording := NewRecording(0)
+	p := newProgram(Config{Recording: recording, MinDuration: time.Millisecond})
+	p.native("short", func() {
+		p.emit(ring.Record{Kind: ring.Mark})
+		p.Handle(&ring.Record{Kind: ring.Mark, Thread: &ring.Thread{Ring: 1}}) // earlier, but read later
+	})()
+	marks := recording.Profile(p.now).Marks
+	testtool.Want(t, "their ranges", []int32{marks[0].Range, marks[1].Range}, []int32{-1, -1})
 }

@@ -63,7 +63,11 @@ func (r *Relater) traceOf(n *node) *trace {
 		n = n.at.above
 	}
 	if n.trace == nil {
-		t := &trace{decided: r.judge == nil}
+		if n.spare == nil {
+			n.spare = new(trace)
+		}
+		t := n.spare
+		*t = trace{decided: r.judge == nil}
 		fillID(t.id[:8])
 		fillID(t.id[8:])
 		t.whole = r.config.Sampler.ShouldSample(sdktrace.SamplingParameters{

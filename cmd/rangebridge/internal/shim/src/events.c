@@ -59,13 +59,15 @@ static bool is_inside_lost_range(const struct rb_thread *t) {
 	return i > 0 && t->open[i - 1].fate == RB_LOST;
 }
 
+static bool has_lost_its_parent(const struct rb_thread *t, const struct rb_event *e) { return !names_its_parent(e) && is_inside_lost_range(t); }
+
 // Writes a push, a start or a mark, or counts why not.
 static enum rb_fate record(struct rb_thread *t, enum rb_kind kind, const struct rb_event *e) {
 	if (e->paused) {
 		RB_COUNT(rb_memory.header->paused);
 		return RB_PAUSED;
 	}
-	if ((names_its_parent(e) || !is_inside_lost_range(t)) && rb_write(t, kind, t->recorded, e))
+	if (!has_lost_its_parent(t, e) && rb_write(t, kind, t->recorded, e))
 		return RB_RECORDED;
 	RB_COUNT(*(t->ring ? &t->ring->lost : &rb_memory.header->lost_no_ring));
 	return RB_LOST;
@@ -126,6 +128,10 @@ uint64_t rb_start(struct rb_event *e) {
 	struct rb_thread *t = rb_writer();
 	if (!t)
 		return 0;
+	if (e->paused || !t->ring || has_lost_its_parent(t, e)) {
+		record(t, RB_START, e); // only to count it
+		return 0;
+	}
 	e->flags |= RB_HAS_ID;
 	for (int i = 0; i < SLOT_TRIES; i++) {
 		e->id = RB_COUNT(rb_memory.header->last_id) + 1;

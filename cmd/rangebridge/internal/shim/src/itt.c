@@ -118,6 +118,7 @@ enum { MAX_OVERLAPPED = 1 << 16, OVERLAPPED_TRIES = 64 };
 static struct overlapped {
 	uint64_t key, range;
 } overlapped[MAX_OVERLAPPED];
+static bool has_overlapped;
 
 // An id need be unique only in its domain, which may have two handles.
 static uint64_t overlapped_key(const struct rb_itt_domain *domain, task_id id) {
@@ -142,6 +143,7 @@ static void task_begin_overlapped_ex(const void *domain, void *clock, ticks time
 	if (!rb_memory.header)
 		return;
 	struct rb_event e = event_of(domain, text_of(name), time_of(clock, time));
+	__atomic_store_n(&has_overlapped, true, __ATOMIC_RELAXED);
 	struct overlapped *entry = find_overlapped(overlapped_key(domain, id), 0);
 	if (entry)
 		__atomic_store_n(&entry->range, rb_start(&e), __ATOMIC_RELEASE);
@@ -163,7 +165,7 @@ static void task_end_overlapped(const void *domain, task_id id) { task_end_overl
 
 // A forked child must not end its parent's tasks when it uses their ids again.
 static void forget_overlapped(void) {
-	for (int i = 0; i < MAX_OVERLAPPED; i++)
+	for (int i = 0; has_overlapped && i < MAX_OVERLAPPED; i++)
 		if (overlapped[i].key)
 			overlapped[i] = (struct overlapped){0};
 }
