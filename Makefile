@@ -97,13 +97,13 @@ bench:
 	mkdir -p out
 	go test -c -o out/bench.test ./internal/test/bench
 	for round in $$(seq $(ROUNDS)); do out/bench.test -test.run '^$$' -test.bench . -test.benchtime 50ms; done >out/bench.txt
-	go -C integration test -tags integration -run '^$$' -bench UnderNsys -benchtime 1x -timeout 30m . | grep '^BenchmarkCost' >out/nsys.txt
+	go -C integration test -tags integration -run '^$$' -bench 'UnderNsys|Server' -benchtime 1x -timeout 30m . | grep '^BenchmarkCost' >out/nsys.txt
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkRun$$' -benchtime 1x . >out/run.txt
 	"$$(tools/ensure benchstat)" -table .name -row /case,/from -col '/side@(floor ours)' -filter '.unit:ns/op' out/bench.txt out/nsys.txt out/run.txt
 	grep -E '^BenchmarkRun(Rate|Idle)' out/run.txt
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/profile/timeline ./cmd/rangebridge
 
-## soak: ten million ranges, for memory and leaks
+## soak: ten million ranges, and a million requests under the flight recorder, for memory and leaks
 soak:
 	SOAK=1 go test -count=1 -timeout 30m -v -run Soak ./internal/test/bench
 

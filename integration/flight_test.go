@@ -161,7 +161,7 @@ func wantRegionsInTools(t *testing.T, r *report, naps map[string]time.Duration) 
 
 // BenchmarkServer loads examples/server with the flight recorder off and on, in turns. Both sample 1%.
 func BenchmarkServer(b *testing.B) {
-	const rounds, clients, each = 30, 32, 250
+	const rounds, clients, each = 30, 32, 125
 	collector := &otlptest.Receiver{CountOnly: true}
 	collector.Start(b)
 	env := slices.Concat(fineAndKept, []string{
