@@ -153,7 +153,12 @@ func (r *reader) readEvents() error {
 
 // explain turns the decoder's errors into ours.
 func (r *reader) explain(err error) error {
-	malformed := errors.Is(err, errShape) || errors.As(err, new(*json.SyntaxError))
+	var syntax *json.SyntaxError
+	malformed := errors.Is(err, errShape) || errors.As(err, &syntax)
+	// From Go 1.27 on, the decoder tells some early ends apart only in its message.
+	if syntax != nil && syntax.Error() == "unexpected end of JSON input" {
+		err = io.ErrUnexpectedEOF
+	}
 	switch {
 	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
 		return fmt.Errorf("%w, after %d ranges; copy or download it again", ErrCutShort, r.collector.count())
