@@ -73,7 +73,8 @@ type Result struct {
 // Profiles compares two runs. It fails if either has nothing to compare.
 func Profiles(before, after *profile.Profile, o Options) (*Result, error) {
 	bySteps := o.Per == "" && len(before.Steps) > 0 && len(after.Steps) > 0
-	old, current := newRun(before, bySteps, o.Per), newRun(after, bySteps, o.Per)
+	longest := findLongestCalls(before, after)
+	old, current := newRun(before, longest, bySteps, o.Per), newRun(after, longest, bySteps, o.Per)
 	if err := cmp.Or(old.check("OLD", o.Per), current.check("NEW", o.Per)); err != nil {
 		return nil, err
 	}
@@ -123,7 +124,7 @@ func (r *run) notes(which string) (notes []string) {
 		notes = append(notes, fmt.Sprintf("%s: With fewer than %d requests or steps the noise is unknown, so a time must double to count. "+
 			"Record for longer, or name a range that repeats with --per.", which, minUnits))
 	}
-	return notes
+	return append(notes, r.overdueNotes(which)...)
 }
 
 // count returns the number of units of some kinds.

@@ -210,7 +210,7 @@ func TestRequestsThatTheWindowCutAreLeftOut(t *testing.T) {
 	stages := micros{"a": 100, "b": 100}
 	cut := steady(20, stages)
 	for range 10 {
-		open := begin("request", 0).then("a", 9000*us)
+		open := begin("request", 0).then("a", 150*us)
 		open.clipped = true
 		cut = append(cut, open, begin("b", 0).then("a", us))
 	}

@@ -29,14 +29,21 @@ type key struct {
 
 // unit is one request or step.
 type unit struct {
-	kind   string
-	length time.Duration
+	kind          string
+	start, length time.Duration
+	// overdue says that the window cut it, long after it should have ended.
+	overdue bool
 }
 
 // series is a time in each unit that has any of it.
 type series struct {
 	times []time.Duration
-	calls int
+	// starts has when each time's unit began, and end when the last of them ended.
+	starts []time.Duration
+	end    time.Duration
+	// overdue is the part of the times that is in overdue ranges.
+	overdue time.Duration
+	calls   int
 	// kinds are those of its units.
 	kinds map[string]bool
 	// lastUnit is the unit that the last time belongs to.
@@ -46,7 +53,8 @@ type series struct {
 // run is a profile, cut into units.
 type run struct {
 	*profile.Profile
-	units []unit
+	longest longestCalls
+	units   []unit
 	// unitOf gives each range's unit, or None for one that is left out.
 	unitOf []int32
 	// counts and lengths have the number of units of each kind, and their total length.
@@ -57,18 +65,20 @@ type run struct {
 
 // newRun takes for units the steps if bySteps is set, else the outermost ranges named
 // per, or else the requests.
-func newRun(p *profile.Profile, bySteps bool, per string) *run {
+func newRun(p *profile.Profile, longest longestCalls, bySteps bool, per string) *run {
 	r := &run{
-		Profile: p, unitOf: slices.Repeat([]int32{profile.None}, len(p.Ranges)),
+		Profile: p, longest: longest, unitOf: slices.Repeat([]int32{profile.None}, len(p.Ranges)),
 		counts: map[string]int{}, lengths: map[string]time.Duration{}, series: map[key]*series{},
 	}
 	switch {
 	case bySteps:
 		r.cutIntoSteps()
 	case per != "":
-		r.cutAt(func(i int) bool { return !p.Ranges[i].Clipped && (p.Ranges[i].Guard == per || p.Ranges[i].Name == per) })
+		r.cutAt(func(i int) bool {
+			return longest.canCount(&p.Ranges[i]) && (p.Ranges[i].Guard == per || p.Ranges[i].Name == per)
+		})
 	default:
-		r.cutAt(requestRoots(p))
+		r.cutAt(requestRoots(p, longest))
 	}
 	r.addUp()
 	return r
@@ -79,11 +89,11 @@ func newRun(p *profile.Profile, bySteps bool, per string) *run {
 func (r *run) cutIntoSteps() {
 	for _, s := range r.Steps {
 		if len(r.Ranges) > 0 && s.Start <= r.Ranges[len(r.Ranges)-1].Start {
-			r.units = append(r.units, unit{stepKind, s.End - s.Start})
+			r.units = append(r.units, unit{kind: stepKind, start: s.Start, length: s.End - s.Start})
 		}
 	}
 	for i := range r.Ranges {
-		if rng := &r.Ranges[i]; !rng.Clipped {
+		if rng := &r.Ranges[i]; r.longest.canCount(rng) {
 			r.unitOf[i] = int32(sort.Search(len(r.units), func(s int) bool { return r.Steps[s].Start > rng.Start })) - 1
 		}
 	}
@@ -96,19 +106,19 @@ func (r *run) cutAt(beginsUnit func(rng int) bool) {
 		case rng.Parent != profile.None && r.unitOf[rng.Parent] != profile.None:
 			r.unitOf[i] = r.unitOf[rng.Parent]
 		case beginsUnit(i):
-			r.unitOf[i], r.units = int32(len(r.units)), append(r.units, unit{rng.Guard, rng.Length()})
+			r.unitOf[i], r.units = int32(len(r.units)), append(r.units, unit{rng.Guard, rng.Start, rng.Length(), r.longest.isOverdue(rng)})
 		}
 	}
 }
 
-// requestRoots accepts the outermost ranges that are whole requests. It looks inside a
-// range that the window cut, and inside one that wraps the whole loop. It refuses the
+// requestRoots accepts the outermost ranges that are whole or overdue requests. It looks inside any
+// other range that the window cut, and inside one that wraps the whole loop. It refuses the
 // pieces of a cut request, which are known by mostly being found inside others.
-func requestRoots(p *profile.Profile) func(rng int) bool {
+func requestRoots(p *profile.Profile, longest longestCalls) func(rng int) bool {
 	wrappers := findWrappers(p)
 	// inside says that a range is under one that could be a request.
 	inside, outerLead := make([]bool, len(p.Ranges)), map[string]int{}
-	isWhole := func(i int32) bool { return !p.Ranges[i].Clipped && !wrappers[i] }
+	isWhole := func(i int32) bool { return longest.canCount(&p.Ranges[i]) && !wrappers[i] }
 	for i := range p.Ranges {
 		rng := &p.Ranges[i]
 		inside[i] = rng.Parent != profile.None && (inside[rng.Parent] || isWhole(rng.Parent))
@@ -153,7 +163,7 @@ func (r *run) addUp() {
 	for i, u := range r.units {
 		r.counts[u.kind]++
 		r.lengths[u.kind] += u.length
-		r.add(key{u.kind, wholeTime}, int32(i), u.length)
+		r.add(key{u.kind, wholeTime}, int32(i), u.length, u.overdue)
 	}
 	launched := map[int32]time.Duration{}
 	for _, work := range r.Device {
@@ -161,9 +171,10 @@ func (r *run) addUp() {
 	}
 	self := r.SelfTimes()
 	for _, i := range r.rangesByUnit() {
-		r.add(key{r.Ranges[i].Guard, selfTime}, r.unitOf[i], self[i])
+		rng, u := &r.Ranges[i], r.unitOf[i]
+		r.add(key{rng.Guard, selfTime}, u, self[i], rng.Clipped && r.units[u].overdue || r.longest.isOverdue(rng))
 		if gpu, ok := launched[i]; ok {
-			r.add(key{r.Ranges[i].Guard, gpuTime}, r.unitOf[i], gpu)
+			r.add(key{rng.Guard, gpuTime}, u, gpu, false)
 		}
 	}
 }
@@ -181,7 +192,7 @@ func (r *run) rangesByUnit() []int32 {
 }
 
 // add must be called in order of unit.
-func (r *run) add(k key, u int32, d time.Duration) {
+func (r *run) add(k key, u int32, d time.Duration, overdue bool) {
 	s := r.series[k]
 	if s == nil {
 		s = &series{kinds: map[string]bool{}, lastUnit: profile.None}
@@ -189,8 +200,12 @@ func (r *run) add(k key, u int32, d time.Duration) {
 	}
 	if s.lastUnit != u {
 		s.times, s.lastUnit = append(s.times, 0), u
+		s.starts, s.end = append(s.starts, r.units[u].start), max(s.end, r.units[u].start+r.units[u].length)
 		s.kinds[r.units[u].kind] = true
 	}
 	s.times[len(s.times)-1] += d
 	s.calls++
+	if overdue {
+		s.overdue += d
+	}
 }
