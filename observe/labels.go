@@ -33,8 +33,10 @@ const profileIDKey = attribute.Key("pyroscope.profile.id")
 // Labels that the program sets from a context with no range are left alone.
 //
 // Only the goroutine that began a range is ever relabelled. If the range ends elsewhere, that
-// goroutine keeps the labels until it next begins or ends one. As with pprof.Do, a goroutine
-// started inside a range has that range's labels for life, except while in ranges of its own.
+// goroutine keeps the labels until it next begins or ends one that the observer is told of, so
+// after stop it may keep them for good. A region with no End stops labelling when the range around
+// it ends on that goroutine. As with pprof.Do, a goroutine started inside a range has that
+// range's labels for life, except while in ranges of its own.
 //
 // Calls share one observer, which runs until each has been stopped.
 func ProfileLabels() (stop func()) {
@@ -63,17 +65,19 @@ type labelledRange struct {
 	before    *labelSet
 	span      [8]byte
 	goroutine goroutine.ID
-	ended     atomic.Bool
+	isRegion  bool
+	// ended is also set for a region that outlasts the range around it.
+	ended atomic.Bool
 }
 
 // Begin implements [engine.Observer], for regions.
 func (l *labeller) Begin(e *engine.Event, parent engine.State) engine.State {
-	return engine.State{Holder: l.enter(e, parent)}
+	return engine.State{Holder: l.enter(e, parent, true)}
 }
 
 // BeginIn implements [engine.ContextObserver].
 func (l *labeller) BeginIn(e *engine.Event, parent engine.State, start engine.SpanStart) (context.Context, engine.State) {
-	r := l.enter(e, parent)
+	r := l.enter(e, parent, false)
 	if e.IDs.Sampled && !e.IDs.Borrowed {
 		start.Span.SetAttributes(profileIDKey.String(r.labels.ours.spanID))
 	}
@@ -96,9 +100,9 @@ func labelsOf(e *engine.Event, above *labelledRange) rangeLabels {
 	return labels
 }
 
-func (l *labeller) enter(e *engine.Event, parent engine.State) *labelledRange {
+func (l *labeller) enter(e *engine.Event, parent engine.State, isRegion bool) *labelledRange {
 	above, _ := parent.Holder.(*labelledRange)
-	r := &labelledRange{span: e.IDs.Span, goroutine: currentGoroutine()}
+	r := &labelledRange{span: e.IDs.Span, goroutine: currentGoroutine(), isRegion: isRegion}
 	ours := labelsOf(e, above)
 
 	shard := l.stacks.lock(r.goroutine)
@@ -119,6 +123,7 @@ func (l *labeller) End(s engine.State, _ *engine.Event, _ engine.Outcome) {
 	}
 	shard := l.stacks.lock(r.goroutine)
 	defer shard.Unlock()
+	shard.entries[r.goroutine].endRegionsIn(r)
 	stack, labels := shard.entries[r.goroutine].unwind()
 	labels.all.Apply()
 	if len(stack) == 0 {

@@ -152,11 +152,13 @@ func TestLabelsNameTheLastRangeStillOpen(t *testing.T) {
 	testtool.Check(t, 100, func(r *rand.Rand) {
 		var names []string
 		var ends []func()
+		isRegion := map[string]bool{}
 		for step := 0; step < 20 || len(names) > 0; step++ {
 			if step < 20 && (len(names) == 0 || r.IntN(3) > 0) {
 				name := fmt.Sprint("range ", step)
 				names = append(names, name)
 				if r.IntN(2) == 0 {
+					isRegion[name] = true
 					ends = append(ends, p.fine(name).Region(t.Context()).End)
 				} else {
 					_, span := p.Start(t.Context(), name)
@@ -171,6 +173,11 @@ func TestLabelsNameTheLastRangeStillOpen(t *testing.T) {
 					continue
 				}
 				end()
+				// The regions directly inside it go with it.
+				for i < len(names) && isRegion[names[i]] {
+					defer testtool.Elsewhere(ends[i])
+					names, ends = slices.Delete(names, i, i+1), slices.Delete(ends, i, i+1)
+				}
 			}
 			if len(names) == 0 {
 				wantLabels(t)
@@ -214,5 +221,40 @@ func TestARangeThatOutlivesStopStillRestoresLabels(t *testing.T) {
 	defer p.fine("after stop").Region(t.Context()).End()
 	wantLabels(t, "range", "request", "span_name", "request")
 	span.End()
+	wantLabels(t)
+}
+
+func TestARegionWithNoEndStopsLabellingWithTheRangeAroundIt(t *testing.T) {
+	p := labelled(t, sdktrace.NeverSample())
+	ctx, root := p.Start(t.Context(), "request")
+	func() {
+		defer func() { _ = recover() }()
+		_ = p.guard("work").Do(ctx, func(ctx context.Context) error {
+			p.fine("skipped").Region(ctx)
+			p.fine("skipped too").Region(t.Context())
+			panic("before the Ends")
+		})
+	}()
+	wantLabels(t, "range", "request", "span_name", "request")
+
+	outer := p.fine("outer").Region(ctx)
+	late := p.fine("late").Region(ctx)
+	outer.End()
+	wantLabels(t, "range", "request", "span_name", "request")
+	next := p.fine("next").Region(ctx)
+	late.End()
+	wantLabels(t, "range", "next", "span_name", "request")
+	next.End()
+	root.End()
+	wantLabels(t)
+}
+
+func TestLabelsLeftByAnEndElsewhereGoOnceTheObserverRunsAgain(t *testing.T) {
+	p, stop := newProgram(t, sdktrace.NeverSample()), ProfileLabels()
+	_, span := p.Start(t.Context(), "handed over")
+	testtool.Elsewhere(func() { span.End() })
+	stop()
+	defer ProfileLabels()()
+	p.fine("next").Region(t.Context()).End()
 	wantLabels(t)
 }

@@ -26,6 +26,27 @@ func (s labelStack) unwind() (labelStack, *labelSet) {
 	return s, labels.withUsers(current.users)
 }
 
+// endRegionsIn ends the regions that began inside r, as their own Ends may never come. It stops at
+// a later span that is still open, since that may outlive r and the regions above it are its own.
+func (s labelStack) endRegionsIn(r *labelledRange) {
+	at := len(s) - 1
+	for at >= 0 && s[at] != r {
+		at--
+	}
+	if at < 0 {
+		return
+	}
+	for i := at + 1; i < len(s); i++ {
+		switch inner := s[i]; {
+		case inner.ended.Load():
+		case inner.isRegion && s[:i].gave(inner.before.ours): // else r may be a dead goroutine's
+			inner.ended.Store(true)
+		default:
+			return
+		}
+	}
+}
+
 // current returns the goroutine's labels, which the program may have changed.
 func (s labelStack) current() *labelSet {
 	all := proflabel.Current()
