@@ -73,24 +73,19 @@ func (r *reader) file() error {
 	if err := r.expect('}'); err != nil {
 		return err
 	}
+	more := r.decoder.More()
 	switch _, err := r.decoder.Token(); {
 	case r.header == nil:
 		return ErrNotOurs
 	case !r.sawEvents:
 		return fmt.Errorf("%w: it has no traceEvents", ErrDamaged)
+	case more:
+		return fmt.Errorf("%w: more follows its end; give each timeline a file of its own", ErrDamaged)
 	case !errors.Is(err, io.EOF):
-		return orMoreFollows(err)
+		return err // such as that a compressed file lacks its checksum
 	default:
 		return r.badEvent
 	}
-}
-
-// orMoreFollows returns an error for whatever came in place of the file's end.
-func orMoreFollows(err error) error {
-	if err != nil && !errors.Is(err, io.ErrUnexpectedEOF) {
-		return err
-	}
-	return fmt.Errorf("%w: more follows its end; give each timeline a file of its own", ErrDamaged)
 }
 
 // errShape says that the JSON is valid, but not laid out as a timeline.

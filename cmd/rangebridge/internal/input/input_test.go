@@ -103,3 +103,14 @@ func TestOnlySerialNumbersAreGrouped(t *testing.T) {
 	testtool.Want(t, "without guards", guards(released), want)
 	testtool.Want(t, "its counterpart", guards(current), want)
 }
+
+func TestACompressedTimelineThatLacksItsLastBytesIsCutShort(t *testing.T) {
+	text := sample("current.chrome_timeline.json")
+	whole := compress(text)
+	for missing := 1; missing <= 20; missing++ {
+		_, err := open(t.Context(), t, whole[:len(whole)-missing])
+		testtool.WantIn(t, fmt.Sprint(err), "the timeline is cut short")
+	}
+	_, err := open(t.Context(), t, compress(text+`"more`))
+	testtool.WantIn(t, fmt.Sprint(err), "more follows its end")
+}
