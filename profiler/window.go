@@ -4,12 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/cuda"
+	"github.com/rangebridge/rangebridge/internal/profile"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 	"github.com/rangebridge/rangebridge/profiler/internal/recorder"
 	"github.com/rangebridge/rangebridge/sampler"
@@ -98,7 +100,7 @@ func (w *Window) finish() (*Profile, error) {
 	diag.WindowOpen.Store(false)
 	capture, find := w.recorder.Stop()
 	if len(capture.Ranges) == 0 {
-		capture.Notes = append(capture.Notes, whyEmpty())
+		capture.Notes = append(capture.Notes, whyNoRanges(capture))
 	}
 	w.restoreLevels()
 	w.pauses.addTo(capture)
@@ -111,12 +113,22 @@ func (w *Window) finish() (*Profile, error) {
 	return p, w.config.deliver(p)
 }
 
-func whyEmpty() string {
+// isEmpty reports whether c has nothing but the counters that every window keeps.
+func isEmpty(c *profile.Profile) bool {
+	isPrograms := func(s profile.Sample) bool { return s.Name != heapCounter && s.Name != gcCounter }
+	return len(c.Ranges)+len(c.Blocks)+len(c.Marks) == 0 && !slices.ContainsFunc(c.Samples, isPrograms)
+}
+
+func whyNoRanges(c *profile.Profile) string {
+	lack := "The window has no ranges"
+	if isEmpty(c) {
+		lack = "The window is empty"
+	}
 	if level := sampler.Level(); level < 1 {
-		return fmt.Sprintf("The window is empty: %s is %d, so guards are off. Start the program with %[1]s=1 or more.",
+		return lack + fmt.Sprintf(": %s is %d, so guards are off. Start the program with %[1]s=1 or more.",
 			sampler.EnvVar, level)
 	}
-	return fmt.Sprintf("The window is empty: no guard of level %d or less, and no span of a bridge provider, began in it. "+
+	return lack + fmt.Sprintf(": no guard of level %d or less, and no span of a bridge provider, began in it. "+
 		"Functions wrapped while off stay unwrapped.", sampler.Level())
 }
 

@@ -53,8 +53,8 @@ func Write(to io.Writer, c *profile.Profile) error {
 
 	fmt.Fprintf(p, `<svg xmlns="http://www.w3.org/2000/svg" data-generator="rangebridge" data-version="%d" `+
 		`width="%g" height="%g" viewBox="0 0 %[2]g %[3]g" font-family="sans-serif" font-size="12">`+"\n", Version, width, height)
-	fmt.Fprintln(p, `<style>.block{stroke:#fff;stroke-width:.3}.block:hover{stroke:#e6550d;stroke-width:2}`+
-		`line{pointer-events:none}text{fill:#222}</style><rect width="100%" height="100%" fill="#fff"/>`)
+	fmt.Fprintln(p, `<style>.block{stroke:#fff;stroke-width:.3}.block[shape-rendering]{stroke:none}`+
+		`.block:hover{stroke:#e6550d;stroke-width:2}line{pointer-events:none}text{fill:#222}</style><rect width="100%" height="100%" fill="#fff"/>`)
 	p.text(left, 28, `font-size="18" font-weight="bold"`, "Memory flow")
 	p.text(left, 48, "", p.subtitle())
 	p.timeAxis()
@@ -207,9 +207,15 @@ func (p picture) box(b profile.Block, a *addressAxis, s shades) {
 	if !b.Freed {
 		life = "never freed"
 	}
-	fmt.Fprintf(p, `<rect class="block" x="%.2f" y="%.2f" width="%.2f" height="%.2f" fill="%s">`+
+	// A white edge, or a smoothed one, would make a thin box paler than its lifetime's colour.
+	const thin = 4
+	var edges string
+	if min(w, h) < thin {
+		edges = ` shape-rendering="crispEdges"`
+	}
+	fmt.Fprintf(p, `<rect class="block" x="%.2f" y="%.2f" width="%.2f" height="%.2f" fill="%s"%s>`+
 		"<title>%s\n%s at %#x\nfrom %v, %s\n%s</title></rect>\n",
-		min(p.x(b.Start), right-w), max(top, y(a.share(b.Addr))-h), w, h, s.of(b.End-b.Start),
+		min(p.x(b.Start), right-w), max(top, y(a.share(b.Addr))-h), w, h, s.of(b.End-b.Start), edges,
 		escape(b.Name), humanize.IBytes(b.Size), b.Addr, round(b.Start), life, escape(p.owner(b.Range)))
 }
 

@@ -84,3 +84,21 @@ func TestASpikeNarrowerThanAPixelReachesTheTop(t *testing.T) {
 		`d="M150 302V262.0H1170V302.0H150Z"`,
 		`d="M150 302V262.0H490V142.0H492V262.0H1170V262.0H150Z"`)
 }
+
+func TestTheKeyTellsLongNamesApart(t *testing.T) {
+	const shared = "a rather long name of a buffer pool/"
+	testtool.WantIn(t, draw(t, &profile.Profile{Length: 9, Blocks: []profile.Block{
+		{Name: shared + "layer 1", Size: 1, End: 9, Range: profile.None},
+		{Name: shared + "layer 2", Size: 1, End: 9, Range: profile.None},
+	}}), "50.0% a rather long …r pool/layer 1 (", "50.0% a rather long …r pool/layer 2 (")
+}
+
+func TestOnlyALargeBoxHasAWhiteEdge(t *testing.T) {
+	svg := draw(t, &profile.Profile{Length: time.Second, Blocks: []profile.Block{
+		{Name: "large", Size: 1 << 20, End: time.Second, Range: profile.None},
+		{Name: "low", Addr: 1 << 20, Size: 1, End: time.Second, Range: profile.None},
+		{Name: "narrow", Addr: 1 << 21, Size: 1 << 20, End: 1, Range: profile.None},
+	}})
+	testtool.WantIn(t, svg, `.block[shape-rendering]{stroke:none}`, `"crispEdges"><title>low`, `"crispEdges"><title>narrow`)
+	testtool.Want(t, "thin boxes", strings.Count(svg, "crispEdges"), 2)
+}

@@ -128,7 +128,7 @@ func outline(bytes []int64, y func(int64) float64, leftwards bool) string {
 func (p picture) keyEntry(nth int, b band, m *profile.MemoryUse) {
 	const perRow, longestName = 3, 28
 	x, y := left+(right-left)/perRow*float64(nth%perRow), keyTop+lineHeight*float64(nth/perRow)
-	name := names.Abridge(b.name, longestName)
+	name := names.AbridgeMiddle(b.name, longestName)
 	fmt.Fprintf(p, `<circle cx="%g" cy="%g" r="6" fill="%s"/>`+"\n", x+6, y, b.colour)
 	p.text(x+18, y+4, `class="holder"`, fmt.Sprintf("%.1f%% %s (%s)", m.Percent(b.atPeak), name, humanize.IBytes(uint64(b.atPeak))))
 }

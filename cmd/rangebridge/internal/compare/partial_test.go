@@ -14,9 +14,9 @@ import (
 
 const window = 2 * time.Second
 
-// served has eight workers that are busy until the window cuts them. db gives the length of a call.
+// served has two workers that are busy until the window cuts them. db gives the length of a call.
 func served(db func(at time.Duration) time.Duration) (roots []*span) {
-	for range 8 {
+	for range 2 {
 		for now := time.Duration(0); now < window; {
 			request := begin("request", now).then("parse", 1000*us)
 			request.then("db", db(now))

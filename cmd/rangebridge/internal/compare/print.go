@@ -82,7 +82,7 @@ func (r *Row) remarks() string {
 	return text
 }
 
-func show(name string) string { return names.Abridge(name, maxNameBytes) }
+func show(name string) string { return names.AbridgeMiddle(name, maxNameBytes) }
 
 func ms(format string, ns int64) string {
 	return fmt.Sprintf(format, float64(ns)/float64(time.Millisecond))
