@@ -190,7 +190,7 @@ func TestEnding(t *testing.T) {
 			res.WantOutput(t, "exported ended")
 			res.NVTX.WantOutline(t, "open ~loose open/ended")
 			res.ITT.WantBalanced(t)
-			testtool.Want(t, "tasks", len(res.ITT.Ranges()), 3)
+			testtool.Want(t, "tasks, of which two are the marks of what was cut", len(res.ITT.Ranges()), 5)
 		})
 	}
 }

@@ -59,6 +59,7 @@ func (e *Engine) Stop(o *Owner, last bool) (settle func(context.Context) error) 
 
 // CloseOpen closes in the tools what can be closed from here: the calling
 // goroutine's pushed ranges, and every loose range, of the owners that it concerns.
+// Each that has a span of its own gets a [payload.MarkCut].
 func (e *Engine) CloseOpen(concerns func(*Owner) bool) {
 	if !e.Attached() {
 		return
@@ -72,9 +73,21 @@ func (e *Engine) CloseOpen(concerns func(*Owner) bool) {
 		if r.listeners.engine != e || !concerns(r.Owner) {
 			break
 		}
+		r.listeners.markCut(&r.IDs)
 		r.set(released)
 	}
 	s.unwind()
+}
+
+// markCut tells the tools that the end which a range is about to get is not its span's.
+func (l *listeners) markCut(ids *payload.IDs) {
+	e := l.engine
+	if !ids.Valid() || ids.Borrowed || !e.Attached() {
+		return
+	}
+	m := &Mark{Event: e.ownEvent(payload.MarkCut), Link: *ids}
+	m.IDs = *ids
+	e.unpinned.each(l.tools, func(_ int, n Native) { n.Mark(m) })
 }
 
 // awaitPinned waits for the stopped ranges that are on threads' stacks. It leaves

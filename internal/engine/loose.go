@@ -58,7 +58,7 @@ func (set *looseSet) start(r *Range) *looseRange {
 	}
 	shard.Unlock()
 	if late {
-		l.endInTools()
+		l.cut()
 	}
 	return l
 }
@@ -72,6 +72,12 @@ func (l *looseRange) end() {
 		l.endInTools()
 	}
 	looseRanges.Put(l)
+}
+
+// cut ends a range in the tools before its own End.
+func (s *started) cut() {
+	s.listeners.markCut(&s.IDs)
+	s.endInTools()
 }
 
 func (s *started) endInTools() {
@@ -116,7 +122,7 @@ func (set *looseSet) closeAll(concerns func(*Owner) bool) {
 		}
 		shard.Unlock()
 		for j := range closing {
-			closing[j].endInTools()
+			closing[j].cut()
 		}
 	}
 }

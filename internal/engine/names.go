@@ -51,6 +51,7 @@ func (t *nameTables) initNames() {
 	// These must be registered, and the table may be full by the time they are needed.
 	findLabel(&t.fixed, &t.own, payload.RangeWindow)
 	findLabel(&t.fixed, &t.own, payload.MarkFlush)
+	findLabel(&t.fixed, &t.own, payload.MarkCut)
 }
 
 // Domain returns the domain of that name; "" gives [OwnDomain].

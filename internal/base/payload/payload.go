@@ -42,6 +42,9 @@ const (
 	// the local root span, or of a batch that was sent with it. It also has them as its link, which
 	// tells it from a user's mark of the same name.
 	MarkKept = "kept"
+	// MarkCut says that a shutdown closed a span's range before the span ended. It has the
+	// range's ids, and has them as its link too, as MarkKept does.
+	MarkCut = "cut"
 )
 
 // Record is the NVTX payload. Ids are hex, end in NUL, and are all zeros if absent.
