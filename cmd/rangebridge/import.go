@@ -209,8 +209,11 @@ func (im *importing) send(ctx context.Context, plan *importer.Plan) error {
 		rejection = fmt.Errorf("%d spans did not arrive: %w", collector.Rejected, cmp.Or(collector.RejectedFor, err))
 	}
 	if err != nil {
-		return errors.Join(rejection, fmt.Errorf("stopped after sending %d spans to %v: %w\n"+
-			"check OTEL_EXPORTER_OTLP_ENDPOINT, or use --output; importing again makes the same ids", sent, im.endpoint, err))
+		advice := "importing again makes the same ids"
+		if ctx.Err() == nil {
+			advice = "check the collector and OTEL_EXPORTER_OTLP_ENDPOINT, or use --output; " + advice
+		}
+		return errors.Join(rejection, fmt.Errorf("stopped after sending %d spans to %v: %w\n%s", sent, im.endpoint, err, advice))
 	}
 	im.printCounts(plan, sent, im.endpoint.String())
 	return rejection

@@ -5,6 +5,7 @@ package client
 import (
 	"context"
 	"regexp"
+	"strings"
 	"time"
 
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
@@ -60,6 +61,15 @@ type Answer struct {
 func accepted(response *collectorpb.ExportTraceServiceResponse) Answer {
 	partial := response.GetPartialSuccess()
 	return Answer{Verdict: Accepted, Rejected: max(0, partial.GetRejectedSpans()), Text: partial.GetErrorMessage()}
+}
+
+// withDetail adds to a status what the collector said of it, if anything.
+func withDetail(status, detail string) string {
+	detail = strings.TrimSpace(detail)
+	if detail == "" {
+		return status
+	}
+	return status + ": " + detail
 }
 
 // Neither gRPC nor protobuf has a code for these, so the message must tell.

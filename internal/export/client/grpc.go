@@ -2,7 +2,6 @@ package client
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -110,7 +109,7 @@ func recordAnswer(ctx context.Context, method string, request, reply any, conn *
 }
 
 func failedCall(s *status.Status) Answer {
-	answer := Answer{Text: fmt.Sprintf("%v: %s", s.Code(), s.Message())}
+	answer := Answer{Text: withDetail(s.Code().String(), s.Message())}
 	hinted := false
 	for _, detail := range s.Details() {
 		if info, ok := detail.(*errdetails.RetryInfo); ok {

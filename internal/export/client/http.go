@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	collectorpb "go.opentelemetry.io/proto/otlp/collector/trace/v1"
@@ -149,9 +148,9 @@ func failedRequest(response *http.Response, body []byte) Answer {
 		answer.Text += fmt.Sprintf(": the redirect to %s was not followed; if that is the collector, make it the endpoint", withoutSecrets(target))
 		return answer
 	case mediaType(response) == protobufType && proto.Unmarshal(body, &status) == nil:
-		answer.Text += ": " + status.GetMessage()
-	case mediaType(response) != "text/html" && len(body) > 0:
-		answer.Text += ": " + strings.TrimSpace(string(body))
+		answer.Text = withDetail(answer.Text, status.GetMessage())
+	case mediaType(response) != "text/html":
+		answer.Text = withDetail(answer.Text, string(body))
 	}
 	switch response.StatusCode {
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:

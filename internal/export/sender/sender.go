@@ -28,8 +28,9 @@ const (
 type Options struct {
 	// Patience is how long one request waits out rate limits. With 0 it does not wait.
 	Patience time.Duration
-	// OnThrottle, if set, is called from Send before each wait for a rate limit.
-	OnThrottle func(wait time.Duration)
+	// OnThrottle, if set, is called from Send before each wait for a rate limit. answer is
+	// what the collector said, in the form of a [Result]'s texts.
+	OnThrottle func(wait time.Duration, answer string)
 }
 
 // Result accounts for every span given to [Sender.Send]. Its texts are each one
@@ -140,11 +141,11 @@ func (s *Sender) request(ctx context.Context, spans []*tracepb.ResourceSpans) cl
 		case client.Throttled:
 			if time.Since(start)+wait > s.options.Patience {
 				s.notBefore = time.Now().Add(min(answer.RetryAfter, s.options.Patience))
-				answer.Text = "the collector is busy or limiting the rate: " + answer.Text
+				answer.Text = busy(answer)
 				return answer
 			}
 			if s.options.OnThrottle != nil {
-				s.options.OnThrottle(wait)
+				s.options.OnThrottle(wait, s.secrets.explain(answer.Text))
 			}
 			deadline = time.Now().Add(wait + s.timeout) // the collector is up
 		case client.Unavailable:
@@ -164,6 +165,15 @@ func (s *Sender) request(ctx context.Context, spans []*tracepb.ResourceSpans) cl
 		}
 		previous = answer
 	}
+}
+
+// busy describes a throttled request that is given up. A 503 may also be an outage.
+func busy(answer client.Answer) string {
+	text := "the collector is unavailable or limiting the rate"
+	if answer.RetryAfter > 0 {
+		text += fmt.Sprintf(", and asked for a wait of %v", answer.RetryAfter.Round(time.Millisecond))
+	}
+	return text + ": " + answer.Text
 }
 
 func (s *Sender) attempt(ctx context.Context, deadline time.Time, spans []*tracepb.ResourceSpans) client.Answer {

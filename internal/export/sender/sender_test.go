@@ -113,7 +113,7 @@ func TestRateLimitsAreWaitedOut(t *testing.T) {
 	overBoth(t, func(t *testing.T, r *otlptest.Receiver) {
 		r.Answer = inTurn(otlptest.RateLimit(0), otlptest.RateLimit(time.Second))
 		var waits []time.Duration
-		s := start(t, r, Options{Patience: time.Hour, OnThrottle: func(wait time.Duration) { waits = append(waits, wait) }})
+		s := start(t, r, Options{Patience: time.Hour, OnThrottle: func(wait time.Duration, _ string) { waits = append(waits, wait) }})
 		began := time.Now()
 		wantResult(t, s.Send(t.Context(), named("a", "b")), Result{Delivered: 2})
 		if took := time.Since(began); len(waits) != 2 || waits[1] != time.Second || took < waits[0]+waits[1] {
@@ -139,7 +139,7 @@ func TestCancellingEndsAWaitAndTheOtherHalf(t *testing.T) {
 	overBoth(t, func(t *testing.T, r *otlptest.Receiver) {
 		r.MaxRequest, r.Answer = 1000, inTurn(otlptest.RateLimit(time.Hour))
 		ctx, cancel := context.WithCancel(t.Context())
-		s := start(t, r, Options{Patience: 2 * time.Hour, OnThrottle: func(time.Duration) { cancel() }})
+		s := start(t, r, Options{Patience: 2 * time.Hour, OnThrottle: func(time.Duration, string) { cancel() }})
 		fits := strings.Repeat("a", 600)
 		wantResult(t, s.Send(ctx, named(fits, fits)), Result{Failed: 2}, "ingestion rate")
 	})

@@ -37,12 +37,15 @@ type Collector struct {
 // NewCollector returns a Collector that does not connect until it first sends. It
 // calls warn, once for each cause, with a line for the user. Close it.
 func NewCollector(d *otelenv.Destination, scope Scope, resource []attribute.KeyValue, warn func(string)) (*Collector, error) {
-	throttled, tempo := "the collector is limiting the rate, so spans wait for it; --min-duration sends fewer", (*tempoMeter)(nil)
+	throttled, tempo := "so spans wait for it; if it is overloaded, --min-duration sends fewer", (*tempoMeter)(nil)
 	if scope == Imported {
-		throttled, tempo = "the collector is limiting the rate, so the import waits for it; --rate sends more slowly", newTempoMeter(warn)
+		throttled, tempo = "so the import waits for it; if it is overloaded, --rate sends more slowly", newTempoMeter(warn)
 	}
-	warnOfThrottle := sync.OnceFunc(func() { warn(throttled) })
-	s, err := sender.New(d, sender.Options{Patience: patience, OnThrottle: func(time.Duration) { warnOfThrottle() }})
+	var once sync.Once
+	onThrottle := func(_ time.Duration, answer string) {
+		once.Do(func() { warn("the collector is unavailable or limiting the rate (" + answer + "), " + throttled) })
+	}
+	s, err := sender.New(d, sender.Options{Patience: patience, OnThrottle: onThrottle})
 	if err != nil {
 		return nil, err
 	}

@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 
 	_ "modernc.org/sqlite" // the "sqlite" driver
@@ -149,10 +150,37 @@ func (r *Report) export(ctx context.Context, report string) (string, error) {
 	if err == nil {
 		_, err = sniff(output)
 	}
-	if err != nil {
-		said = bytes.TrimSpace(said[max(0, len(said)-400):])
-		return "", fmt.Errorf("nsys export failed (%w): %s; the report may be truncated, or need a newer nsys",
-			err, names.Printable(string(said)))
+	switch {
+	case ctx.Err() != nil:
+		return "", context.Cause(ctx)
+	case err != nil:
+		return "", exportFailure(err, said, r.tempDir)
 	}
 	return output, nil
+}
+
+// The system's and SQLite's words for a file that could not grow.
+var (
+	saysTooLarge = regexp.MustCompile(`(?i)file size limit|file too large`)
+	saysNoRoom   = regexp.MustCompile(`(?i)no space left|disk is full|quota exceeded|disk I/O error`)
+)
+
+// exportFailure gives the end of what nsys said, and the likely cause. dir is where it wrote.
+func exportFailure(err error, said []byte, dir string) error {
+	// nsys does not always say why it could not write, so a write of our own is asked too.
+	evidence := fmt.Sprintln(err, string(said), os.WriteFile(filepath.Join(dir, "room"), make([]byte, 1<<16), 0o600))
+	advice := "the report may be truncated, or need a newer nsys"
+	switch {
+	case saysTooLarge.MatchString(evidence):
+		advice = "the export is larger than a file may be here; raise ulimit -f"
+	case saysNoRoom.MatchString(evidence):
+		advice = fmt.Sprintf("it could not write the export in %q; make room there, or set TMPDIR to another folder", filepath.Dir(dir))
+	case err.Error() == "signal: killed":
+		advice = "something killed it, as the system does when memory runs out"
+	}
+	said = bytes.TrimSpace(said[max(0, len(said)-400):])
+	if len(said) == 0 {
+		return fmt.Errorf("nsys export failed (%w); %s", err, advice)
+	}
+	return fmt.Errorf("nsys export failed (%w): %s; %s", err, names.Printable(string(said)), advice)
 }
