@@ -49,6 +49,7 @@ func (f *finder) run(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	defer report.Close()
+	report.AddUnrecorded()
 	answer, err := f.ask(ctx, report)
 	if err != nil {
 		return err

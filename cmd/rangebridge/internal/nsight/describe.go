@@ -1,6 +1,7 @@
 package nsight
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -64,7 +65,7 @@ func (r *Report) Describe(ctx context.Context, want func(int32) bool, yield func
 			return err
 		}
 	}
-	return context.Cause(ctx)
+	return cmp.Or(context.Cause(ctx), r.describeUnrecorded(want, yield))
 }
 
 func clean(name string) string {

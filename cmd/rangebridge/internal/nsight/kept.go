@@ -42,6 +42,7 @@ func (r *Report) markKept(marked []spanInProcess, parents map[spanInProcess][8]b
 	}
 
 	keptIn := map[spanKey]globalID{}
+	r.keptIn = keptIn
 	for queue := marked; len(queue) > 0; queue = queue[1:] {
 		s := queue[0]
 		if _, seen := keptIn[s.spanKey]; !seen {

@@ -29,12 +29,11 @@ type loader struct {
 	// sawPayload says that some range has our payload, with or without ids.
 	sawPayload bool
 	keptSpans  []spanInProcess
-	// openSpans has the parent of each span that began before a window, and so has no range.
-	openSpans map[spanInProcess][8]byte
+	cutSpans   map[spanInProcess]bool
 }
 
 func (r *Report) load(ctx context.Context) error {
-	l := loader{Report: r, threadIndex: map[globalID]int32{}, openSpans: map[spanInProcess][8]byte{}}
+	l := loader{Report: r, threadIndex: map[globalID]int32{}, cutSpans: map[spanInProcess]bool{}}
 	if err := l.reserve(ctx); err != nil {
 		return err
 	}
@@ -58,7 +57,8 @@ func (r *Report) load(ctx context.Context) error {
 	if r.SpanIDsOnly {
 		r.completeIDs()
 	}
-	r.markKept(l.keptSpans, l.openSpans)
+	r.markCut(l.cutSpans)
+	r.markKept(l.keptSpans, r.parentsOfOpened())
 	return nil
 }
 

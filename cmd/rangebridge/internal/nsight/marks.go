@@ -38,8 +38,8 @@ const (
 	roleKept
 	// roleOpen stands for a range that began before a window.
 	roleOpen
-	// roleNone is a mark of ours that belongs to no span.
-	roleNone
+	roleCut
+	roleFlush
 )
 
 // parsedMark is a mark's name and payload, understood.
@@ -61,10 +61,12 @@ func roleOf(name string, ids, link payload.IDs) markRole {
 	switch {
 	case name == payload.MarkKept && link.Valid():
 		return roleKept
+	case name == payload.MarkCut && link.Valid():
+		return roleCut
 	case link.Valid():
 		return roleLink
 	case name == payload.MarkFlush && !ids.Valid():
-		return roleNone
+		return roleFlush
 	case strings.HasPrefix(name, payload.MarkRenamed):
 		return roleRename
 	case strings.HasPrefix(name, payload.MarkOpen):
@@ -77,11 +79,11 @@ func roleOf(name string, ids, link payload.IDs) markRole {
 // loadDomainsAndMarks reads the domains' names, and the marks that say how spans
 // are named and related.
 func (l *loader) loadDomainsAndMarks(ctx context.Context) error {
-	var eventType, thread, domain int64
+	var stored, eventType, thread, domain int64
 	var name, json string
-	query := fmt.Sprintf("SELECT eventType, coalesce(globalTid, 0), coalesce(domainId, 0), %s, %s FROM %s WHERE eventType IN (%d, %d) ORDER BY rowid",
+	query := fmt.Sprintf("SELECT start, eventType, coalesce(globalTid, 0), coalesce(domainId, 0), %s, %s FROM %s WHERE eventType IN (%d, %d) ORDER BY rowid",
 		l.nameSQL(), l.payloadSQL(emptySQL), nvtxTable, markType, domainType)
-	l.domains = map[domainKey]string{}
+	l.domains, l.opened, l.stops = map[domainKey]string{}, map[spanInProcess]openSpan{}, map[globalID][]time.Duration{}
 	shared := map[string]string{}
 	return l.each(ctx, query, func() {
 		process := globalID(thread).process()
@@ -89,7 +91,10 @@ func (l *loader) loadDomainsAndMarks(ctx context.Context) error {
 			l.domains[domainKey{process, domain}] = clean(name)
 			return
 		}
-		m := parseMark(name, json)
+		m, at := parseMark(name, json), time.Duration(stored)-l.capture.shift
+		if m.role == roleCut || m.role == roleFlush {
+			l.stops[process] = append(l.stops[process], at)
+		}
 		span := spanInProcess{spanKey{m.ids.Trace, m.ids.Span}, process}
 		switch {
 		case !m.ids.Valid():
@@ -98,8 +103,13 @@ func (l *loader) loadDomainsAndMarks(ctx context.Context) error {
 		case m.role == roleKept:
 			l.keptSpans = append(l.keptSpans, span)
 		case m.ids.Borrowed:
+		case m.role == roleCut:
+			l.cutSpans[span] = true
 		case m.role == roleOpen:
-			l.openSpans[span] = m.ids.Parent
+			// A later one is another window's, or a user's mark that begins in the same way.
+			if first, seen := l.opened[span]; !seen || at < first.at {
+				l.opened[span] = openSpan{m.ids, strings.TrimPrefix(name, payload.MarkOpen), domainKey{process, domain}, at}
+			}
 		case m.role == roleRename:
 			newName := strings.TrimPrefix(name, payload.MarkRenamed)
 			if shared[newName] == "" && len(shared) < maxSharedNames {
@@ -107,7 +117,7 @@ func (l *loader) loadDomainsAndMarks(ctx context.Context) error {
 			}
 			l.renames = append(l.renames, rename{m.ids.Span, cmp.Or(shared[newName], newName)})
 		}
-	}, &eventType, &thread, &domain, &name, &json)
+	}, &stored, &eventType, &thread, &domain, &name, &json)
 }
 
 // Mark is an instant: a span's event, a recorded error, or a native library's mark.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
 	"sort"
@@ -35,6 +36,8 @@ func (r *Report) Notes(ctx context.Context) ([]string, error) {
 		}
 	}
 	add(untimed, "event is", "events are", "left out, with no time inside the capture")
+	add(len(r.added), "range", "ranges", "began before the capture, and nsys recorded no start or end: "+
+		"a list ranks such a range by when it was last seen, so it may be slower than it ranks")
 	for _, table := range slices.Sorted(maps.Keys(r.columns)) {
 		if !isUnreadDeviceWork(table) {
 			continue
@@ -71,6 +74,7 @@ const (
 	helperThread
 	workerProcess
 	unguarded
+	afterShutdown
 	orphanCauses
 )
 
@@ -80,6 +84,8 @@ var orphanAdvice = [orphanCauses]string{
 	helperThread:  "on a thread that ran no Go range: a helper thread joins a request inside a range named traceparent=00-…",
 	workerProcess: "in a process with no Go range: a worker joins a request inside a range named traceparent=00-…",
 	unguarded:     "probably outside any guard, or under one that is above SOT_EVENT_LEVEL or began before the capture",
+	afterShutdown: "probably in work that went on during or after Shutdown or Exit, when Go ranges no longer reach the tool: " +
+		"let requests finish first",
 }
 
 // goActivity is what a process shows of this library.
@@ -87,6 +93,9 @@ type goActivity struct {
 	hasPinned bool
 	// unpinned has the times when an unpinned range was open, in order and merged.
 	unpinned []interval
+	// lastStart is when its last range began, and shutdown the first flush or cut mark
+	// since then. A program that went on to begin ranges had not shut down.
+	lastStart, shutdown time.Duration
 }
 
 type interval struct{ start, end time.Duration }
@@ -107,6 +116,8 @@ func (r *Report) countOrphans() (counts [orphanCauses]int) {
 		switch p := processes[r.threads[e.thread].process()]; {
 		case p == nil:
 			counts[workerProcess]++
+		case e.Start >= p.shutdown:
+			counts[afterShutdown]++
 		// With no pin anywhere, a goroutine may have moved to a thread on which it began no range.
 		case p.unpinnedAt(e.Start) && (goThreads[e.thread] || !p.hasPinned):
 			counts[unpinned]++
@@ -128,17 +139,23 @@ func (r *Report) goActivities() (processes map[globalID]*goActivity, goThreads [
 			continue
 		}
 		if processes[process] == nil {
-			processes[process] = &goActivity{}
+			processes[process] = &goActivity{shutdown: math.MaxInt64}
 		}
 		goThreads[e.thread] = true
+		processes[process].lastStart = max(processes[process].lastStart, e.Start)
 		if p := processes[process]; e.is(pushed) {
 			p.hasPinned = true
 		} else if r.IDs(i) != nil {
 			p.unpinned = append(p.unpinned, interval{e.Start, e.End})
 		}
 	}
-	for _, p := range processes {
+	for process, p := range processes {
 		p.unpinned = merge(p.unpinned)
+		for _, at := range r.stops[process] {
+			if at >= p.lastStart {
+				p.shutdown = min(p.shutdown, at)
+			}
+		}
 	}
 	return processes, goThreads
 }

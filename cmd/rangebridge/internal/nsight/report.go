@@ -58,7 +58,8 @@ type Event struct {
 	// ref is a range's index in Report.ids, and anything else's correlation id.
 	ref  int32
 	Kind Kind
-	// Unclosed says that it had not ended when the capture did, so End is the capture's.
+	// Unclosed says that it had not ended when the capture did, so End is the capture's,
+	// or that it is [Event.Cut].
 	Unclosed bool
 	// Untimed says that the report gives it no time within the capture. Start and
 	// End are then 0, and it must not be shown or sent.
@@ -82,6 +83,10 @@ const (
 	kept
 	// beganEarlier is an event that was under way when the capture began.
 	beganEarlier
+	// cut is a range that a shutdown closed before its span ended.
+	cut
+	// unrecorded is a range that is known only from the mark that a window left for it.
+	unrecorded
 )
 
 func (e *Event) is(t traits) bool { return e.traits&t != 0 }
@@ -91,6 +96,12 @@ func (e *Event) Length() time.Duration { return e.End - e.Start }
 
 // BeganEarlier reports whether the event began before the capture, so that Start is 0.
 func (e *Event) BeganEarlier() bool { return e.is(beganEarlier) }
+
+// Cut reports whether a shutdown closed the range early, so that End is the shutdown's.
+func (e *Event) Cut() bool { return e.is(cut) }
+
+// Unrecorded reports whether the range came from [Report.AddUnrecorded], and so has no times.
+func (e *Event) Unrecorded() bool { return e.is(unrecorded) }
 
 // IsOurs reports whether the event is a range that this library emitted.
 func (e *Event) IsOurs() bool { return e.is(ours) }
@@ -135,6 +146,13 @@ type Report struct {
 	threads []globalID
 	domains map[domainKey]string
 	renames []rename
+	// opened has the spans that a window found open, and added those that AddUnrecorded took from it.
+	opened map[spanInProcess]openSpan
+	added  []openSpan
+	// keptIn has the process of each span that the flight recorder exported.
+	keptIn map[spanKey]globalID
+	// stops has the times of each process's flush and cut marks.
+	stops map[globalID][]time.Duration
 	// badTraceparents counts the ranges named traceparent=… that hold no valid header.
 	badTraceparents int
 }

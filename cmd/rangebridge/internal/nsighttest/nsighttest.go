@@ -114,9 +114,14 @@ func (t Thread) Mark(name string, at int, ids ...IDs) string {
 }
 
 // Kept makes the flight recorder's mark, which links a span to itself.
-func (t Thread) Kept(at int, ids IDs) string {
+func (t Thread) Kept(at int, ids IDs) string { return t.selfLinked("kept", at, ids) }
+
+// Cut makes the mark of a range that a shutdown closed early.
+func (t Thread) Cut(at int, ids IDs) string { return t.selfLinked("cut", at, ids) }
+
+func (t Thread) selfLinked(name string, at int, ids IDs) string {
 	link := fmt.Sprintf(`,"link_trace_id":"%032x","link_span_id":"%016x"}}`, ids.Trace, ids.Span)
-	return strings.Replace(t.Mark("kept", at, ids), "}}", link, 1)
+	return strings.Replace(t.Mark(name, at, ids), "}}", link, 1)
 }
 
 func (t Thread) nvtx(eventType int, name string, start int, end string, ids []IDs) string {

@@ -41,7 +41,10 @@ func (b *builder) addNode(i int32) *Node {
 	n := &Node{
 		SpanID: hex.EncodeToString(span[:]), GoSpan: r.IsGoSpan(i), Sampled: ids != nil && ids.Sampled, Kept: r.Events[anchor].Kept(),
 		Start: e.Start, Duration: e.Length(), Self: b.selfTime(i), Unclosed: e.Unclosed, BeganEarlier: e.BeganEarlier(),
-		Process: r.Process(i), Thread: r.Thread(i), Paused: r.Paused(e),
+		Process: r.Process(i), Thread: r.Thread(i), Paused: r.Paused(e), Cut: e.Cut(),
+	}
+	if e.Unrecorded() {
+		n.Start, n.LengthUnknown, n.LastSeen = 0, true, b.lastSeen(i)
 	}
 	if !r.SpanIDsOnly {
 		n.TraceID = hex.EncodeToString(trace[:])
@@ -68,7 +71,13 @@ func (b *builder) addTree(i int32) *Node {
 // addSlowest lists the longest of some ranges, and reorders the slice.
 func (b *builder) addSlowest(ranges []int32, limit int) {
 	events := b.report.Events
-	slices.SortStableFunc(ranges, func(i, j int32) int { return cmp.Compare(events[j].Length(), events[i].Length()) })
+	rank := func(i int32) time.Duration {
+		if events[i].Unrecorded() {
+			return b.lastSeen(i)
+		}
+		return events[i].Length()
+	}
+	slices.SortStableFunc(ranges, func(i, j int32) int { return cmp.Compare(rank(j), rank(i)) })
 	b.answer.Total = len(ranges)
 	for _, i := range ranges[:min(limit, len(ranges))] {
 		b.answer.Ranges = append(b.answer.Ranges, b.addNode(i))

@@ -18,11 +18,13 @@ type forest struct {
 	parents []int32
 	// byParent holds every event that is shown, in order of parent and then of start.
 	byParent []int32
+	// seen remembers the answers of lastSeen.
+	seen map[int32]time.Duration
 }
 
 func newForest(r *nsight.Report) *forest {
 	n := int32(len(r.Events))
-	f := &forest{report: r, parents: make([]int32, n), byParent: make([]int32, 0, n)}
+	f := &forest{report: r, parents: make([]int32, n), byParent: make([]int32, 0, n), seen: map[int32]time.Duration{}}
 	for i := range n {
 		if r.IsGoSpan(i) && !r.Events[i].Untimed {
 			f.bySpan = append(f.bySpan, i)
@@ -119,6 +121,22 @@ func (f *forest) selfTime(i int32) time.Duration {
 		}
 	}
 	return self
+}
+
+// lastSeen returns the last sign of an unrecorded range: its mark, or the end of a child.
+func (f *forest) lastSeen(i int32) time.Duration {
+	if e := &f.report.Events[i]; !e.Unrecorded() {
+		return e.End
+	}
+	last, known := f.seen[i]
+	if !known {
+		last = f.report.SeenOpen(i)
+		for _, child := range f.children(i) {
+			last = max(last, f.lastSeen(child))
+		}
+		f.seen[i] = last
+	}
+	return last
 }
 
 // rangeOf returns the range to which a mark belongs, or None.

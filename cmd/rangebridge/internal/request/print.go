@@ -75,7 +75,7 @@ func (p printer) node(n, parent *Node, depth int, linked bool) {
 		remark(linked, "linked, in trace "+n.TraceID) +
 		cutRemarks(n) + pauseRemark(n) +
 		remark(n.Asked, "the span asked for")
-	p.row(row{ms(n.Start), ms(n.Duration), ms(n.Self), strconv.Itoa(n.Process), threadColumn(n.Thread), gpu(n.GPU), title}, depth)
+	p.row(row{n.ms(n.Start), n.ms(n.Duration), n.ms(n.Self), strconv.Itoa(n.Process), threadColumn(n.Thread), gpu(n.GPU), title}, depth)
 	p.contents(n, depth+1)
 }
 
@@ -120,7 +120,7 @@ func (p printer) list() {
 			title += "  [" + n.SpanID + "]"
 		}
 		title += remark(n.Errors == 1, "error") + remark(n.Errors > 1, fmt.Sprintf("%d errors", n.Errors)) + cutRemarks(n) + pauseRemark(n) + whereabouts(n)
-		fmt.Fprintf(p.w, format, ms(n.Duration), ms(n.Start), ms(n.Self), gpu(n.GPU), p.processColumn(strconv.Itoa(n.Process)), cmp.Or(n.TraceID, "-"), title)
+		fmt.Fprintf(p.w, format, n.ms(n.Duration), n.ms(n.Start), n.ms(n.Self), gpu(n.GPU), p.processColumn(strconv.Itoa(n.Process)), cmp.Or(n.TraceID, "-"), title)
 	}
 }
 
@@ -132,9 +132,19 @@ func remark(holds bool, text string) string {
 	return "  (" + text + ")"
 }
 
-// cutRemarks says at which ends the capture cut a range short.
+// cutRemarks says at which ends the capture or a shutdown cut a range short.
 func cutRemarks(n *Node) string {
-	return remark(n.BeganEarlier, "began before the capture") + remark(n.Unclosed, "unclosed when the capture ended")
+	return remark(n.BeganEarlier, "began before the capture") +
+		remark(n.LengthUnknown, "length unknown, last seen at "+ms(n.LastSeen)+" ms") +
+		remark(n.Unclosed && !n.Cut, "unclosed when the capture ended") + remark(n.Cut, "unclosed at shutdown, so it ran longer")
+}
+
+// ms shows one of the range's own times.
+func (n *Node) ms(d time.Duration) string {
+	if n.LengthUnknown {
+		return "?"
+	}
+	return ms(d)
 }
 
 func pauseRemark(n *Node) string { return remark(n.Paused > 0, "GC paused "+ms(n.Paused)+" ms") }

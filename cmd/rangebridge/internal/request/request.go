@@ -55,8 +55,14 @@ type Node struct {
 	// Unclosed and BeganEarlier say that the range is cut at that end of the capture.
 	Unclosed     bool `json:"unclosed,omitempty"`
 	BeganEarlier bool `json:"began_earlier,omitempty"`
-	Process      int  `json:"pid"`
-	Thread       int  `json:"tid"`
+	// Cut says that it is Unclosed because a shutdown closed it early, and ends there.
+	Cut bool `json:"cut_at_shutdown,omitempty"`
+	// LengthUnknown says that only a window's mark tells of the range, so its times are 0.
+	// LastSeen is then the time of that mark, or the last end of a range under it.
+	LengthUnknown bool          `json:"length_unknown,omitempty"`
+	LastSeen      time.Duration `json:"last_seen_ns,omitempty"`
+	Process       int           `json:"pid"`
+	Thread        int           `json:"tid"`
 	// GPU is the device time launched in the range and its children, and Work is
 	// what the range launched itself.
 	GPU  time.Duration `json:"gpu_ns"`
