@@ -154,7 +154,7 @@ func TestSummaryAgreesWithNsight(t *testing.T) {
 		theirs[guard] = sum{s.calls + testtool.Must(strconv.ParseFloat(row["Instances"], 64)), s.ms + testtool.Must(strconv.ParseFloat(row["Total Time (ns)"], 64))/1e6}
 	}
 	delete(theirs, "window")
-	rows := regexp.MustCompile(`(?m)^(.+?) +(\d+) +([\d.]+) .*%$`).FindAllStringSubmatch(string(testtool.Must(os.ReadFile(base+".summary.txt"))), -1)
+	rows := regexp.MustCompile(`(?m)^(.+?) +(\d+) +([\d.]+) .*% .*$`).FindAllStringSubmatch(string(testtool.Must(os.ReadFile(base+".summary.txt"))), -1)
 	for _, row := range rows {
 		ours, want := sum{testtool.Must(strconv.ParseFloat(row[2], 64)), testtool.Must(strconv.ParseFloat(row[3], 64))}, theirs[row[1]]
 		t.Logf("%-14s ours %v, Nsight's %v", row[1], ours, want)
