@@ -103,6 +103,31 @@ func TestRunSharesTheTerminal(t *testing.T) {
 	testtool.WantIn(t, sh(t, ".", nil, python, "-c", typist, build(t, "cmd/rangebridge"), "run", "--output", os.DevNull, python, "-c", listener), "True typed 1")
 }
 
+// The script has a shell run a command that suspends itself, and then resumes it.
+const jobControl = `
+import os, pty, signal, sys
+pid, terminal = pty.fork()
+if pid == 0:
+    os.execvp("bash", ["bash", "--norc", "-mc", '"$@"; echo status $?; fg >/dev/null', "bash", *sys.argv[1:]])
+signal.alarm(60)
+seen = b""
+while b"resumed" not in seen:
+    seen += os.read(terminal, 1000)
+os.waitpid(pid, 0)
+print(seen.decode())
+`
+
+func TestRunSuspendsWithItsCommand(t *testing.T) {
+	systemTool(t, "bash")
+	testtool.WantIn(t, sh(t, ".", nil, tool(t, "python"), "-c", jobControl, build(t, "cmd/rangebridge"),
+		"run", "--output", os.DevNull, "sh", "-c", "kill -TSTP $$; echo resumed"), "status 148")
+}
+
+func TestRunNamesTheFileSizeLimit(t *testing.T) {
+	result := testtool.NewProcess(t, testtool.ExitCode(1)).Run(t, "sh", "-c", `ulimit -f 100; exec "$0" run --output /dev/null true`, build(t, "cmd/rangebridge"))
+	testtool.WantIn(t, result.Output, "ulimit -f", "--ring-size")
+}
+
 func TestRunAsProcessOne(t *testing.T) {
 	unshare := []string{systemTool(t, "unshare"), "--map-root-user", "--pid", "--fork", "--mount-proc"}
 	if out, err := exec.CommandContext(t.Context(), unshare[0], append(unshare[1:], "true")...).CombinedOutput(); err != nil {

@@ -101,12 +101,16 @@ func (p *Process) wait() {
 	defer close(p.Ended)
 	for {
 		var status unix.WaitStatus
-		pid, err := unix.Wait4(-1, &status, 0, nil)
+		pid, err := unix.Wait4(-1, &status, unix.WUNTRACED, nil)
 		switch {
 		case errors.Is(err, unix.EINTR):
 		case err != nil:
 			p.Status = Status{Code: 1}
 			return
+		case status.Stopped():
+			if pid == p.process.Pid && status.StopSignal() == unix.SIGTSTP {
+				p.suspendToo()
+			}
 		case pid == p.process.Pid && status.Signaled():
 			p.Status = Status{Code: 128 + int(status.Signal()), signal: status.Signal()}
 			return
@@ -114,6 +118,18 @@ func (p *Process) wait() {
 			p.Status = Status{Code: status.ExitStatus()}
 			return
 		}
+	}
+}
+
+// suspendToo stops this process after a command that has suspended itself in a terminal's
+// foreground. The shell watches this process alone, and would not take the terminal back.
+func (p *Process) suspendToo() {
+	// A Ctrl-Z stops both processes. If it was that, the command is going again after this sleep.
+	time.Sleep(50 * time.Millisecond)
+	var change unix.Siginfo
+	err := unix.Waitid(unix.P_PID, p.process.Pid, &change, unix.WCONTINUED|unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil)
+	if err == nil && change.Signo == 0 && p.inForeground() {
+		_ = unix.Kill(os.Getpid(), unix.SIGTSTP)
 	}
 }
 
@@ -141,9 +157,11 @@ func (p *Process) passOn(signals <-chan os.Signal, interrupt func()) {
 // gotFromTerminal reports whether s is a signal that a terminal sends to its foreground
 // group, and the command is in that group. A second Ctrl-C would make many programs abort.
 func (p *Process) gotFromTerminal(s os.Signal) bool {
-	if s != unix.SIGINT && s != unix.SIGQUIT && s != unix.SIGWINCH {
-		return false
-	}
+	return (s == unix.SIGINT || s == unix.SIGQUIT || s == unix.SIGWINCH) && p.inForeground()
+}
+
+// inForeground reports whether the command and this process are in the terminal's foreground group.
+func (p *Process) inForeground() bool {
 	terminal, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return false

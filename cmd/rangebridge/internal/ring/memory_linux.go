@@ -33,6 +33,9 @@ func Create(g Geometry) (*Memory, error) {
 	memory, err := mapSealed(fd, g.bytes())
 	if err != nil {
 		_ = unix.Close(fd)
+		if errors.Is(err, unix.EFBIG) {
+			err = fmt.Errorf("%w for ulimit -f", err)
+		}
 		return nil, fmt.Errorf("cannot make %d MiB of shared memory: %w", g.bytes()>>20, err)
 	}
 	exists := func(process int) bool { return !errors.Is(unix.Kill(process, 0), unix.ESRCH) }
