@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/profile"
@@ -32,7 +33,8 @@ type header struct {
 // Read returns the profile in a timeline of any release. It takes one event at a time,
 // and keeps about 80 bytes for a range. Attributes, counters and tracks are not read.
 func Read(from io.Reader) (*profile.Profile, error) {
-	r := reader{decoder: json.NewDecoder(bufio.NewReaderSize(from, 1<<16)), collector: newCollector()}
+	source := bufio.NewReaderSize(from, 1<<16)
+	r := reader{source: source, decoder: json.NewDecoder(source), collector: newCollector()}
 	if err := r.file(); err != nil {
 		return nil, r.explain(err)
 	}
@@ -40,6 +42,7 @@ func Read(from io.Reader) (*profile.Profile, error) {
 }
 
 type reader struct {
+	source    io.Reader
 	decoder   *json.Decoder
 	collector *collector
 	// header is nil until the file has proved to be ours.
@@ -73,18 +76,28 @@ func (r *reader) file() error {
 	if err := r.expect('}'); err != nil {
 		return err
 	}
-	more := r.decoder.More()
-	switch _, err := r.decoder.Token(); {
+	switch err := r.skipSpace(); {
 	case r.header == nil:
 		return ErrNotOurs
 	case !r.sawEvents:
 		return fmt.Errorf("%w: it has no traceEvents", ErrDamaged)
-	case more:
+	case err == nil:
 		return fmt.Errorf("%w: more follows its end; give each timeline a file of its own", ErrDamaged)
 	case !errors.Is(err, io.EOF):
 		return err // such as that a compressed file lacks its checksum
 	default:
 		return r.badEvent
+	}
+}
+
+// skipSpace reads up to the next byte that is not white space, or returns the error that came
+// first. The decoder's More cannot serve: Go versions differ in what it says after a failed read.
+func (r *reader) skipSpace() error {
+	rest := bufio.NewReader(io.MultiReader(r.decoder.Buffered(), r.source))
+	for {
+		if b, err := rest.ReadByte(); err != nil || !strings.ContainsRune(" \t\r\n", rune(b)) {
+			return err
+		}
 	}
 }
 
