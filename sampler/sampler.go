@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 	"sync/atomic"
+	"unicode"
 )
 
 const (
@@ -43,8 +44,9 @@ func SetSpanLevel(n int) { spanLevel.Store(int64(n)) }
 
 func fromEnv(name string, fallback int, meaning string) int {
 	raw := os.Getenv(name)
-	// Env files pass quotes and carriage returns through as part of the value.
-	text := strings.Trim(raw, " \t\r\n\"'")
+	// Env files pass comments, quotes and carriage returns through as part of the value.
+	text, _, _ := strings.Cut(raw, "#")
+	text = strings.TrimFunc(text, func(r rune) bool { return unicode.In(r, unicode.White_Space, unicode.Quotation_Mark) || r == '\uFEFF' })
 	if text == "" {
 		return fallback
 	}

@@ -17,6 +17,7 @@ func TestVariables(t *testing.T) {
 		bad  bool
 	}{
 		{"3", 3, false}, {" 2 ", 2, false}, {`"2"`, 2, false}, {"'+4'\r", 4, false}, {"007", 7, false}, {"-1", -1, false},
+		{"2 # stages, not 3", 2, false}, {"“2”\u00a0", 2, false}, {"1,5", 0, true},
 		{"high", 0, true}, {"1.5", 0, true}, {"1 2", 0, true}, {"99999999999999999999", 0, true}, {"\x1b[2J", 0, true},
 	} {
 		t.Run(fmt.Sprint(i), func(t *testing.T) {

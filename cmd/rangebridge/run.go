@@ -7,15 +7,14 @@ import (
 	"math"
 	"math/bits"
 	"runtime"
-	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/pflag"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/relate"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
+	"github.com/rangebridge/rangebridge/internal/base/setting"
 )
 
 // anyNumber is command.most for a command whose arguments are another command.
@@ -62,8 +61,10 @@ type runFlags struct {
 
 // parse checks the flags, and reads the one that was given as text.
 func (f *runFlags) parse() error {
-	size, err := humanize.ParseBytes(strings.TrimSpace(f.ringSizeText))
+	size, err := parseSize(f.ringSizeText)
 	switch {
+	case errors.Is(err, setting.ErrAmbiguous):
+		return fmt.Errorf("--ring-size is %.40q: %w", f.ringSizeText, err)
 	case err != nil || size <= ring.MinRingSize/2 || size > ring.MaxRingSize:
 		return fmt.Errorf("--ring-size is %.40q; use a size from 4KiB to 1GiB", f.ringSizeText)
 	case f.geometry.Rings < 1 || f.geometry.Rings > ring.MaxRings:

@@ -2,7 +2,6 @@ package engine
 
 import (
 	"fmt"
-	"strconv"
 
 	"github.com/rangebridge/rangebridge/internal/base/setting"
 	"github.com/rangebridge/rangebridge/internal/native/coro"
@@ -34,7 +33,7 @@ func BudgetFromEnv() Budget { return BudgetFor(coro.Linked()) }
 // BudgetFor returns the budget that a binary would have in this environment.
 func BudgetFor(linksPull bool) Budget {
 	text := setting.Get(BudgetEnvVar)
-	n, err := strconv.Atoi(text)
+	n, err := setting.Int(text)
 	if err == nil && n >= 0 && n <= MaxBudget {
 		return Budget{Max: n, Forced: n, Coroutines: linksPull}
 	}

@@ -16,6 +16,8 @@ func TestBudget(t *testing.T) {
 		{"", false, DefaultBudget, DefaultBudget, false},
 		{"", true, 0, DefaultBudget, false},
 		{" '8'\r", true, 8, 8, false},
+		{"1,024 # plenty", false, 1024, 1024, false},
+		{"1.024", false, DefaultBudget, DefaultBudget, true},
 		{"0", false, 0, 0, false},
 		{"0", true, 0, 0, false},
 		{"many", false, DefaultBudget, DefaultBudget, true},

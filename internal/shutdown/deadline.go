@@ -2,6 +2,7 @@ package shutdown
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -34,7 +35,10 @@ func ReadTimeout() (time.Duration, error) {
 	if text == "" {
 		return DefaultTimeout, nil
 	}
-	d, err := time.ParseDuration(text)
+	d, err := setting.Duration(text)
+	if errors.Is(err, setting.ErrAmbiguous) {
+		return DefaultTimeout, fmt.Errorf("%s=%.40q: %w; using %v", TimeoutEnvVar, text, err, DefaultTimeout)
+	}
 	if err != nil || d <= 0 {
 		return DefaultTimeout, fmt.Errorf("%s=%.40q is not a positive duration such as 10s; using %v", TimeoutEnvVar, text, DefaultTimeout)
 	}

@@ -1,9 +1,11 @@
-// Package setting reads environment variables the way people write them.
+// Package setting reads settings the way people write them. Text gives the value of its
+// clean form, or an error that says what to write. No part of it is taken for the whole.
 package setting
 
 import (
 	"os"
 	"strings"
+	"unicode"
 )
 
 // Get returns a variable's value without the spaces, carriage return or
@@ -17,4 +19,16 @@ func Unquote(s string) string {
 		return strings.TrimSpace(s[1 : n-1])
 	}
 	return s
+}
+
+// Bare returns s without a comment that begins with #, and without the spaces and quotes
+// around it. It is for values that can hold none of those, such as numbers and keywords.
+func Bare(s string) string {
+	s, _, _ = strings.Cut(s, "#")
+	return strings.TrimFunc(s, IsPadding)
+}
+
+// IsPadding reports whether r is a space, a quote of any kind, or a byte-order mark.
+func IsPadding(r rune) bool {
+	return unicode.IsSpace(r) || unicode.Is(unicode.Quotation_Mark, r) || r == '\uFEFF'
 }

@@ -9,11 +9,12 @@ package otelenv
 import (
 	"errors"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/setting"
 )
 
 // MaxQueue is the default and the most for OTEL_BSP_MAX_QUEUE_SIZE. The
@@ -82,7 +83,7 @@ func (r *reader) sampler() sdktrace.Sampler {
 	case "always_off":
 		sampler = sdktrace.NeverSample()
 	case "traceidratio":
-		sampler = sdktrace.TraceIDRatioBased(read(r, get("OTEL_TRACES_SAMPLER_ARG"), 1, "a ratio from 0 to 1, such as 0.1", parseRatio))
+		sampler = sdktrace.TraceIDRatioBased(read(r, get("OTEL_TRACES_SAMPLER_ARG"), 1, "a ratio from 0 to 1, such as 0.1 or 10%", parseRatio))
 	}
 	if parentBased {
 		return sdktrace.ParentBased(sampler)
@@ -91,7 +92,7 @@ func (r *reader) sampler() sdktrace.Sampler {
 }
 
 func parseRatio(text string) (float64, bool) {
-	ratio, err := strconv.ParseFloat(text, 64)
+	ratio, err := setting.Ratio(text)
 	return ratio, err == nil && ratio >= 0 && ratio <= 1
 }
 

@@ -4,6 +4,7 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 
@@ -89,12 +90,12 @@ func TestBadValuesGiveOneWarningAndNoSecret(t *testing.T) {
 		"PROPAGATORS=w3c": "using tracecontext,baggage", "~PROTOCOL=http/json": "using http/protobuf", "~TRACES_PROTOCOL=tcp": "using grpc",
 		"~HEADERS=Bearer SECRET": "entry 1 ", "~HEADERS=a=b,Authorization: Basic SECRET==": "entry 2 ",
 		"~TRACES_HEADERS=k=SECRET%zz": "entry 1 ", "~HEADERS=k=SECRET%0a,SECRET,a=b": "entry 1 and 1 more",
-		"~TIMEOUT=5s": "milliseconds, 0 or more; using 10000", "~TRACES_TIMEOUT=5s|~TIMEOUT=70": "using 70",
+		"~TIMEOUT=2,500ms": "such as 2.5s; using 10000", "~TIMEOUT=2.500": "using 10000", "~TRACES_TIMEOUT=soon|~TIMEOUT=70": "using 70",
 		"~CERTIFICATE=/no/such.pem|~ENDPOINT=http://a:1": "plaintext",
 		"~COMPRESSION=zstd": "using none", "~INSECURE=yes": "using false",
 		"BSP_MAX_QUEUE_SIZE=0": "spans, 1 or more", "BSP_SCHEDULE_DELAY=-1": "milliseconds", "SPAN_LINK_COUNT_LIMIT=x": "links",
 		"TRACES_SAMPLER=parentbased_jaeger_remote|TRACES_SAMPLER_ARG=endpoint=x": "using parentbased_always_on",
-		"TRACES_SAMPLER_ARG=10%|TRACES_SAMPLER=traceidratio":                     "from 0 to 1", "TRACES_SAMPLER_ARG=NaN|TRACES_SAMPLER=traceidratio": "using 1",
+		"TRACES_SAMPLER_ARG=10|TRACES_SAMPLER=traceidratio":                      "from 0 to 1", "TRACES_SAMPLER_ARG=NaN|TRACES_SAMPLER=traceidratio": "using 1",
 	} {
 		t.Run(vars, func(t *testing.T) {
 			s, err := load(t, vars)
@@ -116,6 +117,21 @@ func TestQuotedValuesAreObeyed(t *testing.T) {
 	testtool.WantIn(t, s.Sampler.Description(), "ParentBased{root:TraceIDRatioBased{0.25}")
 	testtool.Want(t, "the limits", [3]int{s.Limits.AttributeCountLimit, s.Limits.LinkCountLimit, s.Limits.EventCountLimit}, [3]int{7, 3, 128})
 	testtool.Want(t, "the headers", s.OTLP.Headers, map[string]string{"a": "b", "c": "d e"})
+}
+
+func TestValuesAsPeopleTypeThem(t *testing.T) {
+	for text, want := range map[string]time.Duration{
+		"2,500": 2500 * time.Millisecond, "5s": 5 * time.Second, "0,5 sec # short": time.Second / 2, "10us": time.Millisecond,
+	} {
+		s := testtool.Must(load(t, "~TIMEOUT="+text+"|BSP_SCHEDULE_DELAY="+text+"|BSP_EXPORT_TIMEOUT="+text))
+		testtool.Want(t, text, []any{s.OTLP.Timeout, s.Batch.Delay, s.Batch.Timeout, len(s.Warnings)}, []any{want, want, want, 0})
+	}
+	for _, text := range []string{"0,01", "1%", "1 % # of all", ".01", "1e-2"} {
+		s := testtool.Must(load(t, "TRACES_SAMPLER=traceidratio # by id|TRACES_SAMPLER_ARG="+text))
+		testtool.Want(t, text, s.Sampler.Description(), "TraceIDRatioBased{0.01}")
+	}
+	s := testtool.Must(load(t, `BSP_MAX_QUEUE_SIZE=65,536|PROPAGATORS=["b3", "baggage"] # later, xray`))
+	testtool.Want(t, "settings", []any{s.Batch.QueueSize, s.Propagators, len(s.Warnings)}, []any{65536, []string{"b3", "baggage"}, 0})
 }
 
 func TestStandardForm(t *testing.T) {

@@ -1,6 +1,7 @@
 package otelenv
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -65,7 +66,7 @@ func read[T any](r *reader, v variable, fallback T, wanted string, parse func(st
 // choice returns the value in lower case; the first choice is the default.
 func (r *reader) choice(v variable, choices ...string) string {
 	return read(r, v, choices[0], "one of "+strings.Join(choices, ", "), func(text string) (string, bool) {
-		text = strings.ToLower(text)
+		text = strings.ToLower(setting.Bare(text))
 		return text, slices.Contains(choices, text)
 	})
 }
@@ -74,8 +75,8 @@ func (r *reader) choice(v variable, choices ...string) string {
 // choice "none" empties it.
 func (r *reader) list(v variable, fallback []string, choices ...string) []string {
 	var chosen, unknown []string
-	for item := range strings.SplitSeq(strings.ToLower(v.value), ",") {
-		item = strings.TrimSpace(item)
+	for item := range strings.SplitSeq(strings.ToLower(setting.Bare(v.value)), ",") {
+		item = setting.Bare(strings.Trim(item, "[] "))
 		switch {
 		case item == "" || slices.Contains(chosen, item):
 		case item == "none" || slices.Contains(choices, item):
@@ -101,13 +102,26 @@ func (r *reader) flag(v variable) bool { return r.choice(v, "false", "true") == 
 // number reads a whole number of some unit. One too large for 32 bits is cut to fit.
 func (r *reader) number(v variable, unit string, fallback, least int) int {
 	return read(r, v, fallback, fmt.Sprintf("a whole number of %s, %d or more", unit, least), func(text string) (int, bool) {
-		n, err := strconv.ParseInt(text, 10, 64)
-		return int(min(n, math.MaxInt32)), err == nil && n >= int64(least)
+		n, ok := parseInt(text)
+		return n, ok && n >= least
 	})
 }
 
+func parseInt(text string) (int, bool) {
+	n, err := setting.Int(text)
+	return min(n, math.MaxInt32), err == nil || errors.Is(err, strconv.ErrRange)
+}
+
+// milliseconds reads a whole number of them, or a duration with its unit, which it rounds up.
 func (r *reader) milliseconds(v variable, fallback int) time.Duration {
-	return time.Duration(r.number(v, "milliseconds", fallback, 0)) * time.Millisecond
+	const wanted = "a whole number of milliseconds, 0 or more, or a duration such as 2.5s"
+	return time.Millisecond * time.Duration(read(r, v, fallback, wanted, func(text string) (int, bool) {
+		if d, err := setting.Duration(text); err == nil {
+			return int(min(math.Ceil(float64(d)/float64(time.Millisecond)), math.MaxInt32)), d >= 0
+		}
+		n, ok := parseInt(text)
+		return n, ok && n >= 0
+	}))
 }
 
 // timeout reads milliseconds, where 0 means no limit.

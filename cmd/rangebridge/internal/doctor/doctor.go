@@ -96,7 +96,7 @@ func spanLevel() Finding {
 
 // isUnreadableLevel is for a variable that left package sampler at its default.
 func isUnreadableLevel(variable string) bool {
-	text := strings.Trim(setting.Get(variable), `"'`)
+	text := setting.Bare(os.Getenv(variable))
 	_, err := strconv.Atoi(text)
 	return text != "" && err != nil
 }
