@@ -3,6 +3,7 @@ package otlp_test
 import (
 	"cmp"
 	"fmt"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
@@ -140,4 +141,35 @@ func TestInstanceIDOfTheSDKIsKept(t *testing.T) {
 		id, _ := resource.Default().Set().Value("service.instance.id")
 		testtool.WantIn(t, r.Seen().Resource["service.instance.id"], id.AsString())
 	}, testtool.Env("OTEL_GO_X_RESOURCE=true"))
+}
+
+func TestEndpointsThatNeedNoOtherSetting(t *testing.T) {
+	for form, overHTTP := range map[string]bool{"dns:///%s": false, "passthrough:///%s": false, "%s/v1/traces": true, "http://%s/v1/traces": true} {
+		t.Run(form, func(t *testing.T) {
+			res := testtool.Run(t, func() {
+				r := &otlptest.Receiver{HTTP: overHTTP, Intercept: func(req *http.Request) http.HandlerFunc {
+					if overHTTP && req.URL.Path != "/v1/traces" {
+						return http.NotFound
+					}
+					return nil
+				}}
+				r.Start(t)
+				tp := setUp(t, r, patient, "OTEL_EXPORTER_OTLP_PROTOCOL=", "OTEL_EXPORTER_OTLP_ENDPOINT="+fmt.Sprintf(form, r.Address))
+				emit(3, 0)
+				wantAccount(t, tp, r, 3, 0)
+			})
+			res.WantWarnings(t)
+			wantNoExporterLog(t, res)
+		})
+	}
+}
+
+func TestTLSNeverFallsBackToPlaintext(t *testing.T) {
+	overBoth(t, func(t *testing.T, r *otlptest.Receiver) {
+		r.Start(t)
+		// This gives a loopback address what any other bare one has by default.
+		tp := setUp(t, r, patient, "OTEL_EXPORTER_OTLP_INSECURE=false")
+		emit(100, 0)
+		wantAccount(t, tp, r, 0, 100)
+	}, "speaks plaintext, and not TLS; to send to it unencrypted, write the endpoint as http://127.0.0.1:")
 }

@@ -63,6 +63,11 @@ func accepted(response *collectorpb.ExportTraceServiceResponse) Answer {
 	return Answer{Verdict: Accepted, Rejected: max(0, partial.GetRejectedSpans()), Text: partial.GetErrorMessage()}
 }
 
+// speaksPlaintext is the answer when a TLS handshake meets plaintext. Only the user may give up TLS.
+func speaksPlaintext(address string) Answer {
+	return Answer{Verdict: Refused, Text: "the collector speaks plaintext, and not TLS; to send to it unencrypted, write the endpoint as http://" + address}
+}
+
 // withDetail adds to a status what the collector said of it, if anything.
 func withDetail(status, detail string) string {
 	detail = strings.TrimSpace(detail)
@@ -76,6 +81,7 @@ func withDetail(status, detail string) string {
 var (
 	saysTooLarge    = regexp.MustCompile(`(?i)larger than max|too large|exceeds (the )?max.* size`)
 	saysInvalidText = regexp.MustCompile(`contains invalid UTF-8`)
+	saysNotTLS      = regexp.MustCompile(`first record does not look like a TLS handshake`)
 	// Tempo answers a request that is larger than its whole burst as a rate limit, but no wait helps.
 	saysPastBurst = regexp.MustCompile(`batch size \(\d+ bytes\) exceeds`)
 )

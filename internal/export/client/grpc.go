@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -25,17 +26,18 @@ import (
 var userAgent = "rangebridge OTel OTLP Exporter Go/" + otlptrace.Version()
 
 type grpcClient struct {
+	address string
 	conn    *grpc.ClientConn
 	headers metadata.MD
 	upload  func(context.Context, []*tracepb.ResourceSpans) error
 }
 
 func newGRPC(d *otelenv.Destination) (Client, error) {
-	conn, err := grpc.NewClient(d.Address, dialOptions(d)...)
+	conn, err := grpc.NewClient(cmp.Or(d.Target, d.Address), dialOptions(d)...)
 	if err != nil {
 		return nil, err
 	}
-	c := &grpcClient{conn: conn, headers: metadata.New(d.Headers)}
+	c := &grpcClient{address: d.Address, conn: conn, headers: metadata.New(d.Headers)}
 	if !d.Standard {
 		// otlptracegrpc reads the variables whatever options it is given, and prints
 		// those that it cannot parse, secrets included. Make the call that it would.
@@ -86,6 +88,9 @@ func (c *grpcClient) Upload(ctx context.Context, spans []*tracepb.ResourceSpans)
 	err := c.upload(ctx, spans)
 	if err != nil && answer == (Answer{}) { // it failed before the call
 		return failedCall(status.Convert(err))
+	}
+	if answer.Verdict == Unavailable && saysNotTLS.MatchString(answer.Text) {
+		return speaksPlaintext(c.address)
 	}
 	return answer
 }

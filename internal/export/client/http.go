@@ -67,7 +67,7 @@ func (c *httpClient) Upload(ctx context.Context, spans []*tracepb.ResourceSpans)
 	}
 	response, err := c.client.Do(request)
 	if err != nil {
-		return unanswered(err)
+		return c.unanswered(err)
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxBody))
@@ -112,15 +112,20 @@ func compress(data []byte) []byte {
 	return out.Bytes()
 }
 
-func unanswered(err error) Answer {
+func (c *httpClient) unanswered(err error) Answer {
 	var withURL *url.Error
 	if errors.As(err, &withURL) {
 		err = withURL.Err // after a redirect, the URL may hold a token
 	}
-	if errors.As(err, new(*tls.CertificateVerificationError)) || errors.Is(err, http.ErrSchemeMismatch) {
+	notTLS := errors.Is(err, http.ErrSchemeMismatch) || saysNotTLS.MatchString(err.Error())
+	switch {
+	case notTLS && c.destination.TLS != nil:
+		return speaksPlaintext(c.destination.Address + c.destination.Path)
+	case notTLS || errors.As(err, new(*tls.CertificateVerificationError)):
 		return Answer{Verdict: Refused, Text: err.Error()}
+	default:
+		return Answer{Verdict: Unavailable, Text: err.Error()}
 	}
-	return Answer{Verdict: Unavailable, Text: err.Error()}
 }
 
 // readSuccess accepts only what a collector would say: OTLP's response, which may be empty.

@@ -5,23 +5,26 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
-	"net"
 	"net/url"
 	"os"
 	"regexp"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/net/http/httpguts"
+
+	"github.com/rangebridge/rangebridge/internal/base/setting"
 )
 
 // Destination is a collector, and how to talk to it.
 type Destination struct {
 	// HTTP means http/protobuf, and not gRPC.
 	HTTP bool
-	// Address is host:port, or a gRPC target that begins "unix:".
+	// Address is host:port. It is empty for a Unix socket.
 	Address string
+	// Target is what gRPC dials in place of Address, such as unix:///path or dns:///host:port. It is usually empty.
+	Target string
 	// Path is where HTTP requests go.
 	Path string
 	// TLS is nil for plaintext.
@@ -47,8 +50,8 @@ func (d *Destination) URL() *url.URL {
 
 // String describes the destination for people.
 func (d *Destination) String() string {
-	if strings.HasPrefix(d.Address, "unix:") {
-		return d.Address + " (gRPC)"
+	if d.Address == "" {
+		return d.Target + " (gRPC)"
 	}
 	if d.HTTP {
 		return d.URL().String()
@@ -57,35 +60,27 @@ func (d *Destination) String() string {
 }
 
 func (r *reader) destination(fallback string) *Destination {
-	d := &Destination{
-		HTTP:     r.speaksHTTP(r.otlp("PROTOCOL")),
-		Gzip:     r.choice(r.otlp("COMPRESSION"), "none", "gzip") == "gzip",
-		Timeout:  r.timeout(r.otlp("TIMEOUT"), 10_000),
-		Standard: inStandardForm(),
-	}
-	headers := r.otlp("HEADERS")
-	d.Headers = r.headers(headers, d.HTTP)
-	config, problems := certificates()
-	insecure := r.otlp("INSECURE")
-	plaintext := r.flag(insecure)
-
 	v := r.otlp("ENDPOINT")
 	if v.value == "" && fallback != "" {
 		v = variable{name: "WithEndpoint's argument", value: fallback}
 	}
-	u := r.endpoint(v, d)
-	secure := false
-	switch {
-	case u == nil:
-	case u.Scheme != "":
-		secure = u.Scheme == "https"
-	case insecure.value != "":
-		secure = !plaintext
-	default:
-		// Nothing says which. These all suggest TLS, as headers are usually credentials.
-		secure = config != nil || u.Port() == "443" || headers.value != "" && !isLoopback(u.Hostname())
+	e, protocol := r.endpoint(v), r.otlp("PROTOCOL")
+	d := &Destination{
+		HTTP:     r.speaksHTTP(protocol, e.suggestsHTTP()),
+		Gzip:     r.choice(r.otlp("COMPRESSION"), "none", "gzip") == "gzip",
+		Timeout:  r.timeout(r.otlp("TIMEOUT"), 10_000),
+		Standard: inStandardForm(),
 	}
-	if secure {
+	d.Headers = r.headers(r.otlp("HEADERS"), d.HTTP)
+	d.Address, d.Target = e.address(d.HTTP), e.target()
+	if d.Target == "" {
+		d.Path = e.tracesPath(strings.Contains(v.name, "_TRACES_"), protocol.value != "")
+	} else if d.HTTP {
+		r.fail(v, "is a gRPC target, but %s asks for HTTP; use http://host:port or https://host:port", protocol.name)
+	}
+
+	config, problems := certificates()
+	if r.usesTLS(e, config != nil) {
 		d.TLS = cmp.Or(config, &tls.Config{MinVersion: tls.VersionTLS12})
 		r.errs = append(r.errs, problems...)
 		return d
@@ -96,54 +91,34 @@ func (r *reader) destination(fallback string) *Destination {
 	return d
 }
 
+// usesTLS lets spans leave this host as plaintext only if a setting says so.
+func (r *reader) usesTLS(e endpoint, hasCertificate bool) bool {
+	insecure := r.otlp("INSECURE")
+	plaintext := r.flag(insecure)
+	switch {
+	case e.Scheme == "https":
+		return true
+	case e.Scheme == "http" || e.Scheme == unixScheme:
+		return false
+	case insecure.value != "":
+		return !plaintext
+	default:
+		return hasCertificate || e.Port() == "443" || !e.isLocal()
+	}
+}
+
 // speaksHTTP takes http/json for http/protobuf, which is served at the same address.
-func (r *reader) speaksHTTP(v variable) bool {
-	if protocol := strings.ToLower(v.value); strings.HasPrefix(protocol, "http") && protocol != "http/protobuf" {
+func (r *reader) speaksHTTP(v variable, byDefault bool) bool {
+	if protocol := strings.ToLower(setting.Bare(v.value)); strings.HasPrefix(protocol, "http") && protocol != "http/protobuf" {
 		r.warn(v, "is %.60q, which is not one of grpc, http/protobuf; using http/protobuf", v.value)
 		return true
 	}
-	return r.choice(v, "grpc", "http/protobuf") != "grpc"
+	choices := []string{"grpc", "http/protobuf"}
+	if byDefault {
+		slices.Reverse(choices)
+	}
+	return r.choice(v, choices...) != "grpc"
 }
-
-// endpoint fills in d's address and path. The URL's scheme is "" if none was given.
-func (r *reader) endpoint(v variable, d *Destination) *url.URL {
-	port := "4317"
-	if d.HTTP {
-		port = "4318"
-	}
-	text := cmp.Or(v.value, "localhost")
-	if strings.HasPrefix(text, "unix:") && !d.HTTP {
-		d.Address = text
-		return nil
-	}
-	if !strings.Contains(text, "://") {
-		text = "//" + text
-	}
-	u, err := url.Parse(text)
-	switch {
-	case strings.Contains(text, "@"):
-		r.fail(v, "holds a user name or password; put credentials in OTEL_EXPORTER_OTLP_HEADERS")
-		return nil
-	case err != nil || u.Hostname() == "" || !validPort(u.Port()) || u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https":
-		shown, _, _ := strings.Cut(v.value, "?")
-		r.fail(v, "is %.100q; use host:port, http://host:port or https://host:port", shown)
-		return nil
-	}
-	schemePort := map[string]string{"http": "80", "https": "443"}[u.Scheme]
-	d.Address = net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), schemePort, port))
-	d.Path = strings.TrimSuffix(u.Path, "/") + "/v1/traces"
-	if strings.Contains(v.name, "_TRACES_") && (u.Scheme != "" || u.Path != "") {
-		d.Path = cmp.Or(u.Path, "/")
-	}
-	return u
-}
-
-func validPort(port string) bool {
-	n, err := strconv.ParseUint(port, 10, 16)
-	return port == "" || err == nil && n > 0
-}
-
-func isLoopback(host string) bool { return host == "localhost" || net.ParseIP(host).IsLoopback() }
 
 // grpcHeaderName is stricter than HTTP's rule.
 var grpcHeaderName = regexp.MustCompile(`^[\w.-]+$`)

@@ -35,8 +35,8 @@ func TestDestinations(t *testing.T) {
 	for vars, want := range map[string]string{
 		"":                                   "http://localhost:4317 (gRPC)",
 		"~PROTOCOL=HTTP/protobuf":            "http://localhost:4318/v1/traces",
-		"~ENDPOINT=jaeger:4317":              "http://jaeger:4317 (gRPC)",
-		"~ENDPOINT=jaeger":                   "http://jaeger:4317 (gRPC)",
+		"~ENDPOINT=jaeger:4317":              "https://jaeger:4317 (gRPC)",
+		"~ENDPOINT=jaeger":                   "https://jaeger:4317 (gRPC)",
 		"~ENDPOINT= \"127.0.0.1:9\"\r":       "http://127.0.0.1:9 (gRPC)",
 		"~ENDPOINT=[::1]:9":                  "http://[::1]:9 (gRPC)",
 		"~ENDPOINT=HTTPS://tempo.example/":   "https://tempo.example:443 (gRPC)",
@@ -55,11 +55,42 @@ func TestDestinations(t *testing.T) {
 		"~ENDPOINT=https://a/otlp/|~PROTOCOL=http/protobuf":                   "https://a:443/otlp/v1/traces",
 		"~ENDPOINT=b:2|~TRACES_ENDPOINT=http://a:1/x|~PROTOCOL=http/protobuf": "http://a:1/x",
 		"~TRACES_ENDPOINT=http://a:1|~TRACES_PROTOCOL=http/protobuf":          "http://a:1/",
+
+		"~ENDPOINT=10.0.0.7:4317":          "https://10.0.0.7:4317 (gRPC)",
+		"~ENDPOINT=localhost.example:4317": "https://localhost.example:4317 (gRPC)",
+		"~ENDPOINT=LocalHost:4317":         "http://LocalHost:4317 (gRPC)",
+		"~ENDPOINT=0.0.0.0:4317":           "http://0.0.0.0:4317 (gRPC)",
+		"~ENDPOINT=a:4317|~INSECURE=true":  "http://a:4317 (gRPC)",
+
+		"~ENDPOINT=a:4318":                                          "https://a:4318/v1/traces",
+		"~ENDPOINT=http://a:4318/ # ours":                           "http://a:4318/v1/traces",
+		"~ENDPOINT=a/v1/traces":                                     "https://a:4318/v1/traces",
+		"~ENDPOINT=https://a/otlp/v1/traces/":                       "https://a:443/otlp/v1/traces",
+		"~TRACES_ENDPOINT=http://a:1/v1/traces":                     "http://a:1/v1/traces",
+		"~TRACES_ENDPOINT=http://a:4318":                            "http://a:4318/v1/traces",
+		"~ENDPOINT=http://a:4317/v1/traces":                         "http://a:4317 (gRPC)",
+		"~ENDPOINT=http://a:4318/v1/traces|~PROTOCOL=grpc":          "http://a:4318 (gRPC)",
+		"~ENDPOINT=http://a:4317/v1/traces|~PROTOCOL=http/protobuf": "http://a:4317/v1/traces",
 	} {
 		t.Run(vars, func(t *testing.T) {
 			if s, err := load(t, vars); err != nil || s.OTLP.String() != want {
 				t.Errorf("got %v, %v, want %s", s.OTLP, err, want)
 			}
+		})
+	}
+}
+
+func TestGRPCTargets(t *testing.T) {
+	for vars, want := range map[string][2]string{
+		"~ENDPOINT=dns:///collector:4317":            {"dns:///collector:4317", "https://collector:4317 (gRPC)"},
+		"~ENDPOINT=dns:///collector|~INSECURE=true":  {"dns:///collector:4317", "http://collector:4317 (gRPC)"},
+		"~ENDPOINT=dns://10.0.0.2:53/collector:4318": {"dns://10.0.0.2:53/collector:4318", "https://collector:4318 (gRPC)"},
+		"~ENDPOINT=passthrough:///[::1]:9":           {"passthrough:///[::1]:9", "http://[::1]:9 (gRPC)"},
+		"~ENDPOINT=unix:otel.sock":                   {"unix:otel.sock", "unix:otel.sock (gRPC)"},
+	} {
+		t.Run(vars, func(t *testing.T) {
+			d := testtool.Must(load(t, vars)).OTLP
+			testtool.Want(t, "the target and the description", [2]string{d.Target, d.String()}, want)
 		})
 	}
 }
@@ -73,6 +104,7 @@ func firstName(vars string) string {
 func TestErrorsNameTheVariableAndNoSecret(t *testing.T) {
 	for _, vars := range []string{
 		"~ENDPOINT=ftp://a:1", "~ENDPOINT=a:port", "~ENDPOINT=a:70000", "~ENDPOINT=http://", "~ENDPOINT=https://me:SECRET@a",
+		"~ENDPOINT=dns:///", "~ENDPOINT=dns:///a:1/b", "~ENDPOINT=dns:///me:SECRET@a", "~ENDPOINT=dns:///a:1|~PROTOCOL=http/protobuf",
 		"~CERTIFICATE=/no/such.pem", "~CLIENT_KEY=/no/such.key", "~CLIENT_KEY=-----BEGIN PRIVATE KEY-----SECRET",
 		"~CERTIFICATE=-----BEGIN PRIVATE KEY-----SECRET", "~CLIENT_CERTIFICATE=-----BEGIN PRIVATE KEY-----SECRET|~CLIENT_KEY=/a.key",
 	} {

@@ -62,8 +62,8 @@ func endpoint(ctx context.Context, s *otelenv.Settings, p program) Finding {
 		return Finding{Topic: exportTopic, Text: fmt.Sprintf("%v answers", &d)}
 	case namesEndpoint():
 		return lacking(Collector, exportTopic, fmt.Sprintf("%v does not take spans: %v", s.OTLP, err),
-			"start the collector, or correct OTEL_EXPORTER_OTLP_ENDPOINT; gRPC is usually on port 4317, and "+
-				"OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf on 4318")
+			"start the collector, or correct OTEL_EXPORTER_OTLP_ENDPOINT; gRPC is usually on port 4317, and HTTP on 4318; "+
+				"HTTP on another port needs OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf")
 	default:
 		return lacking(Collector, exportTopic, fmt.Sprintf("no endpoint is set, and the default, %v, does not take spans: %v", s.OTLP, err),
 			"to send spans, start a collector there, or set OTEL_EXPORTER_OTLP_ENDPOINT")
