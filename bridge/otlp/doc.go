@@ -17,8 +17,8 @@
 // With no variables, every span goes over plaintext gRPC to localhost:4317. These are the
 // variables that most programs need:
 //
-//	OTEL_EXPORTER_OTLP_ENDPOINT  a URL, or a bare host:port
-//	OTEL_EXPORTER_OTLP_PROTOCOL  grpc or http/protobuf
+//	OTEL_EXPORTER_OTLP_ENDPOINT  a URL, or a bare host:port, which is TLS except on loopback
+//	OTEL_EXPORTER_OTLP_PROTOCOL  grpc or http/protobuf; port 4318 or /v1/traces implies the latter
 //	OTEL_TRACES_EXPORTER         otlp, console or none
 //	OTEL_TRACES_SAMPLER          such as parentbased_traceidratio, with OTEL_TRACES_SAMPLER_ARG
 //	OTEL_SERVICE_NAME            overrides WithServiceName
@@ -34,9 +34,9 @@
 //
 // # When the collector is slow or gone
 //
-// Ending a span never waits for the network. Up to 262,144 spans or 100 MiB wait in a
-// queue, and requests that fail are retried. What the flight recorder keeps has a further
-// 64 MiB, and takes turns with the rest. Each span that is lost is counted in
+// Ending a span never waits for the network. Up to 262,144 spans wait in a queue, in at most
+// 100 MiB of heap, and requests that fail are retried. What the flight recorder keeps has a
+// further 64 MiB, and takes turns with the rest. Each span that is lost is counted in
 // [bridge.Status], and losses are reported through otel.Handle at most once a minute.
 //
 // # Ending the program

@@ -90,6 +90,25 @@ func TestFlushesThatTimeOutCostNoRoom(t *testing.T) {
 	}).WantWarnings(t)
 }
 
+func TestAnExportThatOutlastsShutdownIsCountedOnce(t *testing.T) {
+	overBoth(t, func(t *testing.T, r *otlptest.Receiver) {
+		asked, answer := make(chan struct{}), make(chan struct{})
+		r.Answer = func(context.Context, int) (int, error) {
+			close(asked)
+			<-answer
+			return 2, nil
+		}
+		r.Start(t)
+		tp := setUp(t, r, append(noTimeouts, "SOT_SHUTDOWN_TIMEOUT=50ms")...)
+		emit(600, 0)
+		<-asked
+		wantAccount(t, tp, r, 0, 600)
+		close(answer)
+		testtool.Await(t, "the count to be put right", func() bool { return bridge.Status().LostSpans == 90 })
+		testtool.Want(t, "spans received", r.Seen().Count, 510)
+	}, "an export of 512 unanswered, which may yet arrive")
+}
+
 func TestInvalidTextCostsNoBatch(t *testing.T) {
 	overBoth(t, func(t *testing.T, r *otlptest.Receiver) {
 		r.Start(t)

@@ -173,7 +173,7 @@ func TestStuckCollectorCostsBoundedMemory(t *testing.T) {
 				r := &otlptest.Receiver{CountOnly: true, Answer: func(context.Context, int) (int, error) { <-release; return 0, nil }}
 				r.Start(t)
 				var tp *bridge.TracerProvider
-				testtool.WantHeapWithin(t, 128e6, func() {
+				testtool.WantHeapWithin(t, 64<<20, func() {
 					tp = setUp(t, r, patient, "OTEL_EXPORTER_OTLP_TIMEOUT=0", "OTEL_BSP_EXPORT_TIMEOUT=0")
 					emit(c.spans, c.bytes) // would never return, if it waited
 				})

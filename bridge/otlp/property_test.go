@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net/http"
+	"runtime/pprof"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,9 +24,7 @@ import (
 )
 
 // TestMadeIsReceivedPlusLost holds the equation exactly for spans that end before
-// Shutdown is called. Two things widen it, each by a known amount: the SDK may drop a
-// span that ends later, and a Shutdown that runs out of time counts the request in
-// flight as lost, though the collector may have it.
+// Shutdown is called. The SDK may drop one that ends later.
 func TestMadeIsReceivedPlusLost(t *testing.T) {
 	for name, c := range map[string]struct {
 		overHTTP bool
@@ -73,11 +72,15 @@ func checkAccount(t *testing.T, random *rand.Rand, overHTTP bool) {
 	}()
 	testtool.Await(t, "the program to end", finished.Load)
 
+	// An export that Shutdown gave up on is settled when its answer comes.
+	testtool.Await(t, "the queue's goroutine to end", func() bool {
+		var stacks strings.Builder
+		_ = pprof.Lookup("goroutine").WriteTo(&stacks, 1)
+		return !strings.Contains(stacks.String(), "spanqueue.")
+	})
+
 	seen, lost := r.Seen(), int(bridge.Status().LostSpans-lostBefore)
 	least, most := int(p.early.Load()), int(p.early.Load()+p.late.Load())
-	if hurried {
-		most += batch
-	}
 	if sum := seen.Count + lost; sum < least || sum > most {
 		t.Errorf("%d spans were received and %d lost, but the sum must be from %d to %d", seen.Count, lost, least, most)
 	}

@@ -24,7 +24,7 @@ import (
 func TestBadSettingWarnsOnceAndSetupGoesOn(t *testing.T) {
 	for _, setting := range []string{
 		"OTEL_RESOURCE_ATTRIBUTES=team=ml,", "OTEL_SDK_DISABLED=0", "OTEL_TRACES_SAMPLER=parentbased_jaeger_remote",
-		"OTEL_EXPORTER_OTLP_TIMEOUT=5s", "OTEL_EXPORTER_OTLP_HEADERS=a=b,Bearer SECRET,key=SECRET%",
+		"OTEL_EXPORTER_OTLP_TIMEOUT=2,500ms", "OTEL_EXPORTER_OTLP_HEADERS=a=b,Bearer SECRET,key=SECRET%",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
 		t.Run(name, func(t *testing.T) {

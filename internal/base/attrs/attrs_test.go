@@ -139,3 +139,15 @@ func TestSizeCoversWhatAValueKeepsAlive(t *testing.T) {
 		})
 	}
 }
+
+func TestDetachReachesIntoNewerKinds(t *testing.T) {
+	nested := func(text func() string) attribute.Value {
+		inMap := newer(t, "Map", []attribute.KeyValue{attribute.String(text(), text()), {Key: "b", Value: newer(t, "ByteSlice", []byte{1})}})
+		return newer(t, "Slice", []attribute.Value{attribute.StringValue(text()), inMap})
+	}
+	want := attrs.Text(nested(func() string { return "excerpt" }))
+	var list []attribute.KeyValue
+	testtool.WantHeapWithin(t, 1<<19, func() { list = attrs.Detached([]attribute.KeyValue{{Key: "k", Value: nested(testtool.Excerpt)}}) })
+	testtool.Want(t, "the copy", attrs.Text(list[0].Value), want)
+	testtool.Want(t, "bytes", attrs.BytesValue([]byte{1}), newer(t, "ByteSlice", []byte{1}))
+}

@@ -12,7 +12,7 @@ import (
 // a short string may be part of a long one, which it keeps alive and [Size] cannot see.
 //
 // The copies share one allocation, so detach again what is left of a list after dropping
-// some of it. Strings nested in the newer kinds of value stay as they are.
+// some of it.
 func Detach(list []attribute.KeyValue) {
 	size := 0
 	for i := range list {
@@ -30,17 +30,38 @@ func Detach(list []attribute.KeyValue) {
 	for i := range list {
 		kv := &list[i]
 		kv.Key = attribute.Key(copyOf(string(kv.Key)))
-		switch kv.Value.Type() {
-		case attribute.STRING:
+		if kv.Value.Type() == attribute.STRING {
 			kv.Value = attribute.StringValue(copyOf(kv.Value.AsString()))
-		case attribute.STRINGSLICE:
-			items := kv.Value.AsStringSlice()
-			for j, item := range items {
-				items[j] = strings.Clone(item)
-			}
-			kv.Value = attribute.StringSliceValue(items)
-		default:
+		} else {
+			kv.Value = detachedValue(kv.Value)
 		}
+	}
+}
+
+func detachedValue(v attribute.Value) attribute.Value {
+	switch v.Type() {
+	case attribute.BOOL, attribute.INT64, attribute.FLOAT64, attribute.BOOLSLICE, attribute.INT64SLICE, attribute.FLOAT64SLICE:
+		return v
+	default:
+	}
+	switch held := v.AsInterface().(type) { // a slice is a copy
+	case string:
+		return attribute.StringValue(strings.Clone(held))
+	case []string:
+		for i, item := range held {
+			held[i] = strings.Clone(item)
+		}
+		return attribute.StringSliceValue(held)
+	case []attribute.Value:
+		for i, item := range held {
+			held[i] = detachedValue(item)
+		}
+		return SliceValue(held)
+	case []attribute.KeyValue:
+		Detach(held)
+		return MapValue(held)
+	default:
+		return v
 	}
 }
 

@@ -23,11 +23,14 @@ const (
 	longestPause = 2 * time.Second
 )
 
-// Options says how a [Sender] treats rate limits. A collector that does not answer is
+// Options says how long a [Sender] waits. A collector that does not answer is
 // tried for the destination's Timeout, whatever the options.
 type Options struct {
 	// Patience is how long one request waits out rate limits. With 0 it does not wait.
 	Patience time.Duration
+	// Linger is how long an attempt that is under way may go on after Send's context is done.
+	// The collector may have its spans already, and only the answer can tell.
+	Linger time.Duration
 	// OnThrottle, if set, is called from Send before each wait for a rate limit. answer is
 	// what the collector said, in the form of a [Result]'s texts.
 	OnThrottle func(wait time.Duration, answer string)
@@ -77,8 +80,8 @@ func New(d *otelenv.Destination, options Options) (*Sender, error) {
 func (s *Sender) Close() { s.client.Close() }
 
 // Send delivers spans as one request, or in halves for as long as the collector finds
-// it too large. It returns soon after ctx is done. Text that is not UTF-8, which
-// protobuf refuses, is repaired in place.
+// it too large. It returns soon after ctx is done, or within the options' Linger. Text that
+// is not UTF-8, which protobuf refuses, is repaired in place.
 func (s *Sender) Send(ctx context.Context, spans []*tracepb.ResourceSpans) Result {
 	var result Result
 	if count(spans) > 0 {
@@ -177,7 +180,7 @@ func busy(answer client.Answer) string {
 }
 
 func (s *Sender) attempt(ctx context.Context, deadline time.Time, spans []*tracepb.ResourceSpans) client.Answer {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
+	ctx, cancel := s.attemptContext(ctx, deadline)
 	defer cancel()
 	answer := s.client.Upload(ctx, spans)
 	if answer.Verdict == client.InvalidText {
@@ -185,6 +188,22 @@ func (s *Sender) attempt(ctx context.Context, deadline time.Time, spans []*trace
 		answer = s.client.Upload(ctx, spans)
 	}
 	return answer
+}
+
+// attemptContext ends at deadline, or Linger after ctx. An attempt that has not begun does not linger.
+func (s *Sender) attemptContext(ctx context.Context, deadline time.Time) (context.Context, context.CancelFunc) {
+	if s.options.Linger == 0 || ctx.Err() != nil {
+		return context.WithDeadline(ctx, deadline)
+	}
+	lingering, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
+	stop := context.AfterFunc(ctx, func() {
+		sleep(lingering, s.options.Linger)
+		cancel()
+	})
+	return lingering, func() {
+		stop()
+		cancel()
+	}
 }
 
 // sleep reports whether ctx outlasted the wait.

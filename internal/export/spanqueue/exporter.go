@@ -24,6 +24,9 @@ type Exporter interface {
 	String() string
 }
 
+// linger is how long after Shutdown has given up an export may still be answered.
+const linger = 10 * time.Second
+
 type collector struct {
 	sender *sender.Sender
 	name   string
@@ -34,7 +37,7 @@ type collector struct {
 // is shorter, to outlast an outage or a rate limit.
 func Collector(d otelenv.Destination, timeout time.Duration) (Exporter, error) {
 	d.Timeout = min(d.Timeout, timeout)
-	s, err := sender.New(&d, sender.Options{Patience: d.Timeout})
+	s, err := sender.New(&d, sender.Options{Patience: d.Timeout, Linger: linger})
 	if err != nil {
 		return nil, err
 	}

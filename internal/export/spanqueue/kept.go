@@ -10,9 +10,9 @@ import (
 )
 
 const (
-	// MaxKeptBytes caps the estimated size of the queued spans of kept requests.
+	// MaxKeptBytes is [MaxBytes] for the spans of kept requests.
 	MaxKeptBytes = 64 << 20
-	// keptHeadroom is more than the recorder sends between two flushes.
+	// keptHeadroom is more than the recorder sends between two flushes, once that is packed.
 	keptHeadroom = 16 << 20
 )
 
@@ -32,7 +32,7 @@ func (k keptProcessor) ForceFlush(ctx context.Context) error {
 	defer k.mu.Unlock()
 	k.sampled.hurry()
 	k.kept.hurry()
-	for k.kept.bytes > MaxKeptBytes-keptHeadroom && !k.stuck {
+	for k.kept.bytes > k.kept.maxBytes-keptHeadroom && !k.stuck {
 		oldest := k.kept.batches[0]
 		k.mu.Unlock()
 		select {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
@@ -47,14 +45,16 @@ var smallQueue = otelenv.Batch{QueueSize: 11, Size: 7, Delay: time.Hour, Timeout
 
 func TestEachLaneHasItsOwnRoom(t *testing.T) {
 	const text = 1 << 20
-	size := sizeOf(span(attribute.String("text", strings.Repeat("x", text))))
+	const sampled, kept = MaxBytes/heapPerLiveByte/text - 1, MaxKeptBytes/heapPerLiveByte/text - 1
 	f := &fakeExporter{gate: make(chan struct{})}
 	q := New(f, settings(10_000))
-	end(q, MaxBytes/size+3, text)
-	end(q.Kept(), MaxKeptBytes/size+2, text)
+	end(q, 1, largeText) // this one takes no room, once its export has begun
+	testtool.Await(t, "an export", func() bool { return f.requests.Load() == 1 })
+	end(q, sampled+3, text)
+	end(q.Kept(), kept+2, text)
 	close(f.gate)
 	testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, time.Minute))), "the queue is full (3 of them); the lane for kept requests is full (2 of them)")
-	testtool.Want(t, "spans", f.exported.Load(), int64(MaxBytes/size+MaxKeptBytes/size))
+	testtool.Want(t, "spans", f.exported.Load(), 1+sampled+kept)
 }
 
 func TestLanesTakeTurns(t *testing.T) {
@@ -83,8 +83,7 @@ const largeText = 4 << 20
 
 // fillKeptLane leaves less than the headroom, until two exports have ended.
 func fillKeptLane(q *Queue) {
-	size := sizeOf(span(attribute.String("text", strings.Repeat("x", largeText))))
-	end(q.Kept(), (MaxKeptBytes-keptHeadroom)/size+2, largeText)
+	end(q.Kept(), (MaxKeptBytes/heapPerLiveByte-keptHeadroom)/largeText+1, largeText)
 }
 
 func TestAFlushOfKeptSpansWaitsOnlyForRoom(t *testing.T) {
@@ -166,9 +165,10 @@ func TestTheQueueAnswersForItsKeptSpans(t *testing.T) {
 		q := New(f, smallQueue)
 		end(q, 1, 0)
 		end(q.Kept(), 20, 0)
-		testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "21 spans", "time ran out")
+		testtool.Await(t, "an export", func() bool { return f.requests.Load() == 1 })
+		testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "21 spans", "time ran out", "an export of 7 unanswered")
 		close(f.gate)
 		<-q.stopped
-		testtool.Want(t, "lost spans", diag.LostSpans.Load()-before, 21)
+		testtool.Want(t, "spans exported and lost", []int64{f.exported.Load(), int64(diag.LostSpans.Load() - before)}, []int64{7, 14})
 	})
 }

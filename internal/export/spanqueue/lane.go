@@ -3,15 +3,11 @@ package spanqueue
 import (
 	"time"
 
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"github.com/rangebridge/rangebridge/internal/export/spanpack"
 )
 
-const (
-	// maxBatchBytes keeps a request under the 4 MiB that gRPC receivers take by default.
-	maxBatchBytes = 3 << 20
-	// usualBatches is what a lane holds while its exporter keeps up: one on its way, and one that grows.
-	usualBatches = 2
-)
+// maxBatchBytes keeps a request under the 4 MiB that gRPC receivers take by default.
+const maxBatchBytes = 3 << 20
 
 // lane is a line of batches, with caps of its own. Its queue's lock guards it.
 type lane struct {
@@ -24,35 +20,31 @@ type lane struct {
 	wake chan<- struct{}
 
 	batches      []*batch // oldest first; a batch stays until its export ends
-	spans, bytes int      // in batches
+	spans, bytes int      // in batches; bytes is the sum of their heldBytes
 }
 
-// batch is the spans of one request. A lane's newest batch grows until it is full or taken.
-type batch struct {
-	spans []sdktrace.ReadOnlySpan
-	bytes int
-	due   time.Time // zero for at once
-	taken bool
-	done  chan struct{} // closed when each span is delivered or counted as lost
+func (l *lane) hasRoom(bytes int) bool {
+	held := l.bytes
+	if len(l.batches) > 0 && l.batches[0].taken {
+		held -= l.batches[0].heldBytes() // unpacking has freed them
+	}
+	return l.spans < l.maxSpans && held+bytes <= l.maxBytes
 }
 
-func (l *lane) hasRoom(size int) bool { return l.spans < l.maxSpans && l.bytes+size <= l.maxBytes }
-
-func (l *lane) isBehind() bool { return len(l.batches) > usualBatches }
-
-// push adds a span to the newest batch, or to a new one.
-func (l *lane) push(s sdktrace.ReadOnlySpan, size int) {
+// push adds a packed span to the newest batch, or to a new one.
+func (l *lane) push(data []byte, origin spanpack.Origin, unpackedBytes int) {
 	b := l.newest()
-	if b == nil || b.taken || len(b.spans) == l.batchSize || b.bytes+size > maxBatchBytes {
+	if b == nil || b.taken || len(b.spans) == l.batchSize || b.unpackedBytes+unpackedBytes > maxBatchBytes {
 		l.hurry()
 		b = &batch{due: time.Now().Add(l.delay), done: make(chan struct{})}
 		l.batches = append(l.batches, b)
+		l.bytes += b.heldBytes()
 	}
-	b.spans = append(b.spans, s)
-	b.bytes += size
+	before := b.heldBytes()
+	b.add(data, origin, unpackedBytes)
 	l.spans++
-	l.bytes += size
-	if len(b.spans) == l.batchSize || b.bytes >= maxBatchBytes {
+	l.bytes += b.heldBytes() - before
+	if len(b.spans) == l.batchSize || b.unpackedBytes >= maxBatchBytes {
 		l.hurry()
 	}
 }
@@ -81,6 +73,6 @@ func (l *lane) removeOldest() {
 	l.batches[0] = nil
 	l.batches = l.batches[1:]
 	l.spans -= len(b.spans)
-	l.bytes -= b.bytes
+	l.bytes -= b.heldBytes()
 	close(b.done)
 }

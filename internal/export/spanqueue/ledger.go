@@ -46,6 +46,9 @@ func (l *ledger) add(kind lossKind, spans int, cause string) {
 	diag.LostSpans.Add(uint64(spans))
 }
 
+// arrivedLate takes spans off the process's count. The ledger's last report is out, and said that they might arrive.
+func (*ledger) arrivedLate(spans int) { diag.LostSpans.Add(-uint64(spans)) }
+
 // reportIfDue warns of new losses, unless it did so within the last minute.
 func (l *ledger) reportIfDue() { l.report(reportEvery, "; further losses are reported once a minute") }
 

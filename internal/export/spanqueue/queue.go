@@ -3,23 +3,33 @@
 // by size, and sends batches of any size.
 //
 // Every sampled span given to a queue is delivered, or counted in [diag.LostSpans], by
-// the time that Shutdown returns. One given later is counted at once.
+// the time that Shutdown returns. One given later is counted at once. An export that
+// Shutdown could not wait for is counted, and taken off the count if it is then accepted.
 package spanqueue
 
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"sync"
 	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
+	"github.com/rangebridge/rangebridge/internal/base/grace"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
+	"github.com/rangebridge/rangebridge/internal/export/spanpack"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
-// MaxBytes caps the estimated size of the queued spans, apart from those of [Queue.Kept].
-const MaxBytes = 100 << 20
+const (
+	// MaxBytes caps the heap that the queued spans take, apart from those of [Queue.Kept]. It
+	// includes the garbage that Go lets gather on their account, but not the export in progress.
+	MaxBytes = 100 << 20
+	// heapPerLiveByte is how far Go lets the heap grow between collections, with the default GOGC.
+	heapPerLiveByte = 2
+)
 
 // Queue is a span processor that never blocks, and counts each span that it loses.
 // One goroutine exports the batches of its two lanes, which take turns.
@@ -30,7 +40,7 @@ type Queue struct {
 	stuckAfter time.Duration
 
 	wake    <-chan struct{}    // says that a batch was added or fell due
-	abort   context.CancelFunc // ends the export in progress, and the goroutine
+	abort   context.CancelFunc // ends the retries of the export in progress, and the goroutine
 	stopped chan struct{}      // closed when the goroutine returns
 
 	mu            sync.Mutex
@@ -38,6 +48,8 @@ type Queue struct {
 	closing       bool
 	// stuck says that a flush waited for stuckAfter in vain, and no export has ended since.
 	stuck bool
+	// closingAt is when Shutdown began, and deadline when it gives up.
+	closingAt, deadline time.Time
 }
 
 // New returns a running queue in front of exporter, which Shutdown closes.
@@ -47,7 +59,7 @@ func New(exporter Exporter, settings otelenv.Batch) *Queue {
 		// Half of a small lane stays free for the spans that end during an export.
 		batchSize := max(1, min(settings.Size, maxSpans/2))
 		return lane{
-			maxSpans: maxSpans, maxBytes: maxBytes, batchSize: batchSize, delay: settings.Delay,
+			maxSpans: maxSpans, maxBytes: maxBytes / heapPerLiveByte, batchSize: batchSize, delay: settings.Delay,
 			overflow: overflow, overflowCause: cause, wake: wake,
 		}
 	}
@@ -58,7 +70,7 @@ func New(exporter Exporter, settings otelenv.Batch) *Queue {
 		wake:       wake,
 		stopped:    make(chan struct{}),
 		sampled:    newLane(settings.QueueSize, MaxBytes, queueFull, "the queue is full"),
-		kept:       newLane(otelenv.MaxQueue, MaxKeptBytes, keptLaneFull, "the lane for kept requests is full"),
+		kept:       newLane(math.MaxInt, MaxKeptBytes, keptLaneFull, "the lane for kept requests is full"),
 	}
 	ctx, abort := context.WithCancel(context.Background())
 	q.abort = abort
@@ -76,25 +88,35 @@ func (q *Queue) add(l *lane, s sdktrace.ReadOnlySpan) {
 	if !s.SpanContext().IsSampled() {
 		return
 	}
-	size := sizeOf(s)
+	scratch, _ := scratches.Get().(*[]byte)
+	defer scratches.Put(scratch)
+	*scratch = spanpack.Append((*scratch)[:0], s)
+
 	q.mu.Lock()
-	// A span that joins a backlog is copied, outside the lock.
-	if l.isBehind() && l.hasRoom(size) {
+	defer q.mu.Unlock()
+	data, size := *scratch, 0
+	// Only a span that has room is copied, and that outside the lock.
+	if l.hasRoom(len(data)) {
 		q.mu.Unlock()
-		s = detached(s)
+		data, size = slices.Clone(data), sizeOf(s)
 		q.mu.Lock()
 	}
-	defer q.mu.Unlock()
 	switch {
 	case q.closing:
 		q.ledger.add(endedLate, 1, "they ended during shutdown")
-	case l.hasRoom(size):
-		l.push(s, size)
+	case l.hasRoom(cap(data)):
+		l.push(data, spanpack.OriginOf(s), size)
 	default:
 		q.ledger.add(l.overflow, 1, l.overflowCause)
 		q.ledger.reportIfDue()
 	}
 }
+
+// scratches holds buffers in which to pack a span.
+var scratches = sync.Pool{New: func() any {
+	scratch := make([]byte, 0, 1024)
+	return &scratch
+}}
 
 // ForceFlush exports what is queued, and reports any spans lost meanwhile. One that
 // gives up leaves the queue as it was.
@@ -129,23 +151,37 @@ func (q *Queue) ForceFlush(ctx context.Context) error {
 // Shutdown exports what it can in the time, and reports every span ever lost. A second
 // call does nothing.
 func (q *Queue) Shutdown(ctx context.Context) error {
-	q.mu.Lock()
-	again := q.closing
-	q.closing = true
-	q.sampled.hurry()
-	q.kept.hurry()
-	q.mu.Unlock()
-	if again {
-		return nil
-	}
-
 	ctx, cancel := shutdown.Limit(ctx)
 	defer cancel()
-	defer q.abort()
-	context.AfterFunc(ctx, q.abort)
-	if err := shutdown.Await(ctx, func() { <-q.stopped }); err != nil {
-		q.writeOff(outOfTime) // the exporter is stuck, as on a full pipe
+	if !q.close(ctx) {
+		return nil
+	}
+	select {
+	case <-q.stopped:
+	case <-ctx.Done():
+	}
+	q.abort()
+	// An exporter that is between attempts returns at once, with the cause. The callers
+	// of Shutdown may wait for no more than the whole grace.
+	select {
+	case <-q.stopped:
+	case <-time.After(grace.Period / 2):
+		q.writeOff(outOfTime) // the collector is slow, or the exporter is stuck, as on a full pipe
 	}
 	q.ledger.reportTotal()
 	return q.ledger.lossSince(tally{})
+}
+
+// close makes all that is queued due, by the deadline of ctx. It reports whether q was open.
+func (q *Queue) close(ctx context.Context) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.closing {
+		return false
+	}
+	q.closing, q.closingAt = true, time.Now()
+	q.deadline, _ = ctx.Deadline()
+	q.sampled.hurry()
+	q.kept.hurry()
+	return true
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -169,13 +168,12 @@ func BenchmarkOnEnd(b *testing.B) {
 	}
 }
 
-func TestABacklogDoesNotKeepExcerptsSourcesAlive(t *testing.T) {
+func TestTheQueueDoesNotKeepExcerptsSourcesAlive(t *testing.T) {
 	f, excerpt := &fakeExporter{gate: make(chan struct{})}, testtool.Excerpt
 	q := New(f, settings(10_000))
-	end(q, 3*512, 0)
-	const late = 20
-	testtool.WantHeapWithin(t, late/2<<20, func() {
-		for range late {
+	const spans = 20
+	testtool.WantHeapWithin(t, 1<<20, func() {
+		for range spans {
 			list := func() []attribute.KeyValue { return []attribute.KeyValue{attribute.String("k", excerpt())} }
 			s := tracetest.SpanStubFromReadOnlySpan(span(list()...))
 			s.Name, s.Status.Description = excerpt(), excerpt()
@@ -183,20 +181,72 @@ func TestABacklogDoesNotKeepExcerptsSourcesAlive(t *testing.T) {
 			s.SpanContext = testtool.ExcerptInState().WithTraceFlags(trace.FlagsSampled)
 			s.Parent, s.Links[0].SpanContext = testtool.ExcerptInState(), testtool.ExcerptInState()
 			q.OnEnd(s.Snapshot())
-			if queued := q.sampled.newest().spans; !reflect.DeepEqual(queued[len(queued)-1], s.Snapshot()) {
-				t.Fatalf("%+v was queued as %+v", s, queued[len(queued)-1])
-			}
 		}
 	})
 	close(f.gate)
 	testtool.Want(t, "Shutdown's error", q.Shutdown(within(t, time.Minute)), nil)
-	testtool.Want(t, "spans", f.exported.Load(), 3*512+late)
+	testtool.Want(t, "spans", f.exported.Load(), spans)
+}
+
+// Go lets the heap grow to twice what is live, so a lane that is full must hold half of its cap.
+func TestAFullLaneTakesTheHeapThatItsCapSays(t *testing.T) {
+	for name, c := range map[string]struct{ bytes, batchSize int }{
+		"small": {100, 512}, "just past a size class": {2049, 512}, "just past a page": {33_000, 512}, "batches of one": {1, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			e := newSteppedExporter()
+			q := New(e, otelenv.Batch{QueueSize: otelenv.MaxQueue, Size: c.batchSize})
+			end(q, 1, 0)
+			<-e.sizes
+			for lane, limit := range map[sdktrace.SpanProcessor]int64{q: MaxBytes, q.Kept(): MaxKeptBytes} {
+				before, lost := testtool.Heap(), diag.LostSpans.Load()
+				for diag.LostSpans.Load() == lost {
+					end(lane, 100, c.bytes)
+				}
+				if heap := 2 * (testtool.Heap() - before); heap > limit+limit/100 || heap < limit*9/10 {
+					t.Errorf("a lane of %d bytes takes %d", limit, heap)
+				}
+			}
+			testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "is full")
+			e.results <- nil
+			<-q.stopped
+		})
+	}
+}
+
+func TestNoExportBeginsTooLateForItsAnswer(t *testing.T) {
+	f, before := &fakeExporter{gate: make(chan struct{})}, diag.LostSpans.Load()
+	q := New(f, settings(10_000))
+	end(q, 600, 0)
+	testtool.Await(t, "an export", func() bool { return f.requests.Load() == 1 })
+	ctx := within(t, 400*time.Millisecond)
+	time.AfterFunc(300*time.Millisecond, func() { close(f.gate) })
+	testtool.WantIn(t, fmt.Sprint(q.Shutdown(ctx)), "time ran out")
+	<-q.stopped
+	testtool.Want(t, "requests, and spans exported and lost", []int64{f.requests.Load(), f.exported.Load(), int64(diag.LostSpans.Load() - before)}, []int64{1, 512, 88})
+}
+
+func TestSpansKeepTheirOwnTracers(t *testing.T) {
+	var out strings.Builder
+	q := New(testtool.Must(Console(&out)), settings(100))
+	tp := sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(q))
+	for _, name := range []string{"a", "b", "a"} {
+		_, s := tp.Tracer(name).Start(t.Context(), name)
+		s.End()
+	}
+	testtool.Want(t, "Shutdown's error", tp.Shutdown(within(t, time.Minute)), nil)
+	testtool.Want(t, "lines", strings.Count(out.String(), "\n"), 3)
+	for line := range strings.Lines(out.String()) {
+		name, _, _ := strings.Cut(line, ",")
+		testtool.WantIn(t, line, `"InstrumentationScope":`+name)
+	}
 }
 
 func TestAFullQueueCopiesNothing(t *testing.T) {
 	f := &fakeExporter{gate: make(chan struct{})}
 	q := New(f, otelenv.Batch{QueueSize: 100, Size: 10, Delay: time.Hour})
 	end(q, 101, 0)
+	testtool.Await(t, "an export", func() bool { return f.requests.Load() == 1 })
 	s := span(attribute.String("k", "v"))
 	testtool.Want(t, "allocations", testing.AllocsPerRun(100, func() { q.OnEnd(s) }), 0)
 	close(f.gate)

@@ -8,13 +8,13 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
 )
 
-// spanBytes covers the SDK's snapshot of a span and its place in the queue.
-const spanBytes = 480
+// snapshotBytes covers the SDK's snapshot of a span and its place in an export.
+const snapshotBytes = 480
 
-// sizeOf estimates the memory that a queued span keeps alive. It counts shared
+// sizeOf estimates the memory that a span takes when it is unpacked. It counts shared
 // strings in full, so it also exceeds the span's size on the wire.
 func sizeOf(s sdktrace.ReadOnlySpan) int {
-	n := spanBytes + len(s.Name()) + len(s.Status().Description) + attrs.Size(s.Attributes())
+	n := snapshotBytes + len(s.Name()) + len(s.Status().Description) + attrs.Size(s.Attributes())
 	n += attrs.StateSize(s.SpanContext().TraceState()) + attrs.StateSize(s.Parent().TraceState())
 	for _, e := range s.Events() {
 		n += int(unsafe.Sizeof(e)) + len(e.Name) + attrs.Size(e.Attributes)

@@ -14,7 +14,8 @@ func (q *Queue) run(ctx context.Context) {
 	defer close(q.stopped)
 	defer q.exporter.Close()
 	cause, first, second := outOfTime, &q.kept, &q.sampled
-	for ctx.Err() == nil {
+	var answerTime time.Duration // of the latest export
+	for ctx.Err() == nil && q.hasTimeFor(answerTime) {
 		l, b := q.take(first, second)
 		if b == nil {
 			return
@@ -22,14 +23,28 @@ func (q *Queue) run(ctx context.Context) {
 		if l == first {
 			first, second = second, first
 		}
-		lost, err := q.exporter.Export(ctx, b.spans)
+		began := time.Now()
+		lost, err := q.exporter.Export(ctx, b.unpack())
+		answerTime = 0
+		if lost < len(b.spans) {
+			answerTime = time.Since(began)
+		}
 		if err != nil && ctx.Err() != nil {
 			err = fmt.Errorf("%s: %w", outOfTime, err)
 			cause = err.Error()
 		}
-		q.settle(l, lost, err)
+		q.settle(l, b, lost, err)
 	}
 	q.writeOff(cause)
+}
+
+// hasTimeFor reports whether an export that takes about this long would be answered before
+// Shutdown gives up. Nobody could say whether a later one arrived. One slow answer may be
+// an outage that is over, so the first half of Shutdown's time is always used.
+func (q *Queue) hasTimeFor(answerTime time.Duration) bool {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	return !q.closing || time.Until(q.deadline) > min(answerTime*3/2, q.deadline.Sub(q.closingAt)/2)
 }
 
 // take waits for a lane's oldest batch to fall due, and prefers the earlier lanes. It
@@ -68,11 +83,12 @@ func (q *Queue) take(lanes ...*lane) (*lane, *batch) {
 	}
 }
 
-// settle removes l's oldest batch, of which lost spans were lost because of err.
-func (q *Queue) settle(l *lane, lost int, err error) {
+// settle removes b, which is l's oldest batch, and of which lost spans were lost because of err.
+func (q *Queue) settle(l *lane, b *batch, lost int, err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if len(l.batches) == 0 { // Shutdown has written it off
+		q.ledger.arrivedLate(len(b.spans) - lost)
 		return
 	}
 	if lost > 0 {
@@ -89,10 +105,16 @@ func (q *Queue) settle(l *lane, lost int, err error) {
 func (q *Queue) writeOff(cause string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	lanes := []*lane{&q.sampled, &q.kept}
+	for _, l := range lanes {
+		if len(l.batches) > 0 && l.batches[0].taken {
+			cause += fmt.Sprintf(", with an export of %d unanswered, which may yet arrive", len(l.batches[0].spans))
+		}
+	}
 	if spans := q.sampled.spans + q.kept.spans; spans > 0 {
 		q.ledger.add(exportFailed, spans, cause)
 	}
-	for _, l := range []*lane{&q.sampled, &q.kept} {
+	for _, l := range lanes {
 		for len(l.batches) > 0 {
 			l.removeOldest()
 		}
