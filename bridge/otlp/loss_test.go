@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/internal/test/otlptest"
@@ -117,6 +118,21 @@ func TestInvalidTextCostsNoBatch(t *testing.T) {
 		_, span := tp.Tracer("test").Start(t.Context(), "GET /\xff")
 		span.End()
 		wantAccount(t, tp, r, 11, 0)
+	})
+}
+
+func TestALinkKeepsItsTraceState(t *testing.T) {
+	testtool.Run(t, func() {
+		r := &otlptest.Receiver{}
+		r.Start(t)
+		tp := setUp(t, r, patient)
+		plain := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}})
+		withState := plain.WithTraceState(testtool.Must(trace.ParseTraceState("a=b,c=d")))
+		_, span := tp.Tracer("test").Start(t.Context(), "batch", trace.WithLinks(trace.Link{SpanContext: plain}, trace.Link{SpanContext: withState}))
+		span.End()
+		wantAccount(t, tp, r, 1, 0)
+		links := r.Seen().Spans[0].GetLinks()
+		testtool.Want(t, "the states", []string{links[0].GetTraceState(), links[1].GetTraceState()}, []string{"", "a=b,c=d"})
 	})
 }
 

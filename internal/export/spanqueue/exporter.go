@@ -3,11 +3,13 @@ package spanqueue
 import (
 	"context"
 	"io"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/exporters/stdout/stdouttrace"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
@@ -49,6 +51,7 @@ func (c *collector) Export(ctx context.Context, spans []sdktrace.ReadOnlySpan) (
 	if err := otlptrace.NewUnstarted(&converted).ExportSpans(ctx, spans); err != nil {
 		return len(spans), err
 	}
+	addLinkStates(converted.spans, spans)
 	result := c.sender.Send(ctx, converted.spans)
 	if result.Remark != "" {
 		c.remark.Warnf("%s took every span, and says: %s", c.name, result.Remark)
@@ -69,6 +72,30 @@ func (*capture) Stop(context.Context) error  { return nil }
 func (c *capture) UploadTraces(_ context.Context, spans []*tracepb.ResourceSpans) error {
 	c.spans = spans
 	return nil
+}
+
+// addLinkStates adds the links' trace states, which OpenTelemetry's conversion leaves out.
+func addLinkStates(converted []*tracepb.ResourceSpans, spans []sdktrace.ReadOnlySpan) {
+	type ids struct {
+		trace trace.TraceID
+		span  trace.SpanID
+	}
+	links := map[ids][]sdktrace.Link{}
+	for _, s := range spans {
+		if slices.ContainsFunc(s.Links(), func(l sdktrace.Link) bool { return l.SpanContext.TraceState().Len() > 0 }) {
+			links[ids{s.SpanContext().TraceID(), s.SpanContext().SpanID()}] = s.Links()
+		}
+	}
+	for _, resource := range converted {
+		for _, scope := range resource.GetScopeSpans() {
+			for _, s := range scope.GetSpans() {
+				from := links[ids{trace.TraceID(s.GetTraceId()), trace.SpanID(s.GetSpanId())}]
+				for i := range min(len(from), len(s.GetLinks())) {
+					s.Links[i].TraceState = from[i].SpanContext.TraceState().String()
+				}
+			}
+		}
+	}
 }
 
 type console struct{ exporter *stdouttrace.Exporter }
