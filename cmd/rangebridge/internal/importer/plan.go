@@ -50,6 +50,8 @@ type Plan struct {
 	filter Filter
 	fates  []Fate
 	groups []group
+	// spanAt has the nearest event at or above each one that has a span or was kept, or None.
+	spanAt []int32
 }
 
 // NewPlan decides the fate of each event.
@@ -68,6 +70,12 @@ func NewPlan(r *nsight.Report, f Filter) *Plan {
 	}
 	p.enforceCap()
 	p.groupStrays()
+	p.spanAt = r.Inherit(p.holderOf, func(i, above int32) int32 {
+		if p.fates[i] == Sent || r.IsGoSpan(i) || r.Events[i].Kept() {
+			return i
+		}
+		return above
+	})
 	return p
 }
 
@@ -130,18 +138,26 @@ func (p *Plan) place(i int32) (trace [16]byte, parent [8]byte) {
 	} else if p.isStray(anchor) {
 		parent = p.groupID(anchor)
 	}
-	for up := r.Events[i].Parent; up != nsight.None; up = r.Events[up].Parent {
-		// A fine range belongs to the span in its context, whatever held the thread.
-		if above := r.IDs(r.Anchor(up)); ids != nil && (above == nil || above.Span != ids.Span) {
-			break
-		}
-		// The report lacks the id that the flight recorder gave to a range with no span.
-		if r.Events[up].Kept() {
-			break
-		}
-		if p.fates[up] == Sent || r.IsGoSpan(up) {
-			return trace, r.SpanID(up)
+	up := p.holderOf(i)
+	if up != nsight.None {
+		up = p.spanAt[up]
+	}
+	// The report lacks the id that the flight recorder gave to a range with no span.
+	if up == nsight.None || r.Events[up].Kept() {
+		return trace, parent
+	}
+	return trace, r.SpanID(up)
+}
+
+// holderOf returns an event's parent, or None if that is in another span. A fine range
+// belongs to the span in its context, whatever held the thread.
+func (p *Plan) holderOf(i int32) int32 {
+	r := p.report
+	up, ids := r.Events[i].Parent, r.IDs(i)
+	if up != nsight.None && ids != nil {
+		if above := r.IDs(r.Anchor(up)); above == nil || above.Span != ids.Span {
+			return nsight.None
 		}
 	}
-	return trace, parent
+	return up
 }

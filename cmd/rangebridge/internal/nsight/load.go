@@ -54,6 +54,10 @@ func (r *Report) load(ctx context.Context) error {
 	r.fitToCapture()
 	r.nest()
 	r.correlate()
+	if err := r.CheckDepth(r.parentOf); err != nil {
+		return err
+	}
+	r.findAnchors()
 	if r.SpanIDsOnly {
 		r.completeIDs()
 	}

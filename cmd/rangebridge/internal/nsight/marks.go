@@ -143,7 +143,7 @@ func (r *Report) Marks(ctx context.Context, yield func(*Mark)) error {
 		return nil
 	}
 	var m Mark
-	var holders []int32
+	var holders *holderFinder
 	var stored, thread int64
 	var name, json string
 	query := fmt.Sprintf("SELECT start, coalesce(globalTid, 0), %s, %s FROM %s WHERE eventType = %d ORDER BY start, rowid",
@@ -154,34 +154,43 @@ func (r *Report) Marks(ctx context.Context, yield func(*Mark)) error {
 			return
 		}
 		if holders == nil {
-			holders = r.holdersByThread()
+			holders = r.newHolderFinder()
 		}
 		m = Mark{
 			Name: clean(name), Time: at, IDs: parsed.ids, IsError: parsed.ids.Valid() && name == payload.MarkError,
-			Holder: r.holderAt(holders, globalID(thread), at),
+			Holder: holders.at(globalID(thread), at),
 		}
 		yield(&m)
 	}, &stored, &thread, &name, &json)
 }
 
-// holdersByThread returns the ranges that held a thread, in order of thread and then of start.
-func (r *Report) holdersByThread() []int32 {
-	holders := slices.DeleteFunc(r.indexes(Range, Range), func(i int32) bool { return r.Events[i].is(loose) || r.Events[i].Untimed })
-	slices.SortFunc(holders, r.byThreadAndStart)
-	return holders
+// holderFinder says which range held a thread. It must be asked in order of time.
+type holderFinder struct {
+	*Report
+	// ranges has those that held a thread, in order of thread and then of start.
+	ranges []int32
+	// resume has, for each of them, where the last search up from it ended.
+	resume []int32
 }
 
-// holderAt returns the innermost range that held a thread at a time, or None.
-func (r *Report) holderAt(holders []int32, thread globalID, at time.Duration) int32 {
-	next := sort.Search(len(holders), func(n int) bool {
-		return cmp.Or(cmp.Compare(r.threadOf(holders[n]), thread), cmp.Compare(r.Events[holders[n]].Start, at)) > 0
-	})
-	if next == 0 || r.threadOf(holders[next-1]) != thread {
+func (r *Report) newHolderFinder() *holderFinder {
+	ranges := slices.DeleteFunc(r.indexes(Range, Range), func(i int32) bool { return r.Events[i].is(loose) || r.Events[i].Untimed })
+	slices.SortFunc(ranges, r.byThreadAndStart)
+	return &holderFinder{r, ranges, slices.Clone(ranges)}
+}
+
+// at returns the innermost range that held a thread at a time, or None.
+func (h *holderFinder) at(thread globalID, t time.Duration) int32 {
+	last := sort.Search(len(h.ranges), func(n int) bool {
+		return cmp.Or(cmp.Compare(h.threadOf(h.ranges[n]), thread), cmp.Compare(h.Events[h.ranges[n]].Start, t)) > 0
+	}) - 1
+	if last < 0 || h.threadOf(h.ranges[last]) != thread {
 		return None
 	}
-	holder := holders[next-1]
-	for holder != None && r.Events[holder].End < at {
-		holder = r.Events[holder].Parent
+	holder := h.resume[last]
+	for holder != None && h.Events[holder].End < t {
+		holder = h.Events[holder].Parent
 	}
+	h.resume[last] = holder
 	return holder
 }

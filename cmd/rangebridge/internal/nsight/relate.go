@@ -3,10 +3,9 @@ package nsight
 import (
 	"cmp"
 	"slices"
+	"sort"
+	"time"
 )
-
-// maxDepth keeps walks up the tree short. Deeper events are taken as siblings.
-const maxDepth = 512
 
 // indexes returns the index of every event from one kind to another, both included.
 func (r *Report) indexes(from, to Kind) []int32 {
@@ -28,57 +27,82 @@ func (r *Report) byThreadAndStart(i, j int32) int {
 func (r *Report) nest() {
 	order := r.indexes(Range, Call)
 	slices.SortFunc(order, r.byThreadAndStart)
-	var open []int32
-	for _, i := range order {
+	var open openRanges
+	for n, i := range order {
 		e := &r.Events[i]
-		if e.Untimed || e.is(ours) && e.is(loose) {
-			continue
+		if n == 0 || e.thread != r.Events[order[n-1]].thread {
+			open = openRanges{Report: r}
 		}
-		for len(open) > 0 && !r.isOpenAtStartOf(open[len(open)-1], e) {
-			open = open[:len(open)-1]
+		if !e.Untimed && (!e.is(ours) || !e.is(loose)) {
+			// A range that ends as the event begins holds it only if the event has no length.
+			open.closeBefore(min(e.Start+1, e.End))
+			open.begin(i)
 		}
-		open = r.nestIn(open, i)
 	}
 }
 
-func (r *Report) isOpenAtStartOf(holder int32, e *Event) bool {
-	h := &r.Events[holder]
-	return h.thread == e.thread && (h.End > e.Start || h.End >= e.End)
+// openRanges has the ranges that hold one thread. In each stack, no range outlasts the one before it.
+type openRanges struct {
+	*Report
+	// started has the native start/end ranges, and pushed all the others.
+	pushed, started []int32
+	// withIDs has those of pushed that have ids.
+	withIDs []int32
 }
 
-// nestIn gives an event its parent, and returns the ranges that hold the thread once it
-// has begun. open has those that held it before, from the outermost to the innermost.
-func (r *Report) nestIn(open []int32, i int32) []int32 {
-	e := &r.Events[i]
-	// The first depth ranges hold the event throughout, and it outlasts the rest.
-	depth := len(open)
-	for depth > 0 && r.Events[open[depth-1]].End < e.End {
-		depth--
+// lasting returns the part of a stack that lasts until a time.
+func (o *openRanges) lasting(stack []int32, until time.Duration) []int32 {
+	return stack[:sort.Search(len(stack), func(n int) bool { return o.Events[stack[n]].End < until })]
+}
+
+// closeBefore drops the ranges that end before a time.
+func (o *openRanges) closeBefore(t time.Duration) {
+	o.pushed, o.started, o.withIDs = o.lasting(o.pushed, t), o.lasting(o.started, t), o.lasting(o.withIDs, t)
+}
+
+// innermost returns, of the ranges that last until a time, the one that ends first, or None.
+// Of two that end together it is the later to begin.
+func (o *openRanges) innermost(until time.Duration) int32 {
+	a, b := top(o.lasting(o.pushed, until)), top(o.lasting(o.started, until))
+	if a == None || b != None && cmp.Or(cmp.Compare(o.Events[b].End, o.Events[a].End), o.ByStart(a, b)) < 0 {
+		return b
 	}
-	hasIDs := func(holder int32) bool { return r.IDs(holder) != nil }
-	switch {
-	case e.is(loose):
-		if slices.ContainsFunc(open, hasIDs) {
-			e.Parent = open[len(open)-1]
-		}
-		return open
-	case !hasIDs(i) && slices.ContainsFunc(open[depth:], hasIDs):
+	return a
+}
+
+func top(stack []int32) int32 {
+	if len(stack) == 0 {
+		return None
+	}
+	return stack[len(stack)-1]
+}
+
+// begin gives an event its parent, and lets it hold the thread if it is a range that does.
+func (o *openRanges) begin(i int32) {
+	e, hasIDs, request := &o.Events[i], o.IDs(i) != nil, top(o.withIDs)
+	if !hasIDs && request != None && o.Events[request].End < e.End {
 		// It belongs to the request that began it. The thread goes on to serve others.
-		e.Parent = open[len(open)-1]
 		e.traits |= loose
-		return open
-	case depth > 0:
-		e.Parent = open[depth-1]
 	}
-	if e.Kind != Range || depth >= maxDepth {
-		return open
+	if e.is(loose) {
+		if request != None {
+			e.Parent = o.innermost(e.Start)
+		}
+		return
 	}
-	if e.is(pushed) || hasIDs(i) {
-		return append(open[:depth], i)
+	e.Parent = o.innermost(e.End)
+	switch {
+	case e.Kind != Range:
+	case e.is(pushed) || hasIDs:
+		o.closeBefore(e.End)
+		o.pushed = append(o.pushed, i)
+		if hasIDs {
+			o.withIDs = append(o.withIDs, i)
+		}
+	default:
+		// The pushed ranges that it outlasts hold the thread until they are popped.
+		o.started = append(o.lasting(o.started, e.End), i)
 	}
-	// The pushed ranges that a start/end range outlasts hold the thread until they are popped.
-	stillPushed := slices.DeleteFunc(open[depth:], func(holder int32) bool { return !r.Events[holder].is(pushed) })
-	return slices.Insert(open[:depth+len(stillPushed)], depth, i)
 }
 
 // correlate gives device work its launching call. Correlation ids repeat from one

@@ -4,7 +4,7 @@
 // puts their times on the capture's timeline, and gives each its parent.
 //
 // A report can hold tens of millions of events, and PyTorch gives each a name of
-// its own. So only times and relations stay in memory, at 32 bytes an event and 34
+// its own. So only times and relations stay in memory, at 36 bytes an event and 34
 // more for one with ids. [Report.Describe] and [Report.Marks] read the rest when it
 // is needed.
 //
@@ -143,6 +143,7 @@ type Report struct {
 
 	first   [kinds + 1]int32 // where each kind begins in Events
 	ids     []payload.IDs
+	anchors []int32 // of each event but the unrecorded, which have ids
 	threads []globalID
 	domains map[domainKey]string
 	renames []rename
@@ -212,15 +213,6 @@ func (r *Report) HasSeveralProcesses() bool {
 
 // Thread returns the id of the thread on which an event began; 0 on a device.
 func (r *Report) Thread(i int32) int { return r.threadOf(i).tid() }
-
-// Anchor returns the nearest range with our ids at or above an event, or else the
-// top of its tree.
-func (r *Report) Anchor(i int32) int32 {
-	for r.IDs(i) == nil && r.Events[i].Parent != None {
-		i = r.Events[i].Parent
-	}
-	return i
-}
 
 // SpanID returns the id of an event's own span, or one made from the event that is
 // the same whenever this report is read.

@@ -39,6 +39,7 @@ func FromProfile(p *profile.Profile) *Report {
 	for kind := Kernel + 1; kind <= kinds; kind++ {
 		r.first[kind] = int32(len(r.Events))
 	}
+	r.findAnchors()
 	r.relateWindowMarks()
 	return r
 }

@@ -25,9 +25,10 @@ type builder struct {
 	errors map[int32]int
 }
 
-func newBuilder(r *nsight.Report, answer *Answer) *builder {
+func newBuilder(r *nsight.Report, answer *Answer) (*builder, error) {
+	f, err := newForest(r)
 	answer.Ranges, answer.severalProcesses = []*Node{}, r.HasSeveralProcesses()
-	return &builder{forest: newForest(r), answer: answer, nodes: map[int32]*Node{}, launchedIn: map[int32]*Node{}, errors: map[int32]int{}}
+	return &builder{forest: f, answer: answer, nodes: map[int32]*Node{}, launchedIn: map[int32]*Node{}, errors: map[int32]int{}}, err
 }
 
 // addNode makes the node of one range, with no children.

@@ -22,7 +22,8 @@ type forest struct {
 	seen map[int32]time.Duration
 }
 
-func newForest(r *nsight.Report) *forest {
+// newForest fails if the ranges are nested too deep.
+func newForest(r *nsight.Report) (*forest, error) {
 	n := int32(len(r.Events))
 	f := &forest{report: r, parents: make([]int32, n), byParent: make([]int32, 0, n), seen: map[int32]time.Duration{}}
 	for i := range n {
@@ -34,8 +35,20 @@ func newForest(r *nsight.Report) *forest {
 	for i := range n {
 		f.parents[i] = f.parentOf(i)
 	}
+	parent := func(i int32) int32 { return f.parents[i] }
+	if err := r.CheckDepth(parent); err != nil {
+		return nil, err
+	}
+	shownAt := r.Inherit(parent, func(i, above int32) int32 {
+		if f.shownAs(i) == i {
+			return i
+		}
+		return above
+	})
 	for i := range n {
-		f.parents[i] = f.shownAs(f.parents[i])
+		if f.parents[i] != nsight.None {
+			f.parents[i] = shownAt[f.parents[i]]
+		}
 		if f.isShown(i) {
 			f.byParent = append(f.byParent, i)
 		}
@@ -46,14 +59,14 @@ func newForest(r *nsight.Report) *forest {
 		}
 		return r.ByStart(i, j)
 	})
-	return f
+	return f, nil
 }
 
 // shownAs returns i, unless it is a traceparent whose span is in the report. What that
 // holds is shown under the span, as it is after an import.
 func (f *forest) shownAs(i int32) int32 {
-	for i != nsight.None && f.report.Events[i].IsTraceparent() && f.parents[i] != nsight.None {
-		i = f.parents[i]
+	if i != nsight.None && f.report.Events[i].IsTraceparent() && f.parents[i] != nsight.None {
+		return f.parents[i]
 	}
 	return i
 }

@@ -13,7 +13,11 @@ import (
 // Profile returns a report's ranges, related as [Tree] shows them, and its device work.
 // A range keeps the name that it began with, as it does in a window.
 func Profile(ctx context.Context, r *nsight.Report) (*profile.Profile, error) {
-	f, p := newForest(r), &profile.Profile{NamesOnly: true}
+	f, err := newForest(r)
+	if err != nil {
+		return nil, err
+	}
+	p := &profile.Profile{NamesOnly: true}
 	if r.Epoch != 0 {
 		p.Began = time.Unix(0, r.Epoch)
 	}

@@ -103,7 +103,10 @@ func Tree(ctx context.Context, r *nsight.Report, id nsight.ID) (*Answer, error) 
 	if err != nil {
 		return nil, err
 	}
-	b := newBuilder(r, &Answer{isTree: true})
+	b, err := newBuilder(r, &Answer{isTree: true})
+	if err != nil {
+		return nil, err
+	}
 	b.trace = trace
 	for _, i := range b.roots() {
 		if r.TraceID(i) == trace {
@@ -124,7 +127,10 @@ func Tree(ctx context.Context, r *nsight.Report, id nsight.ID) (*Answer, error) 
 // Slowest lists up to limit top ranges. A Nsight report with ids gives only ranges
 // that have them, as the rest are native ranges that found no parent.
 func Slowest(ctx context.Context, r *nsight.Report, limit int) (*Answer, error) {
-	b := newBuilder(r, &Answer{})
+	b, err := newBuilder(r, &Answer{})
+	if err != nil {
+		return nil, err
+	}
 	onlyWithIDs := r.HasIDs() && !r.IsWindow()
 	b.addSlowest(slices.DeleteFunc(b.roots(), func(i int32) bool { return onlyWithIDs && r.IDs(i) == nil }), limit)
 	return b.finish(ctx)
@@ -133,7 +139,10 @@ func Slowest(ctx context.Context, r *nsight.Report, limit int) (*Answer, error) 
 // SlowestNamed lists up to limit ranges, at any depth, that began with a name or were
 // last given it. Unless within is zero, it looks only in the trace that this id names.
 func SlowestNamed(ctx context.Context, r *nsight.Report, name string, within nsight.ID, limit int) (*Answer, error) {
-	b := newBuilder(r, &Answer{name: name})
+	b, err := newBuilder(r, &Answer{name: name})
+	if err != nil {
+		return nil, err
+	}
 	if within != (nsight.ID{}) {
 		trace, _, err := r.Find(within)
 		if err != nil {
