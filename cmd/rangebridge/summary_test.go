@@ -83,3 +83,22 @@ func TestSummaryRefusesWrongFlags(t *testing.T) {
 	_, stderr = invoke(t, 2, "summary", "--pprof", report, report)
 	testtool.WantIn(t, stderr, "the file that is read")
 }
+
+func TestANameNestedInItselfHasItsGPUTimeOnce(t *testing.T) {
+	report := nsighttest.Write(t, goThread.Push("solve", 0, 900), goThread.Push("split", 10, 800), goThread.Push("solve", 20, 700),
+		goThread.Kernel("gemm", 30, 100, 400), goThread.Kernel("gemm", 850, 900, 950))
+	for flag, want := range map[string]string{
+		"--tree=false": "{[{solve 350000} {split 300000}]}",
+		"--tree=true":  "{[{solve 350000} {split 300000} {solve 300000}]}",
+	} {
+		text, _ := invoke(t, 0, "summary", "--json", flag, report)
+		var got struct {
+			Rows []struct {
+				Name string
+				GPU  int `json:"gpu_ns"`
+			}
+		}
+		testtool.Want(t, "error", json.Unmarshal([]byte(text), &got), nil)
+		testtool.Want(t, flag, fmt.Sprint(got), want)
+	}
+}

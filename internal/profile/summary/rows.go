@@ -12,9 +12,11 @@ import (
 type Row struct {
 	Name string
 	// Depth is the number of rows above it in a tree.
-	Depth                            int
-	Calls                            int
-	Total, Self, Min, Max, Mean, GPU time.Duration
+	Depth                       int
+	Calls                       int
+	Total, Self, Min, Max, Mean time.Duration
+	// GPU is the device time launched in or under the ranges. Each piece of work counts once.
+	GPU time.Duration
 	// P50 and P99 are lengths of real calls: the least that this share of the calls do not exceed.
 	P50, P99 time.Duration
 	// Ratio is Total as a share of the outermost ranges' time.
@@ -28,6 +30,8 @@ type node struct {
 	Row
 	lengths  []time.Duration
 	children []*node
+	// creditedUntil is the place, in depth-first order, up to which its ranges' device time is counted.
+	creditedUntil int32
 }
 
 // Rows returns the table's rows, each before its children, largest first.
@@ -58,7 +62,7 @@ func tally(c *profile.Profile, o Options) *node {
 	}
 	root, nodes := &node{Row: Row{Depth: -1}}, map[key]*node{}
 	nodeOf := make([]*node, len(c.Ranges))
-	self, gpu := c.SelfTimes(), deviceTimes(c)
+	self := c.SelfTimes()
 	for i := range c.Ranges {
 		rng := &c.Ranges[i]
 		k := key{root, rng.Guard}
@@ -77,9 +81,9 @@ func tally(c *profile.Profile, o Options) *node {
 		}
 		nodeOf[i] = n
 		n.add(rng, self[i])
-		if gpu != nil {
-			n.GPU += gpu[i]
-		}
+	}
+	if len(c.Device) > 0 {
+		creditDeviceTimes(c, nodeOf)
 	}
 	return root
 }
@@ -101,24 +105,45 @@ func (n *node) finish(outermost time.Duration) {
 	n.Mean, n.Ratio = n.Total/time.Duration(n.Calls), float64(n.Total)/float64(max(outermost, 1))
 }
 
-// deviceTimes credits each piece of device work to its launch and all above it. It
-// returns nil if there is none.
-func deviceTimes(c *profile.Profile) []time.Duration {
-	if len(c.Device) == 0 {
-		return nil
-	}
-	gpu := make([]time.Duration, len(c.Ranges))
+// creditDeviceTimes gives each range's row the device work launched in or under the range,
+// unless the range is inside another of that row.
+func creditDeviceTimes(c *profile.Profile, nodeOf []*node) {
+	// Both are for a range with all that is under it.
+	gpu, sizes := make([]time.Duration, len(c.Ranges)), make([]int32, len(c.Ranges))
 	for _, work := range c.Device {
 		if work.Launch != profile.None {
 			gpu[work.Launch] += work.End - work.Start
 		}
 	}
 	for i := len(gpu) - 1; i >= 0; i-- {
+		sizes[i]++
 		if parent := c.Ranges[i].Parent; parent != profile.None {
 			gpu[parent] += gpu[i]
+			sizes[parent] += sizes[i]
 		}
 	}
-	return gpu
+	for place, i := range depthFirst(c.Ranges, sizes) {
+		if n := nodeOf[i]; int32(place) >= n.creditedUntil {
+			n.GPU += gpu[i]
+			n.creditedUntil = int32(place) + sizes[i]
+		}
+	}
+}
+
+// depthFirst orders the ranges so that each is followed at once by all that are under it.
+// sizes counts those, and the range itself.
+func depthFirst(ranges []profile.Range, sizes []int32) []int32 {
+	order, nextChild := make([]int32, len(ranges)), make([]int32, len(ranges))
+	var nextRoot int32
+	for i := range ranges {
+		next := &nextRoot
+		if parent := ranges[i].Parent; parent != profile.None {
+			next = &nextChild[parent]
+		}
+		order[*next], nextChild[i] = int32(i), *next+1
+		*next += sizes[i]
+	}
+	return order
 }
 
 // SortKeys lists the values of [Options.SortKey].

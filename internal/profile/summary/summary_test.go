@@ -76,3 +76,26 @@ func TestPausesAndHoldersComeBeforeTheTable(t *testing.T) {
 		`12.5%   1.0 KiB  name\n\n0`, "25.0%   2.0 KiB  (other names)")
 	testtool.Want(t, "lines of the table", strings.Count(table, "\n"), 2)
 }
+
+func TestARowCountsEachPieceOfDeviceWorkOnce(t *testing.T) {
+	testtool.Check(t, 100, func(random *rand.Rand) {
+		p, want := &profile.Profile{}, map[string]time.Duration{}
+		for i := range int32(30) {
+			name, length := testtool.Pick(random, "a", "b", "c"), time.Duration(1+random.IntN(100))
+			p.Ranges = append(p.Ranges, profile.Range{Kind: &profile.Kind{Guard: name}, Parent: random.Int32N(i+1) - 1})
+			p.Device = append(p.Device, profile.DeviceWork{End: length, Launch: i})
+			above := map[string]bool{}
+			for up := i; up != profile.None; up = p.Ranges[up].Parent {
+				above[p.Ranges[up].Guard] = true
+			}
+			for name := range above {
+				want[name] += length
+			}
+		}
+		got := map[string]time.Duration{}
+		for _, row := range summary.Rows(p, summary.Options{}) {
+			got[row.Name] = row.GPU
+		}
+		testtool.Want(t, "GPU time", got, want)
+	})
+}
