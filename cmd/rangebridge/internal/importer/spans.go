@@ -9,6 +9,7 @@ import (
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/pytorch"
 )
 
 // Scope is the instrumentation scope of a span: the command that made it.
@@ -71,6 +72,9 @@ func (p *Plan) eachSpan(ctx context.Context, yield func(Span)) error {
 		s := Span{ID: p.report.SpanID(i), Name: d.Name, Start: p.unix(e.Start), End: p.unix(e.End), Attributes: p.attributes(i, d)}
 		if name, ok := renames[s.ID]; ok {
 			s.Name = name
+		} else if e.Kind == nsight.Range && !e.IsOurs() {
+			operator, fields := pytorch.SplitName(d.Name)
+			s.Name, s.Attributes = operator, append(s.Attributes, fields...)
 		}
 		s.Trace, s.Parent = p.place(i)
 		yield(s)

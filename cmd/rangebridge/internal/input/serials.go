@@ -3,15 +3,12 @@ package input
 import (
 	"regexp"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/pytorch"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
-var (
-	// number matches digits that are not part of a word, as those of "conv2d" and "fp16" are.
-	number = regexp.MustCompile(`\b\d+\b`)
-	// torchCounter matches what PyTorch adds to an operator's name to tell its calls apart.
-	torchCounter = regexp.MustCompile(`, (seq|op_id|stashed seq) = \d+`)
-)
+// number matches digits that are not part of a word, as those of "conv2d" and "fp16" are.
+var number = regexp.MustCompile(`\b\d+\b`)
 
 // minSerials is the fewest names that are taken for a series.
 const minSerials = 5
@@ -50,7 +47,7 @@ func findSeries(p *profile.Profile, patterns map[*profile.Kind]string, series ma
 	}
 	names, calls, seen := map[string]int64{}, map[string]int64{}, map[string]bool{}
 	for kind, n := range callsOf {
-		kind.Guard = torchCounter.ReplaceAllLiteralString(kind.Name, "")
+		kind.Guard, _ = pytorch.SplitName(kind.Name)
 		pattern := number.ReplaceAllLiteralString(kind.Guard, "#")
 		patterns[kind] = pattern
 		calls[pattern] += n

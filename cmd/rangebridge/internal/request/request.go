@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/pytorch"
 )
 
 // Answer is one request's tree, or a list of ranges.
@@ -137,7 +138,8 @@ func Slowest(ctx context.Context, r *nsight.Report, limit int) (*Answer, error) 
 }
 
 // SlowestNamed lists up to limit ranges, at any depth, that began with a name or were
-// last given it. Unless within is zero, it looks only in the trace that this id names.
+// last given it, with or without PyTorch's counters. Unless within is zero, it looks only
+// in the trace that this id names.
 func SlowestNamed(ctx context.Context, r *nsight.Report, name string, within nsight.ID, limit int) (*Answer, error) {
 	b, err := newBuilder(r, &Answer{name: name})
 	if err != nil {
@@ -172,12 +174,13 @@ func (b *builder) rangesNamed(ctx context.Context, name string) ([]int32, error)
 	folded := strings.ToLower(strings.TrimSpace(name))
 	err := r.Describe(ctx, want, func(i int32, d *nsight.Detail) error {
 		shown := cmp.Or(renames[r.SpanID(i)], d.Name)
+		operator, _ := pytorch.SplitName(shown)
 		switch {
-		case shown == name || d.Name == name:
+		case shown == name || d.Name == name || operator == name:
 			named = append(named, i)
 		case len(named) == 0 && len(similar) < maxSuggestions && strings.Contains(strings.ToLower(shown), folded):
-			if !slices.Contains(similar, shown) {
-				similar = append(similar, shown)
+			if !slices.Contains(similar, operator) {
+				similar = append(similar, operator)
 			}
 		}
 		return nil
