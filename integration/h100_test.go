@@ -5,10 +5,12 @@ package integration
 import (
 	"cmp"
 	"crypto/sha256"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -75,7 +77,11 @@ func TestH100Capture(t *testing.T) {
 		t.Error("kernel time by range differs from nvtx_kern_sum")
 	}
 
-	wantKernelsInJaeger(t, path, byID)
+	wantEachOperatorOnce(t, path, byID)
+
+	j := startAdjustingJaeger(t)
+	command(t, j.env(), "import", path)
+	wantTrueTimes(t, j, slices.DeleteFunc(spans, func(s *otlptest.Span) bool { return s.Attribute("gpu.activity") == "" }))
 }
 
 // nameInReport puts PyTorch's counter back into a span's name.
@@ -86,21 +92,42 @@ func nameInReport(s *otlptest.Span) string {
 	return s.Name
 }
 
-func wantKernelsInJaeger(t *testing.T, path string, byID map[string]*otlptest.Span) {
-	j := startJaeger(t, false)
-	command(t, j.env(), "import", path)
-	arrived, asked := 0, map[string]bool{}
+// wantEachOperatorOnce holds summary and find to what was imported.
+func wantEachOperatorOnce(t *testing.T, path string, byID map[string]*otlptest.Span) {
+	type totals struct {
+		Calls int
+		GPU   int64 `json:"gpu_ns"`
+	}
+	want, isOperator := map[string]totals{}, func(name string) bool { return strings.HasPrefix(name, "aten::") }
 	for _, s := range byID {
-		if s.Attribute("gpu.activity") == "kernel" && !asked[s.TraceID] {
-			asked[s.TraceID] = true
-			for id, got := range j.trace(t, s.TraceID) {
-				if sent := byID[s.TraceID+id]; got.Attribute("gpu.activity") == "kernel" && got.Start == sent.Start && got.End == sent.End {
-					arrived++
-				}
+		if isOperator(s.Name) {
+			want[s.Name] = totals{want[s.Name].Calls + 1, want[s.Name].GPU}
+		}
+		if s.Attribute("gpu.activity") == "" {
+			continue
+		}
+		credited := map[string]bool{}
+		for up := s; up != nil; up = byID[up.TraceID+up.ParentSpanID] {
+			if isOperator(up.Name) && !credited[up.Name] {
+				want[up.Name], credited[up.Name] = totals{want[up.Name].Calls, want[up.Name].GPU + s.End - s.Start}, true
 			}
 		}
 	}
-	if arrived != 3442 {
-		t.Errorf("%d kernels arrived in Jaeger with their exact times", arrived)
+	var answer struct {
+		Rows []struct {
+			Name string
+			totals
+		}
 	}
+	testtool.Want(t, "error", json.Unmarshal([]byte(command(t, nil, "summary", "--json", path)), &answer), nil)
+	got := map[string]totals{}
+	for _, row := range answer.Rows {
+		if isOperator(row.Name) {
+			got[row.Name] = row.totals
+		}
+	}
+	testtool.Want(t, "the summary", got, want)
+
+	copies, _ := findJSON(t, path, "--name", "aten::copy_", "--limit", "99999")
+	testtool.Want(t, "copies found", len(copies), want["aten::copy_"].Calls)
 }

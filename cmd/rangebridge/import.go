@@ -77,6 +77,11 @@ func (im *importing) run(ctx context.Context, c *console, args []string) error {
 	if err != nil {
 		return fmt.Errorf("%q: %w", args[0], err)
 	}
+	host, err := report.Host(ctx)
+	if err != nil {
+		return fmt.Errorf("%q: %w", args[0], err)
+	}
+	im.resource = importer.OnHost(im.resource, host)
 	if im.endpoint != nil {
 		return im.send(ctx, plan)
 	}

@@ -19,10 +19,12 @@ func TestAReleasedReportImportsAsItDid(t *testing.T) {
 	t.Setenv("OTEL_SERVICE_NAME", "")
 	t.Setenv("OTEL_RESOURCE_ATTRIBUTES", "")
 	report := nsighttest.Write(t, released("server.sql"))
-	got, _ := invoke(t, 0, "import", "-o", "-", report)
-	testtool.Want(t, "import", got, released("import.jsonl"))
-	got, _ = invoke(t, 0, "import", "-o", "-", "--unsampled", report)
-	testtool.Want(t, "import --unsampled", got, released("import-unsampled.jsonl"))
+	// The resource has gained the host.
+	const host = `{"key":"host.name","value":{"stringValue":"unknown"}},{"key":"ip","value":{"stringValue":"unknown"}},`
+	for name, flag := range map[string]string{"import.jsonl": "--unsampled=false", "import-unsampled.jsonl": "--unsampled"} {
+		got, _ := invoke(t, 0, "import", "-o", "-", flag, report)
+		testtool.Want(t, name, strings.Replace(got, host, "", 1), released(name))
+	}
 }
 
 func TestFindOnlyAddsToTheReleasedJSON(t *testing.T) {

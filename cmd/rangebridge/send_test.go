@@ -118,3 +118,17 @@ func TestImportWarnsOfTemposLimits(t *testing.T) {
 			fmt.Sprintf("10 * i + 1, 10 * i + 5, 59, %d, hex(zeroblob(2000))", goThread.GlobalID()))))
 	testtool.WantIn(t, stderr, fmt.Sprintf("trace %032x is about to pass 5 MB", 0xa), "--max-spans")
 }
+
+func TestImportedSpansNameTheHostThatWasProfiled(t *testing.T) {
+	const named = "CREATE TABLE TARGET_INFO_SYSTEM_ENV AS SELECT 'CpuCores' AS name, '8' AS value UNION ALL SELECT 'Hostname', 'gpu-7'"
+	for _, c := range []struct{ table, variable, host, ip string }{
+		{named, "", "gpu-7", "gpu-7"},
+		{"", "", "unknown", "unknown"},
+		{named, "host.name=mine", "mine", "mine"},
+		{named, "host.name=,ip=10.0.0.7", "gpu-7", "10.0.0.7"},
+	} {
+		t.Setenv("OTEL_RESOURCE_ATTRIBUTES", c.variable)
+		got, _ := invoke(t, 0, "import", "-o", "-", served(t, c.table))
+		testtool.WantIn(t, got, `{"key":"host.name","value":{"stringValue":"`+c.host+`"}},{"key":"ip","value":{"stringValue":"`+c.ip+`"}}`)
+	}
+}

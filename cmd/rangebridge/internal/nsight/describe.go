@@ -107,3 +107,9 @@ func (r *Report) Renames(want func(span [8]byte) bool) map[[8]byte]string {
 	}
 	return found
 }
+
+// Host returns the name of the machine that was profiled, or "" if the report does not give it.
+func (r *Report) Host(ctx context.Context) (string, error) {
+	name, err := r.value(ctx, "TARGET_INFO_SYSTEM_ENV", "value", "name = 'Hostname'")
+	return strings.ToValidUTF8(names.Prefix(name, maxName), "\uFFFD"), err
+}
