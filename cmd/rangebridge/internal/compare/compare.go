@@ -57,8 +57,9 @@ type Row struct {
 	// whole is the mean length of the row's units, in the old run if it has any.
 	whole float64
 	// oldUnits and newUnits are the numbers of units that Old and New are spread over.
-	oldUnits, newUnits int
-	kinds              map[string]bool
+	oldUnits, newUnits   int
+	oldSeries, newSeries *series
+	kinds                map[string]bool
 }
 
 // Result is a comparison.
@@ -91,16 +92,28 @@ func Profiles(before, after *profile.Profile, o Options) (*Result, error) {
 	slices.SortFunc(result.Totals, byConcern)
 	slices.SortFunc(result.Rows, byConcern)
 	putCausesFirst(result.Rows, current)
-	if i := slices.IndexFunc(result.Rows, (*Row).isLargeButUnsure); i >= 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("%s changed by %s, but varies too much within the runs to tell. "+
-			"Record for longer, or on a quieter machine.", result.Rows[i].title(), result.Rows[i].percent()))
-	}
+	result.Notes = append(result.Notes, unsureNotes(slices.Concat(result.Rows, result.Totals), o.Noise)...)
 	return result, nil
 }
 
-// isLargeButUnsure reports whether the noise hides a change of over a quarter of the request.
-func (r *Row) isLargeButUnsure() bool {
-	return r.Verdict == Noise && math.Abs(float64(r.Change)) > r.whole/4
+// unsureNotes names the first row in which the noise hides a change of over least of the request.
+func unsureNotes(rows []*Row, least float64) []string {
+	i := slices.IndexFunc(rows, func(r *Row) bool {
+		return r.Verdict == Noise && math.Abs(float64(r.Change)) > min(max(least, smallShare), 0.25)*r.whole
+	})
+	if i < 0 {
+		return nil
+	}
+	row, cause := rows[i], ""
+	which, grown := "NEW", row.newSeries
+	if row.Change < 0 {
+		which, grown = "OLD", row.oldSeries
+	}
+	if s := grown.stalls(); float64(s.worst) > math.Abs(row.addedTime())/2 {
+		cause = fmt.Sprintf("Most of that is one stall, at %s ms in %s. ", ms("%.3f", int64(s.worstAt)), which)
+	}
+	return []string{fmt.Sprintf("%s changed by %s, but varies too much within the runs to tell. %s"+
+		"Record for longer, or on a quieter machine.", row.title(), row.percent(), cause)}
 }
 
 func (r *run) check(which, per string) error {
@@ -145,9 +158,9 @@ func (r *run) meanLength(kinds map[string]bool) float64 {
 }
 
 func newRow(k key, old, current *run, noise float64) *Row {
-	row := &Row{Name: k.name, Measure: k.measure, Per: "request", kinds: map[string]bool{}}
-	for _, r := range []*run{old, current} {
-		if s := r.series[k]; s != nil {
+	row := &Row{Name: k.name, Measure: k.measure, Per: "request", kinds: map[string]bool{}, oldSeries: old.series[k], newSeries: current.series[k]}
+	for _, s := range []*series{row.oldSeries, row.newSeries} {
+		if s != nil {
 			maps.Copy(row.kinds, s.kinds)
 		}
 	}
@@ -157,7 +170,7 @@ func newRow(k key, old, current *run, noise float64) *Row {
 	row.oldUnits, row.newUnits = old.count(row.kinds), current.count(row.kinds)
 	row.whole = cmp.Or(old.meanLength(row.kinds), current.meanLength(row.kinds))
 
-	a, b := newEstimate(old.series[k], row.oldUnits), newEstimate(current.series[k], row.newUnits)
+	a, b := newEstimate(row.oldSeries, row.oldUnits), newEstimate(row.newSeries, row.newUnits)
 	row.Old, row.New, row.OldCalls, row.NewCalls = int64(math.Round(a.mean)), int64(math.Round(b.mean)), a.calls, b.calls
 	row.Change = row.New - row.Old
 	if row.Old > 0 {

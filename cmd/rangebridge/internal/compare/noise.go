@@ -40,6 +40,8 @@ type estimate struct {
 	held, peak float64
 	// overdue is the part of mean that is in overdue ranges.
 	overdue float64
+	// stalled is the part of mean that is in stalls, and repeated that part without the worst stall.
+	stalled, repeated float64
 	// samples is the number of units that have any of the time.
 	samples int
 }
@@ -66,7 +68,9 @@ func newEstimate(s *series, units int) estimate {
 	// How many of the units have the name is chance too: this is twice its standard error.
 	chance := 2 * math.Sqrt((1-frequency)/float64(n))
 	held, peak := slowLevels(s.periods())
+	stalls := s.stalls()
 	return estimate{
+		stalled: float64(stalls.total) / float64(units), repeated: float64(stalls.total-stalls.worst) / float64(units),
 		held: held * frequency / (1 + chance), peak: peak * frequency * (1 + chance), overdue: float64(s.overdue) / float64(units),
 		mean: total / float64(units), calls: float64(s.calls) / float64(units), samples: n,
 		low: means[beyond] / (1 + chance), high: means[len(means)-1-beyond] * (1 + chance),
@@ -83,14 +87,15 @@ type period struct {
 
 // periods cuts the series into equal times. One in which no unit began joins the one before.
 func (s *series) periods() (periods []period) {
-	width := (s.end-s.starts[0])/stretches + 1
+	last := slices.Max(s.ends)
+	width := (last-s.starts[0])/stretches + 1
 	slot := func(i int) time.Duration { return (s.starts[i] - s.starts[0]) / width }
 	for from, to := 0, 0; from < len(s.times); from = to {
 		var sum float64
 		for ; to < len(s.times) && slot(to) == slot(from); to++ {
 			sum += float64(s.times[to])
 		}
-		end := s.end
+		end := last
 		if to < len(s.times) {
 			end = s.starts[to]
 		}
@@ -128,6 +133,10 @@ func (e estimate) exceeds(other estimate, whole, least float64) bool {
 		return false
 	}
 	if e.overdue-2*other.overdue > overdueShare*whole {
+		return true
+	}
+	// One stall may be the machine's doing. The others must explain half of the least change.
+	if e.repeated-2*other.stalled > max(least/2, smallShare)*whole {
 		return true
 	}
 	if growth < smallShare*whole || min(e.samples, other.samples) < minUnits {

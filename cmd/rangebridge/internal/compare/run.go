@@ -38,9 +38,8 @@ type unit struct {
 // series is a time in each unit that has any of it.
 type series struct {
 	times []time.Duration
-	// starts has when each time's unit began, and end when the last of them ended.
-	starts []time.Duration
-	end    time.Duration
+	// starts and ends are those of each time's unit.
+	starts, ends []time.Duration
 	// overdue is the part of the times that is in overdue ranges.
 	overdue time.Duration
 	calls   int
@@ -200,7 +199,7 @@ func (r *run) add(k key, u int32, d time.Duration, overdue bool) {
 	}
 	if s.lastUnit != u {
 		s.times, s.lastUnit = append(s.times, 0), u
-		s.starts, s.end = append(s.starts, r.units[u].start), max(s.end, r.units[u].start+r.units[u].length)
+		s.starts, s.ends = append(s.starts, r.units[u].start), append(s.ends, r.units[u].start+r.units[u].length)
 		s.kinds[r.units[u].kind] = true
 	}
 	s.times[len(s.times)-1] += d
