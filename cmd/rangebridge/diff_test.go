@@ -3,15 +3,17 @@ package main
 import (
 	"encoding/json"
 	"fmt"
+	"strings"
 	"testing"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 func TestDiffFindsASlowerKernel(t *testing.T) {
 	before, after := training(t, 6, 100), training(t, 9, 150)
 	text, _ := invoke(t, 0, "diff", before, after)
-	testtool.WantIn(t, text, "Verdict\ncublas (GPU)      0.1000      0.1500     +0.0500    +50.0%  step #  slower\n", "6 → 9  ~\n")
+	testtool.WantIn(t, text, "Verdict\ncublas (GPU)       0.1000      0.1500     +0.0500    +50.0%  step #  slower\n", "6 → 9  ~\n")
 
 	text, stderr := invoke(t, 1, "diff", "--json", "--fail-over", "10%", before, after)
 	testtool.WantIn(t, stderr, "cublas (GPU) is slower (+50.0%), which is over the limit of 10%")
@@ -23,7 +25,7 @@ func TestDiffFindsASlowerKernel(t *testing.T) {
 		}
 	}
 	testtool.Want(t, "error", json.Unmarshal([]byte(text), &got), nil)
-	testtool.Want(t, "JSON", fmt.Sprint(got), "{1 [{cublas gpu slower 50000} {step # self noise 1500} {cublas self noise 0}]}")
+	testtool.Want(t, "JSON", fmt.Sprint(got), "{1 [{cublas gpu slower 50000} {step # self noise 1500} {cublas self noise 0} {warm up gpu noise 0}]}")
 
 	invoke(t, 0, "diff", "--fail-over", "10%", after, before)
 	invoke(t, 0, "diff", "--fail-over", " 60 %", before, after)
@@ -39,4 +41,36 @@ func TestDiffRefusesAnUnclearLimit(t *testing.T) {
 		_, stderr := invoke(t, 2, "diff", "--fail-over", limit, "old", "new")
 		testtool.WantIn(t, stderr, want)
 	}
+}
+
+// unguarded makes a report of turns in which a helper launches kernels of some length, in µs,
+// after a warm-up. If hasSteps is set, another thread has a range for each turn.
+func unguarded(t *testing.T, hasSteps bool, turns, launches, length int) string {
+	statements := []string{helper.Kernel("warm up", 1, 2, 900)}
+	for i := range turns {
+		at := 1000 * (i + 1)
+		if hasSteps {
+			statements = append(statements, goThread.Push("step", at, at+900))
+		}
+		for n := range launches {
+			statements = append(statements, helper.Kernel("gemm", at+2*n, at+10+300*n, at+10+300*n+length))
+		}
+	}
+	return nsighttest.Write(t, statements...)
+}
+
+func TestDiffComparesWorkOutsideAnyRange(t *testing.T) {
+	for _, hasSteps := range []bool{true, false} {
+		before := unguarded(t, hasSteps, 8, 1, 100)
+		text, stderr := invoke(t, 1, "diff", "--fail-over", "10%", before, unguarded(t, hasSteps, 24, 1, 150))
+		testtool.WantIn(t, strings.Join(strings.Fields(text), " "), "gemm (GPU) 0.1000 0.1500 +0.0500 +50.0% launch slower", "warm up (GPU) 0.8980 0.8980")
+		testtool.WantIn(t, stderr, "(GPU) is slower (+50.0%)")
+		invoke(t, 0, "diff", "--fail-over", "10%", before, unguarded(t, hasSteps, 24, 1, 100))
+		invoke(t, 0, "diff", "--fail-over", "10%", unguarded(t, hasSteps, 24, 1, 100), before)
+	}
+
+	before, more := unguarded(t, true, 8, 1, 100), unguarded(t, true, 8, 3, 100)
+	text, stderr := invoke(t, 1, "diff", "--fail-over", "10%", before, more)
+	testtool.WantIn(t, text+stderr, "(outside any range) (GPU) is slower (+200.0%)", "calls 1 → 3")
+	invoke(t, 0, "diff", "--fail-over", "10%", "--per", "step", before, more)
 }

@@ -41,7 +41,8 @@ const (
 type Row struct {
 	Name    string  `json:"name"`
 	Measure measure `json:"measure"`
-	// Per is the kind of unit, or "request" if the name is found in several.
+	// Per is the kind of unit, or "request" if the name is found in several. It is
+	// "launch" for a kernel that was launched outside any range.
 	Per     string  `json:"per"`
 	Verdict Verdict `json:"verdict"`
 	Old     int64   `json:"old_ns"`
@@ -76,18 +77,29 @@ func Profiles(before, after *profile.Profile, o Options) (*Result, error) {
 	bySteps := o.Per == "" && len(before.Steps) > 0 && len(after.Steps) > 0
 	longest := findLongestCalls(before, after)
 	old, current := newRun(before, longest, bySteps, o.Per), newRun(after, longest, bySteps, o.Per)
-	if err := cmp.Or(old.check("OLD", o.Per), current.check("NEW", o.Per)); err != nil {
+	var oldWork, newWork []profile.DeviceWork
+	if o.Per == "" {
+		oldWork, newWork = workOutside(before), workOutside(after)
+	}
+	onlyWork := len(before.Ranges)+len(after.Ranges) == 0 && len(oldWork) > 0 && len(newWork) > 0
+	if err := cmp.Or(old.check("OLD", o.Per), current.check("NEW", o.Per)); err != nil && !onlyWork {
 		return nil, err
 	}
-	result := &Result{Notes: append(old.notes("OLD"), current.notes("NEW")...)}
-	keys := maps.Clone(old.series)
-	maps.Copy(keys, current.series)
-	for k := range keys {
-		if row := newRow(k, old, current, o.Noise); k.measure == wholeTime {
+	result := &Result{Totals: []*Row{}, Notes: append(old.notes("OLD"), current.notes("NEW")...)}
+	if onlyWork {
+		result.Notes = append(result.Notes, "With no requests or steps to count by, a kernel that is launched more often is no slower.")
+	}
+	old.addOutside(oldWork)
+	current.addOutside(newWork)
+	for _, row := range newRows(old, current, o.Noise) {
+		if row.Measure == wholeTime {
 			result.Totals = append(result.Totals, row)
 		} else {
 			result.Rows = append(result.Rows, row)
 		}
+	}
+	for _, row := range newRows(newLaunches(before, oldWork), newLaunches(after, newWork), o.Noise) {
+		row.Per, result.Rows = perLaunch, append(result.Rows, row)
 	}
 	slices.SortFunc(result.Totals, byConcern)
 	slices.SortFunc(result.Rows, byConcern)
@@ -133,7 +145,7 @@ func (r *run) notes(which string) (notes []string) {
 	for _, note := range r.Notes {
 		notes = append(notes, which+": "+note)
 	}
-	if len(r.units) < minUnits {
+	if len(r.Ranges) > 0 && len(r.units) < minUnits {
 		notes = append(notes, fmt.Sprintf("%s: With fewer than %d requests or steps the noise is unknown, so a time must double to count. "+
 			"Record for longer, or name a range that repeats with --per.", which, minUnits))
 	}
@@ -155,6 +167,16 @@ func (r *run) meanLength(kinds map[string]bool) float64 {
 		total += float64(r.lengths[kind])
 	}
 	return total / float64(max(r.count(kinds), 1))
+}
+
+// newRows returns a row for each series of either run, in no order.
+func newRows(old, current *run, noise float64) (rows []*Row) {
+	keys := maps.Clone(old.series)
+	maps.Copy(keys, current.series)
+	for k := range keys {
+		rows = append(rows, newRow(k, old, current, noise))
+	}
+	return rows
 }
 
 func newRow(k key, old, current *run, noise float64) *Row {
@@ -197,7 +219,8 @@ func newRow(k key, old, current *run, noise float64) *Row {
 func byConcern(a, b *Row) int {
 	rank := func(r *Row) int { return slices.Index([]Verdict{Slower, New, Faster, Vanished, Noise}, r.Verdict) }
 	size := func(r *Row) float64 { return math.Abs(r.addedTime()) }
-	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(size(b), size(a)), cmp.Compare(a.Name, b.Name), cmp.Compare(b.Measure, a.Measure))
+	return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(size(b), size(a)), cmp.Compare(a.Name, b.Name), cmp.Compare(b.Measure, a.Measure),
+		cmp.Compare(a.Per, b.Per))
 }
 
 // addedTime returns the change, summed over the new run's units.

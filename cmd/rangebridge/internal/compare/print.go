@@ -35,8 +35,10 @@ func (r *Result) WriteText(to io.Writer) error {
 	}
 	fmt.Fprint(w, "Self time in ms for each request or step. ~ is within the noise.\n\n")
 	writeTable(w, r.Rows, "Name", "Per", func(row *Row) string { return show(row.Per) })
-	fmt.Fprintln(w)
-	writeTable(w, r.Totals, "In all", "Count", func(row *Row) string { return fmt.Sprintf("%d → %d", row.oldUnits, row.newUnits) })
+	if len(r.Totals) > 0 {
+		fmt.Fprintln(w)
+		writeTable(w, r.Totals, "In all", "Count", func(row *Row) string { return fmt.Sprintf("%d → %d", row.oldUnits, row.newUnits) })
+	}
 	return w.Flush()
 }
 
