@@ -193,3 +193,12 @@ func TestAReportRecordedByAnOldNsys(t *testing.T) {
 		testtool.WantIn(t, testtool.NewProcess(t, onPath).Run(t, rangebridge, "find", path, id[1]).Output, "one\n", "◆ halfway\n", "older than 2024.6.2")
 	}
 }
+
+func TestSummarySaysThatNVTXWasNotTraced(t *testing.T) {
+	dir := t.TempDir()
+	sh(t, dir, nil, tool(t, "nsys"), "profile", "-t", "osrt", "-s", "none", "--cpuctxsw=none", "-o", "report", "true")
+	sh(t, dir, nil, tool(t, "nsys"), "export", "-t", "sqlite", "-o", "export.sqlite", "report.nsys-rep")
+	export := filepath.Join(dir, "export.sqlite")
+	addLateKernel(t, export, &event{start: 1, end: 1})
+	testtool.WantIn(t, command(t, nil, "summary", export), "no ranges: nsys did not trace NVTX", "CUDA calls: 1")
+}

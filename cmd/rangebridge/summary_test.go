@@ -102,3 +102,23 @@ func TestANameNestedInItselfHasItsGPUTimeOnce(t *testing.T) {
 		testtool.Want(t, flag, fmt.Sprint(got), want)
 	}
 }
+
+func TestAReportWithNoRangesSaysWhyAndWhatItHas(t *testing.T) {
+	const traced = "CREATE TABLE META_DATA_CAPTURE AS SELECT 'PROCESS_0:COLLECT_NVTX_TRACE' AS name, '%t' AS value"
+	work := []string{goThread.Kernel("gemm", 10, 20, 30), goThread.Kernel("gemm", 40, 50, 60), goThread.Graph(3, 70, 80, 90)}
+	for why, statement := range map[string]string{
+		"nsys did not trace NVTX": fmt.Sprintf(traced, false) + "; DROP TABLE NVTX_EVENTS",
+		"the program made none":   fmt.Sprintf(traced, true),
+		"set SOT_EVENT_LEVEL=1":   "",
+	} {
+		report := nsighttest.Write(t, append(work, statement)...)
+		for _, args := range [][]string{{"summary"}, {"summary", "--json"}, {"find"}} {
+			stdout, stderr := invoke(t, 0, append(args, report)...)
+			testtool.WantIn(t, stdout+stderr, "The report has no ranges: ", why, "It does have CUDA calls: 3, kernels: 2, graph replays: 1.")
+		}
+		text, _ := invoke(t, 0, "summary", report)
+		testtool.WantIn(t, text, "2       0.020     0.010   66.7%  gemm\n")
+	}
+	text, _ := invoke(t, 0, "summary", nsighttest.Write(t, goThread.StartEnd("window", 0, 999, ids{})))
+	testtool.WantIn(t, text, "Note: The report has no ranges: the program made none")
+}

@@ -178,6 +178,9 @@ func (r *Recording) Profile(now time.Duration) *profile.Profile {
 		p.Marks[i].Range = survivor(p.Marks[i].Range)
 	}
 	slices.SortStableFunc(p.Marks, func(a, b profile.Mark) int { return cmp.Compare(a.At, b.At) })
+	if len(p.Ranges) == 0 {
+		p.Notes = append(p.Notes, "The profile has no ranges: the command made none through NVTX or ITT, or the flags left them all out.")
+	}
 	p.Note(int64(r.pastCap), fmt.Sprintf("Ranges and marks past the first %d, which are missing", MaxRecorded))
 	return &p
 }

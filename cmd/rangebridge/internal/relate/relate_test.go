@@ -214,3 +214,7 @@ func TestAMarkOutlastsItsShortRangeInTheProfile(t *testing.T) {
 	marks := recording.Profile(p.now).Marks
 	testtool.Want(t, "their ranges", []int32{marks[0].Range, marks[1].Range}, []int32{-1, -1})
 }
+
+func TestAProfileWithNoRangesSaysWhy(t *testing.T) {
+	testtool.WantIn(t, fmt.Sprint(NewRecording(0).Profile(time.Second).Notes), "has no ranges: the command made none")
+}

@@ -114,7 +114,7 @@ func (b *builder) finish(ctx context.Context) (*Answer, error) {
 		b.sum(i, summed)
 	}
 	var err error
-	b.answer.Notes, err = b.report.Notes(ctx)
+	b.answer.Notes, err = notes(ctx, b.report, len(b.roots()) > 0)
 	return b.answer, err
 }
 

@@ -33,8 +33,18 @@ func Profile(ctx context.Context, r *nsight.Report) (*profile.Profile, error) {
 			p.Device = append(p.Device, profile.DeviceWork{Name: kindOf[i].Name, Start: e.Start, End: e.End, Launch: f.rangeAbove(i, indexes)})
 		}
 	}
-	p.Notes, err = r.Notes(ctx)
+	p.Notes, err = notes(ctx, r, len(p.Ranges) > 0)
 	return p, err
+}
+
+// notes returns a report's notes, after the reason why it has no ranges, if so. A window gives its own reason.
+func notes(ctx context.Context, r *nsight.Report, hasRanges bool) ([]string, error) {
+	all, err := r.Notes(ctx)
+	if err != nil || hasRanges || r.IsWindow() {
+		return all, err
+	}
+	why, err := r.WhyNoRanges(ctx)
+	return append([]string{why}, all...), err
 }
 
 // readKinds returns the names of each event, or nil for one that a profile leaves out.
