@@ -27,6 +27,9 @@ const giveInstead = "give a profile's chrome_timeline.json, a .nsys-rep, or its 
 // Profile reads a file as a profile. A report's has its ranges and its device work.
 func Profile(ctx context.Context, path string, progress nsight.Progress) (*profile.Profile, error) {
 	p, err := readTimeline(ctx, path, progress)
+	if err == nil {
+		useLastNames(p)
+	}
 	if !errors.Is(err, errNsight) {
 		return p, err
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // Profile returns a report's ranges, related as [Tree] shows them, and its device work.
-// A range keeps the name that it began with, as it does in a window.
+// A span has the last name that it was given.
 func Profile(ctx context.Context, r *nsight.Report) (*profile.Profile, error) {
 	f, err := newForest(r)
 	if err != nil {
@@ -51,12 +51,16 @@ func notes(ctx context.Context, r *nsight.Report, hasRanges bool) ([]string, err
 func (f *forest) readKinds(ctx context.Context) ([]*profile.Kind, error) {
 	r := f.report
 	kindOf, shared := make([]*profile.Kind, len(r.Events)), map[profile.Kind]*profile.Kind{}
+	renames := r.Renames(func([8]byte) bool { return true })
 	want := func(i int32) bool {
 		return r.Events[i].Kind != nsight.Call && !r.Events[i].Untimed && !r.Events[i].IsTraceparent()
 	}
 	return kindOf, r.Describe(ctx, want, func(i int32, d *nsight.Detail) error {
 		if d.Name == payload.RangeWindow && r.Events[i].IsOurs() && r.IDs(i) == nil {
 			return nil
+		}
+		if name, ok := renames[r.SpanID(i)]; ok {
+			d.Name = name
 		}
 		kind := profile.Kind{Name: d.Name, Guard: d.Name, Domain: d.Domain}
 		if shared[kind] == nil {
