@@ -1,4 +1,11 @@
-// Package atomicfile replaces a file only with a complete one.
+// Package atomicfile replaces files only with complete ones, and safely in a shared folder.
+//
+// Missing folders are made. A symbolic link is written through, even if its target is
+// missing. A file that is replaced passes on its permissions and, where that is allowed, its owner.
+//
+// None of that holds for what another user put in a folder that several can write to. Such a
+// link is never followed, and such a file passes nothing on: it is replaced, or in a sticky
+// folder refused with [ErrForeign]. Where anyone can write, new files and folders are private.
 package atomicfile
 
 import (
@@ -8,26 +15,38 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 )
 
-// Write fills a temporary file beside path and renames it. If anything fails, an
-// earlier file at path stays as it was. If not, the new file has its permissions and,
-// where that is allowed, its owner. A symbolic link is written through, even if its
-// target is missing. Missing folders are made.
-func Write(path string, fill func(io.Writer) error) error {
-	f, err := create(path)
-	if err != nil {
-		return cannotWrite(path, err)
+// File is a path, and what writes its contents.
+type File struct {
+	Path string
+	Fill func(io.Writer) error
+}
+
+// Write is [WriteAll] for one file.
+func Write(path string, fill func(io.Writer) error) error { return WriteAll(File{path, fill}) }
+
+// WriteAll fills a temporary file beside each path, and then renames them all. If anything
+// fails, every earlier file stays as it was.
+func WriteAll(files ...File) error {
+	filled := make([]*temporary, len(files))
+	for i, file := range files {
+		f, err := create(file.Path)
+		if err != nil {
+			return cannotWrite(file.Path, err)
+		}
+		defer f.discard()
+		filled[i] = f
 	}
-	defer f.discard()
-	w := bufio.NewWriterSize(f, 1<<16)
-	for _, step := range []func() error{func() error { return fill(w) }, w.Flush, f.Sync, f.Close, f.commit} {
-		if err := step(); err != nil {
-			return cannotWrite(path, err)
+	for i, f := range filled {
+		w := bufio.NewWriterSize(f, 1<<16)
+		for _, step := range []func() error{func() error { return files[i].Fill(w) }, w.Flush, f.Sync, f.Close} {
+			if err := step(); err != nil {
+				return cannotWrite(files[i].Path, err)
+			}
 		}
 	}
-	return nil
+	return commit(filled)
 }
 
 // Check reports whether [Write] could begin on path.
@@ -40,52 +59,52 @@ func Check(path string) error {
 	return nil
 }
 
+// OpenInPlace opens an empty file for output that is read while it grows. It is not atomic,
+// and also takes a pipe or a device.
+func OpenInPlace(path string) (*os.File, error) {
+	p, err := findFile(path)
+	if err == nil && p.isForeign() {
+		p.info, err = nil, os.Remove(p.path)
+	}
+	if err != nil {
+		return nil, cannotWrite(path, err)
+	}
+	name, flags := path, os.O_TRUNC // only the system can follow a link such as /dev/fd/3
+	if p.info == nil && p.in.sharing != 0 {
+		name, flags = p.path, os.O_EXCL
+	}
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|flags, p.newMode(0o666))
+	if err != nil {
+		return nil, cannotWrite(path, err)
+	}
+	return file, nil
+}
+
+var errNotRegular = errors.New("it is not a regular file")
+
 // create makes the temporary file that is to replace path.
 func create(path string) (*temporary, error) {
-	// Stat follows links as open does, so it fails where the system forbids that.
-	earlier, err := os.Stat(path)
-	exists := err == nil
-	switch {
-	case exists && !earlier.Mode().IsRegular():
-		return nil, errors.New("it is not a regular file")
-	case !exists && !errors.Is(err, fs.ErrNotExist):
-		return nil, err
-	}
-	target, err := followLinks(path)
+	p, err := findFile(path)
 	if err != nil {
 		return nil, err
 	}
-	if !exists {
-		return newTemporary(target, 0o666)
+	earlier := p.info
+	if earlier == nil && p.in.sharing == 0 {
+		earlier, _ = os.Stat(path) // /dev/stdout may lead to a pipe, which has no path
 	}
-	f, err := newTemporary(target, 0o600)
+	if earlier == nil || p.isForeign() {
+		return newTemporary(p.path, p.newMode(0o666))
+	}
+	if !earlier.Mode().IsRegular() {
+		return nil, errNotRegular
+	}
+	f, err := newTemporary(p.path, 0o600)
 	if err != nil {
 		return nil, err
 	}
 	copyOwner(f.File, earlier)
 	_ = f.Chmod(earlier.Mode().Perm()) // some file systems have no modes
 	return f, nil
-}
-
-// followLinks returns the path that a chain of symbolic links ends at, which need not
-// exist. It cleans no path, since ".." after a link to a folder is not that link's folder.
-func followLinks(path string) (string, error) {
-	const maxLinks = 255
-	for range maxLinks {
-		if info, _ := os.Lstat(path); info == nil || info.Mode().Type() != fs.ModeSymlink {
-			return path, nil
-		}
-		target, err := os.Readlink(path)
-		if err != nil {
-			return "", err
-		}
-		if !filepath.IsAbs(target) {
-			dir, _ := filepath.Split(path)
-			target = dir + target
-		}
-		path = target
-	}
-	return "", errors.New("too many levels of symbolic links")
 }
 
 func cannotWrite(path string, err error) error {

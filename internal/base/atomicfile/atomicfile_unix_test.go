@@ -145,3 +145,25 @@ func TestAbandonLeavesOnlyTheEarlierFile(t *testing.T) {
 		testtool.Want(t, "files", tree(t), "f=old g=whole")
 	})
 }
+
+func TestFilesChangeTogether(t *testing.T) {
+	for name, c := range map[string]struct {
+		last func() error
+		want string
+	}{
+		"all are written":       {func() error { return nil }, "a=new b=new c=new"},
+		"the last is cut":       {func() error { return testtool.ErrFull }, "a=old"},
+		"the last is blocked":   {func() error { return os.Mkdir("c", 0o777) }, "a=old"},
+		"the second is blocked": {func() error { return write("b/f", "theirs") }, "a=old b/f=theirs"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Chdir(t.TempDir())
+			must(t, write("a", "old"))
+			fill := func(w io.Writer) error { _, err := io.WriteString(w, "new"); return err }
+			err := atomicfile.WriteAll(atomicfile.File{Path: "a", Fill: fill}, atomicfile.File{Path: "b", Fill: fill},
+				atomicfile.File{Path: "c", Fill: func(w io.Writer) error { return errors.Join(fill(w), c.last()) }})
+			testtool.Want(t, "files", tree(t), c.want)
+			testtool.Want(t, fmt.Sprint(err), err == nil, name == "all are written")
+		})
+	}
+}

@@ -33,14 +33,8 @@ func newTemporary(target string, perm fs.FileMode) (*temporary, error) {
 	if unfinished.abandoned {
 		return nil, errAbandoned
 	}
-	dir, _ := filepath.Split(target)
-	if dir != "" {
-		if err := os.MkdirAll(dir, 0o777); err != nil {
-			return nil, err
-		}
-	}
 	// Not os.CreateTemp, whose files only their owner can read.
-	file, err := os.OpenFile(fmt.Sprintf("%s.rangebridge-%016x.tmp", dir, rand.Uint64()), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+	file, err := os.OpenFile(hiddenName(target), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
 	if err != nil {
 		return nil, err
 	}
@@ -49,14 +43,51 @@ func newTemporary(target string, perm fs.FileMode) (*temporary, error) {
 	return f, nil
 }
 
-// commit puts the file, which is closed, in its target's place.
-func (f *temporary) commit() error {
+// hiddenName returns a new name beside path.
+func hiddenName(path string) string {
+	dir, _ := filepath.Split(path)
+	return fmt.Sprintf("%s.rangebridge-%016x.tmp", dir, rand.Uint64())
+}
+
+// commit puts each file, which is closed, in its target's place, or else none.
+func commit(files []*temporary) error {
 	unfinished.changing.RLock()
 	defer unfinished.changing.RUnlock()
-	if err := os.Rename(f.Name(), f.target); err != nil {
+	if err := renameAll(files); err != nil {
 		return err
 	}
-	unfinished.files.Delete(f)
+	for _, f := range files {
+		unfinished.files.Delete(f)
+	}
+	return nil
+}
+
+// renameAll renames the first file and then the rest. It keeps the earlier file aside
+// meanwhile, and puts it back if they fail.
+func renameAll(files []*temporary) (err error) {
+	if len(files) == 0 {
+		return nil
+	}
+	f, rest := files[0], files[1:]
+	if earlier, _ := os.Lstat(f.target); earlier != nil && !earlier.IsDir() && len(rest) > 0 {
+		aside := hiddenName(f.target)
+		if err := os.Rename(f.target, aside); err != nil {
+			return cannotWrite(f.target, err)
+		}
+		defer func() {
+			if err == nil {
+				_ = os.Remove(aside)
+			} else {
+				err = errors.Join(err, os.Rename(aside, f.target))
+			}
+		}()
+	}
+	if err := os.Rename(f.Name(), f.target); err != nil {
+		return cannotWrite(f.target, err)
+	}
+	if err := renameAll(rest); err != nil {
+		return errors.Join(err, os.Remove(f.target))
+	}
 	return nil
 }
 
@@ -70,7 +101,7 @@ func (f *temporary) discard() {
 }
 
 // Abandon is for a process that is about to end. It removes the temporary file of each
-// [Write] in progress, and returns the files that those were for. Every later Write fails.
+// write in progress, and returns the files that those were for. Every later write fails.
 func Abandon() (paths []string) {
 	unfinished.changing.Lock()
 	defer unfinished.changing.Unlock()
