@@ -38,13 +38,16 @@ type runReport struct {
 func (r *runReport) writeProfile(c *console, recording *relate.Recording, now time.Duration) {
 	p := recording.Profile(now)
 	p.Note(int64(r.rings.RingFull+r.rings.NoRing+r.rings.TooMany), "Ranges and marks that were lost before they were read")
+	var files []atomicfile.File
 	for _, format := range profileFormats {
-		path := r.flags.profile + format.suffix
-		if err := atomicfile.Write(path, func(w io.Writer) error { return format.write(w, p) }); err != nil {
-			c.warn(err.Error())
-		} else {
-			fmt.Fprintf(c.stderr, "Wrote %d ranges to %q.\n", len(p.Ranges), path)
-		}
+		files = append(files, atomicfile.File{Path: r.flags.profile + format.suffix, Fill: func(w io.Writer) error { return format.write(w, p) }})
+	}
+	if err := atomicfile.WriteAll(files...); err != nil {
+		c.warn(err.Error())
+		return
+	}
+	for _, file := range files {
+		fmt.Fprintf(c.stderr, "Wrote %d ranges to %q.\n", len(p.Ranges), file.Path)
 	}
 	if n := recording.PastCap(); n > 0 {
 		c.warn(fmt.Sprintf("the profile lacks %d ranges and marks past the first %d (see --min-duration)", n, relate.MaxRecorded))

@@ -3,7 +3,8 @@ package outbox
 import (
 	"io"
 	"os"
-	"path/filepath"
+
+	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 )
 
 // LineFile is a file that grows by whole lines, so that it can be read at any time and
@@ -15,10 +16,7 @@ type LineFile struct {
 
 // CreateLineFile makes the file and its folder. It empties a file that is there already.
 func CreateLineFile(path string) (*LineFile, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
-		return nil, err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o666)
+	file, err := atomicfile.OpenInPlace(path)
 	if err != nil {
 		return nil, err
 	}

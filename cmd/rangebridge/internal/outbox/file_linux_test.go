@@ -31,3 +31,10 @@ func TestAFullDiskLeavesWholeLines(t *testing.T) {
 	testtool.Want(t, "failures", failed, []bool{false, true, false})
 	testtool.Want(t, "file", string(testtool.Must(os.ReadFile(path))), "one\ntwo\n")
 }
+
+func TestAFileInASharedFolderIsPrivate(t *testing.T) {
+	dir := t.TempDir()
+	testtool.Want(t, "sharing the folder", os.Chmod(dir, os.ModeSticky|0o777), nil)
+	defer testtool.Must(CreateLineFile(dir + "/spans.jsonl")).Close()
+	testtool.Want(t, "mode", testtool.Must(os.Stat(dir+"/spans.jsonl")).Mode(), 0o600)
+}

@@ -60,13 +60,36 @@ func cachePath() (string, error) {
 		return "", err
 	}
 	dir, err := filepath.Abs(filepath.Join(cache, "rangebridge", "shim-"+fingerprint()))
-	if err == nil {
-		err = os.MkdirAll(dir, 0o700)
+	if err != nil {
+		return "", err
 	}
-	if err == nil && (!isPrivate(dir) || !isPrivate(filepath.Dir(dir))) {
+	if othersCanReplace(dir) {
+		return "", fs.ErrPermission
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	resolved, err := filepath.EvalSymlinks(dir)
+	if err == nil && (othersCanReplace(resolved) || !isPrivate(dir) || !isPrivate(filepath.Dir(dir))) {
 		err = fs.ErrPermission
 	}
-	return filepath.Join(dir, FileName), err
+	return filepath.Join(resolved, FileName), err
+}
+
+// othersCanReplace reports whether a part of an absolute path is another user's, or is a
+// folder in which anyone can rename things.
+func othersCanReplace(path string) bool {
+	for ; path != "/"; path = filepath.Dir(path) {
+		var stat syscall.Stat_t
+		if syscall.Lstat(path, &stat) != nil {
+			continue
+		}
+		isOpen := stat.Mode&(syscall.S_IFMT|syscall.S_ISVTX|0o002) == syscall.S_IFDIR|0o002
+		if isOpen || stat.Uid != 0 && int(stat.Uid) != os.Geteuid() {
+			return true
+		}
+	}
+	return false
 }
 
 // isPrivate reports whether path is the user's own, and nobody else can write to it.

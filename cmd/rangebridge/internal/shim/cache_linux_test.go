@@ -1,6 +1,7 @@
 package shim
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -32,5 +33,26 @@ func TestOnlyAPrivateCacheIsUsed(t *testing.T) {
 	remove()
 	if _, err := os.Stat(temporary); err == nil || strings.HasPrefix(temporary, cache) {
 		t.Errorf("with a cache that anyone can write to, %s was used and left", temporary)
+	}
+}
+
+func TestACacheThatOthersCanReplaceIsNotTouched(t *testing.T) {
+	for name, prepare := range map[string]func(cache, target string) error{
+		"open to all":  func(cache, _ string) error { return errors.Join(os.Mkdir(cache, 0o700), os.Chmod(cache, 0o777)) },
+		"their folder": func(cache, _ string) error { return errors.Join(os.Mkdir(cache, 0o755), os.Chown(cache, 1234, 1234)) },
+		"their link": func(cache, target string) error {
+			return errors.Join(os.Symlink(target, cache), os.Lchown(cache, 1234, 1234))
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			cache := filepath.Join(t.TempDir(), "cache")
+			if err := prepare(cache, t.TempDir()); err != nil {
+				t.Skip("this user cannot give a file away:", err)
+			}
+			t.Setenv("XDG_CACHE_HOME", cache)
+			_, err := cachePath()
+			testtool.Want(t, "the error", err, os.ErrPermission)
+			testtool.Want(t, "what was made in it", len(testtool.Must(os.ReadDir(cache))), 0)
+		})
 	}
 }
