@@ -61,3 +61,19 @@ func TestFullDiskLeavesTheEarlierFileWhole(t *testing.T) {
 		readFiles(t, base).wantSlices(t, "earlier")
 	})
 }
+
+func TestAProfilesFilesChangeTogether(t *testing.T) {
+	testtool.Run(t, func() {
+		base := filepath.Join(t.TempDir(), "p")
+		record(t, func() { tick("earlier") }, profiler.WithFiles(base))
+		earlier := readFiles(t, base).text
+
+		w := testtool.Must(profiler.Start(profiler.WithLevel(1), profiler.WithFiles(base)))
+		markedRanges()
+		// Only the timeline is larger.
+		testtool.Want(t, "limiting files", syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 100_000, Max: 100_000}), nil)
+		_, err := w.Stop()
+		testtool.WantIn(t, fmt.Sprint(err), base+".chrome_timeline.json")
+		testtool.Want(t, "the files", readFiles(t, base).text, earlier)
+	})
+}

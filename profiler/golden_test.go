@@ -146,7 +146,7 @@ func TestPictureHoldsAllThatVersion1Did(t *testing.T) {
 
 func TestWindowsWriteThreeFilesAndPprofOnRequest(t *testing.T) {
 	dir, p := t.TempDir(), &Profile{capture: fixedCapture()}
-	testtool.Want(t, "error", p.dumpAll(filepath.Join(dir, "run")), nil)
+	testtool.Want(t, "error", p.dump(filepath.Join(dir, "run"), formats), nil)
 	testtool.Want(t, "files", len(testtool.Must(os.ReadDir(dir))), 3)
 	testtool.Want(t, "error", p.Dump(filepath.Join(dir, "run"), Pprof), nil)
 	parsed := testtool.Must(pb.ParseData(testtool.Must(os.ReadFile(filepath.Join(dir, "run.pprof.pb.gz")))))

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 )
 
 // State says whether device work is timed.
@@ -40,8 +42,9 @@ type Options struct {
 	TracerOption Detail
 	// ProfilePath (profile_path) is the base name of the files, in which %p is the
 	// process id, %h the host, %n the window's number from 1, and %% a percent sign.
-	// The default is "profile" in the temporary folder, and a path that ends in a
-	// separator gets that name too. Repeated windows get ".%n" if there is no %n.
+	// The default is "profile" in the temporary folder, or in a new private folder there
+	// if another user has that name. A path that ends in a separator gets the name "profile"
+	// too. Repeated windows get ".%n" if there is no %n.
 	ProfilePath string
 	// ExitOnFinished (exit_on_finished) makes [AddStep] end the process after the
 	// last window. [ParseOptions] defaults it to true. A Stepper never exits.
@@ -66,7 +69,7 @@ func (o Options) withDefaults() (Options, error) {
 	o.BatchRange = cmp.Or(o.BatchRange, [2]int{10, 20})
 	o.State, o.SortedKey = cmp.Or(o.State, All), cmp.Or(o.SortedKey, ByTotal)
 	o.TracerOption = cmp.Or(o.TracerOption, DefaultDetail)
-	o.ProfilePath = cmp.Or(o.ProfilePath, filepath.Join(os.TempDir(), "profile"))
+	o.ProfilePath = cmp.Or(o.ProfilePath, defaultPath())
 	o.Repeat, o.Every = cmp.Or(o.Repeat, 1), cmp.Or(o.Every, o.BatchRange[1])
 
 	if err := checkRange(o.BatchRange); err != nil {
@@ -91,6 +94,17 @@ func checkRange(r [2]int) error {
 		return fmt.Errorf("batch_range is [%d,%d]; use [a,b] with 0 <= a < b", r[0], r[1])
 	}
 	return nil
+}
+
+func defaultPath() string { return filepath.Join(os.TempDir(), "profile") }
+
+// checkPath reports whether a window of that base name will have a place for its files.
+func (o Options) checkPath(basename string) error {
+	err := checkWritable(basename)
+	if errors.Is(err, atomicfile.ErrForeign) && o.ProfilePath == defaultPath() {
+		return nil
+	}
+	return err
 }
 
 // basename expands ProfilePath for the nth window.

@@ -1,7 +1,6 @@
 package profiler
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -36,7 +35,7 @@ type format struct {
 	write     func(io.Writer, *Profile) error
 }
 
-// formats are those that a window writes to files. The quickest is first, in case time runs out.
+// formats are those that a window writes to files. The summary is first.
 var formats = []format{
 	{Summary, "text/plain; charset=utf-8", func(w io.Writer, p *Profile) error { return summary.Write(w, p.capture, p.table) }},
 	{MemoryFlow, "image/svg+xml", func(w io.Writer, p *Profile) error { return memflow.Write(w, p.capture) }},
@@ -75,24 +74,26 @@ func (p *Profile) Write(w io.Writer, f Format) error {
 }
 
 // Dump writes the profile to the file basename + "." + f, and makes its folder if
-// need be. An earlier file of that name is replaced only by a complete one.
+// need be. An earlier file of that name is replaced only by a complete one. In a
+// folder that anyone can write to, a new file is private, and nothing of another user's is followed or reused.
 func (p *Profile) Dump(basename string, f Format) error {
 	found, err := findFormat(f)
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Write(fileName(basename, f), func(w io.Writer) error { return found.write(w, p) }); err != nil {
+	return p.dump(basename, []format{found})
+}
+
+// dump replaces a file for each format: all of them, or none.
+func (p *Profile) dump(basename string, formats []format) error {
+	var files []atomicfile.File
+	for _, f := range formats {
+		files = append(files, atomicfile.File{Path: fileName(basename, f.name), Fill: func(w io.Writer) error { return f.write(w, p) }})
+	}
+	if err := atomicfile.WriteAll(files...); err != nil {
 		return fmt.Errorf("rangebridge: %w", err)
 	}
 	return nil
-}
-
-func (p *Profile) dumpAll(basename string) error {
-	var errs []error
-	for _, f := range formats {
-		errs = append(errs, p.Dump(basename, f.name))
-	}
-	return errors.Join(errs...)
 }
 
 func checkWritable(basename string) error {

@@ -104,7 +104,7 @@ func (s *Stepper) change(do func()) {
 
 func (s *Stepper) step() error {
 	if s.calls == 0 && s.unusable == nil && !s.done {
-		s.unusable = checkWritable(s.opts.basename(1))
+		s.unusable = s.opts.checkPath(s.opts.basename(1))
 	}
 	call := s.calls
 	s.calls++

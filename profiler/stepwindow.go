@@ -2,10 +2,15 @@ package profiler
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
+	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/profile"
@@ -34,9 +39,12 @@ type stepWindow struct {
 
 func (w *stepWindow) startRecording() error {
 	o := w.opts
+	if err := o.checkPath(w.basename); err != nil {
+		return err
+	}
 	window, err := start(windowConfig{
 		limit: recorder.DefaultLimit, attributes: o.RecordShapes, hostOnly: o.State == CPU,
-		sortKey: o.SortedKey, detail: o.TracerOption, basename: &w.basename, deliver: w.deliver,
+		sortKey: o.SortedKey, detail: o.TracerOption, deliver: w.deliver,
 	})
 	if err != nil {
 		return err
@@ -91,14 +99,29 @@ func (w *stepWindow) addSteps(c *profile.Profile) {
 // deliver prints the summary even if the files cannot be written.
 func (w *stepWindow) deliver(p *Profile) error {
 	w.addSteps(p.capture)
-	var err error
-	if w.opts.TimerOnly {
-		err = p.Dump(w.basename, Summary)
-	} else {
-		err = p.dumpAll(w.basename)
-	}
+	err := w.writeFiles(p)
 	w.printer.print(w.report(p, err == nil), &w.printing)
 	return err
+}
+
+// writeFiles moves to a new private folder if another user has taken the default path.
+func (w *stepWindow) writeFiles(p *Profile) error {
+	wanted := formats
+	if w.opts.TimerOnly {
+		wanted = formats[:1]
+	}
+	err := p.dump(w.basename, wanted)
+	// A name that is taken during the writing fails only at the rename.
+	taken := errors.Is(err, atomicfile.ErrForeign) || errors.Is(err, fs.ErrPermission)
+	if !taken || w.opts.ProfilePath != defaultPath() {
+		return err
+	}
+	dir, dirErr := os.MkdirTemp("", "rangebridge-profile-")
+	if dirErr != nil {
+		return errors.Join(err, dirErr)
+	}
+	w.basename = filepath.Join(dir, filepath.Base(w.basename))
+	return p.dump(w.basename, wanted)
 }
 
 // report returns the summary, and the paths of the files if they were written.

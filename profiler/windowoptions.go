@@ -66,11 +66,11 @@ type windowConfig struct {
 
 // WithFiles makes [Window.Stop] write every format but [Pprof] to basename + "." + format,
 // before a tool can end the process. So does bridge.Exit, if it finds the window
-// open. [Start] fails if the files could not be written.
+// open. [Start] fails if the files could not be written. They change together, or not at all.
 func WithFiles(basename string) WindowOption {
 	return windowOption(func(c *windowConfig) {
 		c.basename = &basename
-		c.deliver = func(p *Profile) error { return p.dumpAll(basename) }
+		c.deliver = func(p *Profile) error { return p.dump(basename, formats) }
 	})
 }
 
