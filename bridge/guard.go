@@ -105,7 +105,8 @@ func (g *Guard) startServing(ctx context.Context, name string, opts []trace.Span
 	ctx = orBackground(ctx)
 	parent := trace.SpanFromContext(ctx)
 	src := g.sources.get(g.providerFor(parent), g.domain)
-	wanted, fine := engine.Default.Wants(&g.site), g.level > sampler.SpanLevel()
+	// A window may have closed since the level was checked, and put the span level back.
+	wanted, fine := engine.Default.Wants(&g.site), g.level > sampler.SpanLevel() || !g.Enabled()
 	if !wanted && !fine && src.transparent() {
 		return src.sdk.Start(ctx, name, opts...)
 	}

@@ -34,10 +34,10 @@
 //
 //	mux.Handle("/debug/profile", profiler.Handler())
 //
-//	curl 'localhost:8080/debug/profile?seconds=2&level=3&span_level=1&format=summary.txt'
+//	curl 'localhost:8080/debug/profile?seconds=2&level=3&format=summary.txt'
 //
-// The ranges that level turns on are also spans, and can flood the collector. span_level
-// keeps the fine ones in the profile alone. [WithSpanLevel] does the same for any window.
+// The ranges that level turns on are in the profile alone. To export them as spans too,
+// add span_level=3. [WithSpanLevel] does the same for any window.
 //
 // # Reading a profile
 //

@@ -6,9 +6,6 @@ import (
 	"io"
 	"net/http"
 	"time"
-
-	"github.com/rangebridge/rangebridge/internal/profile"
-	"github.com/rangebridge/rangebridge/sampler"
 )
 
 const (
@@ -54,12 +51,12 @@ type handler struct {
 //	seconds     the window's length; 5 by default
 //	format      chrome_timeline.json (the default), summary.txt, memory_flow.svg or pprof.pb.gz
 //	level       the event level during the window; by default it stays as it is
-//	span_level  the span level during the window; likewise
+//	span_level  the span level during the window
 //	sort        the summary's order: a [SortKey], such as p99
 //	detail      the summary's rows: a [Detail], such as OpDetail
 //
-// The ranges that level turns on are also spans, and can flood the collector. On a busy server
-// add span_level, as in level=3&span_level=1. Without it, the answer says if such spans could be exported.
+// The ranges that level turns on are in the profile, and make no spans. To export them
+// too, add span_level, as in level=3&span_level=3.
 //
 // A bad parameter gets 400 with the reason, and a request while any window is open
 // gets 409. If the client hangs up, the window closes and the levels are restored.
@@ -84,7 +81,6 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return
 	}
-	usualLevel := sampler.Level()
 	// net/http notices a hang-up only once the body has been read.
 	if r.Body != nil {
 		_, _ = io.CopyN(io.Discard, r.Body, maxBody) // it means nothing
@@ -111,7 +107,6 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "the request ended before its window", http.StatusServiceUnavailable)
 		return
 	}
-	noteAddedSpans(recorded.capture, &window.config, usualLevel)
 	w.Header().Set("Content-Type", q.format.mediaType)
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
@@ -119,21 +114,4 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Disposition", fmt.Sprintf("attachment; filename=%q", fileName("profile", q.format.name)))
 	}
 	_ = q.format.write(w, recorded) // fails only if the client has gone
-}
-
-// noteAddedSpans tells whoever raised the level, and chose no span level, what that did to the exporter.
-func noteAddedSpans(p *profile.Profile, config *windowConfig, usualLevel int) {
-	if config.level == nil || config.spanLevel != nil || min(*config.level, sampler.SpanLevel()) <= usualLevel {
-		return
-	}
-	var sampled int
-	for i := range p.Ranges {
-		if ids := &p.Ranges[i].IDs; ids.Sampled && !ids.Borrowed {
-			sampled++
-		}
-	}
-	if sampled > 0 {
-		p.Notes = append(p.Notes, fmt.Sprintf("Sampled spans in this window: %d. Guards above level %d made spans for the exporter too; "+
-			"add span_level=%[2]d to keep them out of the collector.", sampled, usualLevel))
-	}
 }

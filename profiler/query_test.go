@@ -2,6 +2,7 @@ package profiler_test
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -51,27 +52,46 @@ func summaryOfOneRequest(t *testing.T, query string, opts ...profiler.WindowOpti
 	return w.Body.String(), spans
 }
 
-func TestHandlerKeepsFineRangesFromTheCollectorOrSaysSo(t *testing.T) {
+func TestAWindowsExtraRangesMakeNoSpansUnlessAsked(t *testing.T) {
 	for _, c := range []struct {
 		query  string
 		option profiler.WindowOption
 		spans  int
-		warned bool
 	}{
-		{"level=3", nil, 4, true},
-		{"level=3&span_level=1", nil, 1, false},
-		{"level=3", profiler.WithSpanLevel(1), 1, false},
-		{"level=3&span_level=3", profiler.WithSpanLevel(1), 4, false},
-		{"level=3&span_level=0", nil, 0, false},
+		{"level=3", nil, 1},
+		{"", profiler.WithLevel(3), 1},
+		{"level=3&span_level=3", nil, 4},
+		{"level=3", profiler.WithSpanLevel(3), 4},
+		{"level=3&span_level=3", profiler.WithSpanLevel(1), 4},
+		{"level=3&span_level=0", nil, 0},
 	} {
 		summary, spans := summaryOfOneRequest(t, c.query, c.option)
-		if spans != c.spans || strings.Contains(summary, "add span_level=1") != c.warned || !strings.Contains(summary, "\nkernel ") {
+		if spans != c.spans || !strings.Contains(summary, "\nkernel ") {
 			t.Errorf("%+v made %d spans, and:\n%s", c, spans, summary)
 		}
 	}
-	if summary, _ := summaryOfOneRequest(t, "level=1"); strings.Contains(summary, "span_level") {
-		t.Errorf("the level was not raised, yet:\n%s", summary)
+}
+
+func TestAWindowMakesTheSpansThatWereMadeBeforeIt(t *testing.T) {
+	defer sampler.SetSpanLevel(sampler.SpanLevel())
+	for _, levels := range [][2]int{{0, sampler.NoLimit}, {1, sampler.NoLimit}, {3, sampler.NoLimit}, {1, 0}, {1, 3}, {3, 1}} {
+		testtool.SetLevel(t, levels[0])
+		sampler.SetSpanLevel(levels[1])
+		before := oneRequest(t)
+		record(t, func() { testtool.Want(t, fmt.Sprint("spans at ", levels), oneRequest(t), before) }).wantSlices(t, "request, kernel, kernel, kernel")
+		testtool.Want(t, "the levels after", [2]int{sampler.Level(), sampler.SpanLevel()}, levels)
 	}
+}
+
+func TestAnExtraRangeThatBeginsAsItsWindowClosesMakesNoSpan(t *testing.T) {
+	testtool.SetLevel(t, 0)
+	w := testtool.Must(profiler.Start(profiler.WithLevel(1)))
+	_, span := guard("late").StartNamed(t.Context(), func() string {
+		testtool.Must(w.Stop())
+		return "late"
+	})
+	defer span.End()
+	testtool.Want(t, "it has ids", span.SpanContext().IsValid(), false)
 }
 
 func TestHandlerTakesTheOrderAndTheDetail(t *testing.T) {

@@ -134,7 +134,11 @@ func whyNoRanges(c *profile.Profile) string {
 
 // setLevels applies a window's levels, in the order that lets no fine range make a span in between.
 func setLevels(config *windowConfig) (restore func()) {
-	restoreSpanLevel := setLevel(config.spanLevel, sampler.SpanLevel, sampler.SetSpanLevel)
+	spanLevel := config.spanLevel
+	if usual := sampler.Level(); spanLevel == nil && config.level != nil && min(*config.level, sampler.SpanLevel()) > usual {
+		spanLevel = &usual // the ranges that the window turns on are for the window
+	}
+	restoreSpanLevel := setLevel(spanLevel, sampler.SpanLevel, sampler.SetSpanLevel)
 	restoreLevel := setLevel(config.level, sampler.Level, sampler.SetLevel)
 	return func() {
 		restoreLevel()

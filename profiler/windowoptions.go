@@ -77,14 +77,15 @@ func WithFiles(basename string) WindowOption {
 // WithLevel sets the event level for as long as the window is open. It does not
 // bring back functions that were wrapped while their level was off.
 //
-// The ranges that it turns on are also spans, and the sampled ones are exported, unless
-// they are above the span level. On a busy server, add [WithSpanLevel].
+// The ranges that it turns on make no spans, unless [WithSpanLevel] asks for that. They have
+// the ids of the nearest span above them, if there is one.
 func WithLevel(level int) WindowOption {
 	return windowOption(func(c *windowConfig) { c.level = &level })
 }
 
 // WithSpanLevel sets the span level for as long as the window is open. A range above it
-// is in the profile, but makes no span and so never reaches the collector.
+// is in the profile, but makes no span and so never reaches the collector. By default, the
+// guards that make spans are those that did before the window.
 func WithSpanLevel(level int) WindowOption {
 	return windowOption(func(c *windowConfig) { c.spanLevel = &level })
 }
