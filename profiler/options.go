@@ -42,7 +42,7 @@ type Options struct {
 	TracerOption Detail
 	// ProfilePath (profile_path) is the base name of the files, in which %p is the
 	// process id, %h the host, %n the window's number from 1, and %% a percent sign.
-	// The default is "profile" in the temporary folder, or in a new private folder there
+	// The default is "profile" in the temporary folder, with a random suffix
 	// if another user has that name. A path that ends in a separator gets the name "profile"
 	// too. Repeated windows get ".%n" if there is no %n.
 	ProfilePath string

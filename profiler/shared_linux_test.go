@@ -57,7 +57,7 @@ func TestEveryUserGetsAPrivateProfile(t *testing.T) {
 	}
 	first := readFiles(t, dir+"/profile").text
 	for _, user := range []int{1235, 0} {
-		testtool.WantIn(t, profileByDefault(t, user, func() {}), dir+"/rangebridge-profile-")
+		testtool.WantIn(t, profileByDefault(t, user, func() {}), dir+"/profile-")
 	}
 	testtool.Want(t, "the first user's files", readFiles(t, dir+"/profile").text, first)
 }

@@ -2,11 +2,10 @@ package profiler
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -104,7 +103,7 @@ func (w *stepWindow) deliver(p *Profile) error {
 	return err
 }
 
-// writeFiles moves to a new private folder if another user has taken the default path.
+// writeFiles picks a name that nobody can foresee if another user has taken the default path.
 func (w *stepWindow) writeFiles(p *Profile) error {
 	wanted := formats
 	if w.opts.TimerOnly {
@@ -116,11 +115,7 @@ func (w *stepWindow) writeFiles(p *Profile) error {
 	if !taken || w.opts.ProfilePath != defaultPath() {
 		return err
 	}
-	dir, dirErr := os.MkdirTemp("", "rangebridge-profile-")
-	if dirErr != nil {
-		return errors.Join(err, dirErr)
-	}
-	w.basename = filepath.Join(dir, filepath.Base(w.basename))
+	w.basename += "-" + rand.Text()[:8]
 	return p.dump(w.basename, wanted)
 }
 
