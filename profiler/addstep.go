@@ -1,6 +1,8 @@
 package profiler
 
 import (
+	"fmt"
+	"os"
 	"sync"
 
 	"github.com/rangebridge/rangebridge/bridge"
@@ -20,7 +22,9 @@ var process struct {
 //
 // After the last window, AddStep ends the process with status 0 through
 // bridge.Exit, unless exit_on_finished is false or the files could not be written.
-// If the loop may end inside a window, leave through bridge.Exit, which writes it.
+// If the loop may end sooner, leave through bridge.Exit, which writes an open window, or
+// says that none opened. Nothing runs when main returns, so the first call prints to
+// standard error how many steps the profile needs.
 func AddStep(options string) error {
 	if options == "" || len(entries(options)) == 0 {
 		return nil
@@ -28,6 +32,10 @@ func AddStep(options string) error {
 	s, first, err := processStepper(options)
 	if err == nil {
 		_, err = s.Step()
+	}
+	if first && err == nil {
+		steps := s.opts.BatchRange
+		fmt.Fprintf(os.Stderr, "Profiling steps %d to %d (batch_range). The profile is written when step %d begins.\n", steps[0], steps[1]-1, steps[1])
 	}
 	if first {
 		diag.Flush()

@@ -19,14 +19,16 @@ type Stepper struct {
 	printer printer
 	// succeeded says that Step closed the last window, and wrote its files.
 	succeeded atomic.Bool
+	// waiting lets bridge.Exit say that the first window never opened.
+	waiting shutdown.Window
 
-	mu       sync.Mutex
-	calls    int
-	windows  int // opened or tried
-	open     *stepWindow
-	done     bool
-	unusable error
-	noDevice diag.Once
+	mu                 sync.Mutex
+	calls              int
+	windows            int // opened or tried
+	open               *stepWindow
+	done               bool
+	unusable           error
+	noDevice, tooShort diag.Once
 }
 
 // NewStepper returns a Stepper. If opts are bad, [Stepper.Step] says so.
@@ -37,6 +39,7 @@ func NewStepper(opts Options) *Stepper {
 	if err != nil {
 		s.unusable = fmt.Errorf("rangebridge: profiler options: %w", err)
 	}
+	s.waiting.Finish = func() { s.change(s.stopWaiting) }
 	s.printer.to = s.opts.Output
 	if s.printer.to == nil {
 		s.printer.to = os.Stderr
@@ -63,19 +66,25 @@ func (s *Stepper) Step() (done bool, err error) {
 }
 
 // Close writes a window that the loop left open, and makes later steps do
-// nothing. If the loop ended before any window opened, it warns of that.
+// nothing. If the loop ended before any window opened, it warns of that, as bridge.Exit does.
 func (s *Stepper) Close() (err error) {
 	s.change(func() {
-		if !s.done && s.windows == 0 && s.unusable == nil {
-			diag.Warnf("nothing was profiled: the loop ended after %d steps, and batch_range begins at %d",
-				s.calls, s.opts.BatchRange[0])
-		}
+		s.stopWaiting()
 		s.done = true
 		if s.open != nil {
 			err = s.closeWindow()
 		}
 	})
 	return err
+}
+
+// stopWaiting is for a loop that has ended. It warns if no window opened.
+func (s *Stepper) stopWaiting() {
+	shutdown.RemoveWindow(&s.waiting)
+	if !s.done && s.windows == 0 && s.unusable == nil {
+		s.tooShort.Warnf("nothing was profiled: the loop ended after %d steps, and batch_range begins at step %d, counting from 0",
+			s.calls, s.opts.BatchRange[0])
+	}
 }
 
 // change runs do under the lock. Only then does it wait for the user's code, which
@@ -105,6 +114,9 @@ func (s *Stepper) change(do func()) {
 func (s *Stepper) step() error {
 	if s.calls == 0 && s.unusable == nil && !s.done {
 		s.unusable = s.opts.checkPath(s.opts.basename(1))
+		if s.unusable == nil {
+			shutdown.AddWindow(&s.waiting)
+		}
 	}
 	call := s.calls
 	s.calls++
@@ -136,6 +148,7 @@ func (s *Stepper) closeWindow() error {
 }
 
 func (s *Stepper) openWindow(call int) error {
+	shutdown.RemoveWindow(&s.waiting)
 	s.windows++
 	w := &stepWindow{opts: &s.opts, printer: &s.printer, basename: s.opts.basename(s.windows), first: call}
 	if s.opts.TimerOnly {

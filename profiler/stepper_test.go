@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
 )
@@ -94,6 +95,26 @@ func TestStepperFailsBeforeTheWindow(t *testing.T) {
 
 func TestShortLoopSaysSo(t *testing.T) {
 	testtool.Run(t, func() { loop(t, "profile_path="+t.TempDir()+"/", 3, io.Discard) }).WantWarnings(t, "ended after 3 steps")
+}
+
+func TestShortLoopSaysSoAtExit(t *testing.T) {
+	_, res := runWithBase(t, func(base string) {
+		for range 3 {
+			testtool.Want(t, "error", profiler.AddStep("profile_path="+base), nil)
+		}
+		bridge.Exit(5)
+	}, testtool.ExitCode(5))
+	res.WantWarnings(t, "the loop ended after 3 steps, and batch_range begins at step 10")
+}
+
+func TestShortLoopThatJustReturnsWasToldWhatItNeeds(t *testing.T) {
+	_, res := runWithBase(t, func(base string) {
+		for range 3 {
+			testtool.Want(t, "error", profiler.AddStep("profile_path="+base), nil)
+		}
+	})
+	const notice = "Profiling steps 10 to 19 (batch_range). The profile is written when step 20 begins.\n"
+	testtool.Want(t, "notices", strings.Count(res.Output, notice), 1)
 }
 
 func TestAddStep(t *testing.T) {
