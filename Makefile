@@ -27,7 +27,8 @@ test:
 test-floor:
 	for m in $(UNITS); do GOTOOLCHAIN=$(FLOOR) go -C $$m test ./...; done
 
-## test-newest: the unit tests with the newest Go and dependencies, in a copy of each go.mod
+## test-newest: the unit tests with the newest Go and dependencies, in a copy of each go.mod, and the search for iter.Pull in real binaries
+# That search fails on a new release of Go until newestGo in internal/native/coro is raised. Keep the change if it then passes.
 # Not "go get -u", which would also ask the proxy for this module on behalf of those inside it.
 test-newest: PUBLISHED := {{with .Module}}{{if not (or .Main .Replace)}}{{.Path}}@upgrade{{end}}{{end}}
 test-newest:
@@ -37,7 +38,8 @@ test-newest:
 		cp $$m/go.mod $$m/go.sum "$$copy"; \
 		go -C $$m get -modfile "$$copy/go.mod" $$(go -C $$m list -deps -test -f '$(PUBLISHED)' ./... | sort -u); \
 		go -C $$m test -mod=mod -modfile "$$copy/go.mod" ./...; \
-	done
+	done; \
+	go -C integration test -tags integration -count=1 -run '^Test(PullIs|PluginsMayPull)' .
 
 ## test-nocgo: the unit tests, as a build with no native sinks sees them
 test-nocgo:

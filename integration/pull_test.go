@@ -38,6 +38,12 @@ func TestPullIsFoundHoweverTheProgramIsLinked(t *testing.T) {
 	}
 }
 
+// The linker gives this Go another version, which is all that the library can see of a later one.
+func TestPullIsFearedOnALaterGo(t *testing.T) {
+	const later = "-ldflags=-X runtime.buildVersion=go1.99.0"
+	wantVerdict(t, "true: this rangebridge cannot tell whether a program built with go1.99.0 links iter.Pull\n", build(t, verdictProgram, later))
+}
+
 func TestPullIsFoundInALibraryForC(t *testing.T) {
 	for _, mode := range []string{"c-shared", "c-archive"} {
 		for tags, want := range map[string]string{"library": safe, "library,pull": pulls} {

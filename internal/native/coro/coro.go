@@ -3,13 +3,15 @@
 // The runtime aborts if a goroutine's thread lock differs between creating
 // such an iterator and resuming it, so such programs must not be pinned. The
 // linker drops functions that nothing reaches, so the names of those that it
-// kept give the answer.
+// kept give the answer, on a Go whose runtime is known to work that way.
 package coro
 
 import (
+	"go/version"
 	"iter"
 	"reflect"
 	"runtime"
+	"strings"
 	"sync"
 )
 
@@ -25,11 +27,25 @@ const (
 	Plugins
 	// Unknown says that the program's functions could not be listed.
 	Unknown
+	// NewRuntime says that the program's Go is not [Recognised], so its names prove nothing.
+	NewRuntime
 )
+
+// newestGo is the last release on which "make test-newest" has checked the names below.
+const newestGo = "go1.27"
+
+// Recognised reports whether [Assess] is known to be right for a version of Go,
+// given as runtime.Version gives it.
+func Recognised(goVersion string) bool {
+	release, _, _ := strings.Cut(goVersion, " ") // experiments follow
+	return version.IsValid(release) && version.Compare(version.Lang(release), newestGo) <= 0
+}
 
 // The functions that give each risk away.
 const (
-	pullFunction   = "runtime.coroswitch"
+	pullFunction = "runtime.coroswitch"
+	// pullPrefix is public, and so outlasts a new name in the runtime.
+	pullPrefix     = "iter.Pull"
 	pluginFunction = "plugin.lastmoduleinit"
 	// mainFunction is in every program. A list without it is not to be trusted.
 	mainFunction = "runtime.main"
@@ -39,12 +55,12 @@ const (
 func Assess(functions iter.Seq[string]) Risk {
 	var plugins, trusted bool
 	for name := range functions {
-		switch name {
-		case pullFunction:
+		switch {
+		case name == pullFunction || strings.HasPrefix(name, pullPrefix):
 			return Pull
-		case pluginFunction:
+		case name == pluginFunction:
 			plugins = true
-		case mainFunction:
+		case name == mainFunction:
 			trusted = true
 		}
 	}
@@ -59,6 +75,9 @@ func Assess(functions iter.Seq[string]) Risk {
 }
 
 var ownRisk = sync.OnceValue(func() Risk {
+	if !Recognised(runtime.Version()) {
+		return NewRuntime
+	}
 	// In a plugin this is the host's function, so the host is what is assessed.
 	return Assess(functionsAround(reflect.ValueOf(runtime.Gosched).Pointer()))
 })
@@ -70,10 +89,11 @@ func Linked() bool { return ownRisk() != None }
 // Why returns a clause that says why [Linked] is true, or "" if it is false.
 func Why() string {
 	return [...]string{
-		None:    "",
-		Pull:    "this program links iter.Pull",
-		Plugins: "this program can load plugins, which may use iter.Pull",
-		Unknown: "this program's functions cannot be listed, and may include iter.Pull",
+		None:       "",
+		Pull:       "this program links iter.Pull",
+		Plugins:    "this program can load plugins, which may use iter.Pull",
+		Unknown:    "this program's functions cannot be listed, and may include iter.Pull",
+		NewRuntime: "this rangebridge cannot tell whether a program built with " + runtime.Version() + " links iter.Pull",
 	}[ownRisk()]
 }
 

@@ -16,11 +16,23 @@ func TestAssess(t *testing.T) {
 		"runtime.main runtime.coroswitch":                       Pull,
 		"plugin.lastmoduleinit runtime.main":                    Plugins,
 		"plugin.lastmoduleinit runtime.main runtime.coroswitch": Pull,
+		"runtime.main runtime.renamed iter.Pull2[go.shape.int]": Pull,
 		"a.b c.d": Unknown,
 		"":        Unknown,
 	} {
 		if got := Assess(strings.FieldsSeq(functions)); got != want {
 			t.Errorf("%q gives %d, want %d", functions, got, want)
+		}
+	}
+}
+
+func TestRecognised(t *testing.T) {
+	for goVersion, want := range map[string]bool{
+		"go1.24.0": true, newestGo + ".9": true, newestGo + "rc1": true, "go1.24.2 X:boringcrypto": true, "go1.26.1-X:jsonv2": true,
+		"go1.99.0": false, "go1.99rc1": false, "go2.0.0": false, "devel go1.26-0123abc": false, "": false,
+	} {
+		if Recognised(goVersion) != want {
+			t.Errorf("%q: want %v", goVersion, want)
 		}
 	}
 }

@@ -81,7 +81,7 @@ func examineBinary(path string) (program, []Finding, error) {
 		return p, []Finding{cgo, lacking(Native, "linking", "the binary is statically linked, so it can load no tool, and makes spans and no native ranges",
 			"for native ranges, build it without -extldflags=-static")}, nil
 	default:
-		return p, []Finding{cgo, pinning(use)}, nil
+		return p, []Finding{cgo, pinning(use.builtWith(info.GoVersion))}, nil
 	}
 }
 

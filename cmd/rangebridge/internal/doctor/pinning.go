@@ -24,12 +24,22 @@ type pullUse struct {
 	withPin bool
 }
 
+// builtWith returns u for a binary of that version of Go.
+func (u pullUse) builtWith(goVersion string) pullUse {
+	if u.risk == coro.None && !coro.Recognised(goVersion) {
+		u.risk = coro.NewRuntime
+	}
+	return u
+}
+
 func (u pullUse) describe() string {
 	switch {
 	case u.risk == coro.Plugins:
 		return "a plugin may use it"
 	case u.risk == coro.Unknown:
 		return "perhaps linked, as the binary's functions cannot be listed"
+	case u.risk == coro.NewRuntime:
+		return "perhaps linked, as this rangebridge does not recognise the binary's version of Go"
 	case len(u.callers) == 0:
 		return "linked, with no direct call to show by which package"
 	case len(u.callers) > maxCallers:
@@ -56,6 +66,8 @@ func pinning(u pullUse) Finding {
 		return Finding{Topic: pinningTopic, Text: u.describe(), Fix: "the program says so itself, at its first range under a tool"}
 	case u.withPin:
 		return Finding{Topic: pinningTopic, Text: u.describe() + "; only guards made with bridge.WithPin are pinned"}
+	case u.risk == coro.NewRuntime:
+		return lacking(Native, pinningTopic, u.describe()+"; so nothing is pinned", "upgrade rangebridge, or "+withPinFix)
 	default:
 		return lacking(Native, pinningTopic, u.describe()+"; so nothing is pinned: ranges are start/end, and get no kernels or C "+
 			"ranges under them", withPinFix)

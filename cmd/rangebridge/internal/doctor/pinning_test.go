@@ -18,6 +18,8 @@ func TestPinning(t *testing.T) {
 		problem      bool
 	}{
 		{pullUse{}, "", "not linked; up to 256", false},
+		{pullUse{}.builtWith("go1.24.0"), "", "not linked", false},
+		{pullUse{}.builtWith("go1.99.0"), "", "does not recognise the binary's version of Go; so nothing is pinned", true},
 		{pullUse{}, "8", "up to 8", false},
 		{linked, "", "linked by a/b (b.go:7), main (main.go:3); so nothing is pinned", true},
 		{linked, "many", "so nothing is pinned", true},
