@@ -28,6 +28,7 @@ type nameTables struct {
 	domains                   names.Table[string, *Domain]
 	counters                  names.Table[string, *Counter]
 	fixed, ranges, marks      labelTable
+	renames                   labelTable // for observers alone
 	unlisted                  atomic.Uint64
 	domainsFull, countersFull diag.Once
 }
@@ -46,7 +47,7 @@ type labelKey struct {
 func (t *nameTables) initNames() {
 	t.own.Name = OwnDomain
 	t.domains.Cap, t.counters.Cap = MaxDomains, MaxCounters
-	t.fixed.Cap, t.ranges.Cap, t.marks.Cap = MaxNames, MaxNames, MaxNames
+	t.fixed.Cap, t.ranges.Cap, t.marks.Cap, t.renames.Cap = MaxNames, MaxNames, MaxNames, MaxNames
 	t.fixed.kind, t.ranges.kind, t.marks.kind = "guard", "range", "mark"
 	// These must be registered, and the table may be full by the time they are needed.
 	findLabel(&t.fixed, &t.own, payload.RangeWindow)

@@ -66,6 +66,8 @@ type Outcome struct {
 	End clock.Tick
 	// Failed says that the status was Error, or that a panic passed through the span's End.
 	Failed bool
+	// Renamed is the last name that SetName gave, or nil.
+	Renamed *Label
 }
 
 // Scope is the instrumentation scope of a tracer.
@@ -207,6 +209,7 @@ func (r *Range) beginObservers(parent *Range, start *SpanStart) {
 
 func (r *Range) endObservers() {
 	outcome := Outcome{End: max(clock.Now(), r.Start), Failed: codes.Code(r.status.Load()) == codes.Error}
+	outcome.Renamed = r.renamed.Load()
 	for i := range r.listeners.observers {
 		if o := &r.listeners.observers[i]; r.wantedByAll() || o.Enabled(r.Site) {
 			o.End(*r.state(i), &r.Event, outcome)
@@ -223,6 +226,9 @@ func (r *Range) Observed() bool {
 func (r *Range) Update(call SpanCall) {
 	if !r.Observed() {
 		return
+	}
+	if call.Kind == SetName {
+		r.rename(call.Text)
 	}
 	// As in the SDK, Ok is final, and Error gives way only to Ok.
 	for old := r.status.Load(); call.Kind == SetStatus && uint32(call.Code) > old; old = r.status.Load() {

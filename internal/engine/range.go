@@ -22,6 +22,7 @@ type Range struct {
 	listeners   *listeners // who listened at Begin
 	firstState  State
 	otherStates *[]State
+	renamed     atomic.Pointer[Label]
 
 	// In the tools, a range is either on a thread's stack or loose.
 	stack    *stack
