@@ -53,7 +53,8 @@ type Range struct {
 // Kind is what many ranges share.
 type Kind struct {
 	Name, Domain string
-	// Guard is the name that all the ranges of one guard share. For an ordinary span it is Name.
+	// Guard is the name that all the ranges of one guard share. For an ordinary span,
+	// and for one that was renamed, it is Name.
 	Guard string
 	// Track names a row of the timeline, and is "" for the default one.
 	Track string

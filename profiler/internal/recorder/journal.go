@@ -17,7 +17,7 @@ const (
 )
 
 // journal is a list with a cap, which many goroutines append to without a lock.
-// An entry is written once and then published; only its end time changes after.
+// An entry is written once and then published; only its end time, and a range's kind, change after.
 // Entries are not in order of time, and some may stay unwritten.
 type journal[T any] struct {
 	limit  int64

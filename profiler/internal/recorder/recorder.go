@@ -54,6 +54,7 @@ type contents struct {
 type opening struct {
 	start clock.Tick
 	// kind is an index in the kinds. It is complemented if the range borrows its parent's ids.
+	// A new name changes it, so once the entry is published it is read and written atomically.
 	kind, parent int32
 }
 
@@ -155,6 +156,22 @@ func (r *Recorder) Update(s engine.State, call engine.SpanCall) {
 	if r.attributes && call.Kind == engine.SetAttributes {
 		r.annotate(s, call.Attributes)
 	}
+}
+
+// Rename implements [engine.RenameObserver]. A guard's range leaves that guard's row.
+func (r *Recorder) Rename(s engine.State, e *engine.Event, to *engine.Label) {
+	b, i := r.contents.Load(), index(s)
+	if b == nil || i == profile.None {
+		return
+	}
+	if to != e.Label {
+		e = &engine.Event{Label: to, Site: &ownSite, Track: e.Track}
+	}
+	stored, kind := &b.ranges.at(i).value.kind, b.kindOf(e)
+	if borrows := atomic.LoadInt32(stored) < 0; borrows {
+		kind = ^kind
+	}
+	atomic.StoreInt32(stored, kind)
 }
 
 func (r *Recorder) annotate(s engine.State, list []attribute.KeyValue) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -102,9 +103,14 @@ func (b *contents) collectRanges(p *profile.Profile, window stretch) moves {
 	for to, from := range order {
 		e, r := b.ranges.at(from.index), &p.Ranges[to]
 		end, done := e.endOr(window.to)
-		r.Kind, r.Parent = kinds[max(e.value.kind, ^e.value.kind)], moved.to(e.value.parent)
+		kind := atomic.LoadInt32(&e.value.kind)
+		// A range that is renamed at this moment may have a kind that is not in the list.
+		if int(max(kind, ^kind)) >= len(kinds) {
+			kinds = b.kinds.all()
+		}
+		r.Kind, r.Parent = kinds[max(kind, ^kind)], moved.to(e.value.parent)
 		r.Start, r.End, r.Clipped = window.offset(e.value.start), window.offset(end), !done
-		if e.value.kind >= 0 {
+		if kind >= 0 {
 			r.IDs = *b.ids.at(from.index)
 		} else if r.Parent != profile.None {
 			above := &p.Ranges[r.Parent].IDs
