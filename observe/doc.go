@@ -26,8 +26,8 @@
 //	go tool pprof -tags cpu.prof
 //	go tool pprof -top -tagfocus 'range=^decode$' cpu.prof
 //
-// A goroutine that starts inside a range keeps that range's labels for life. Start
-// long-lived workers outside any range.
+// A goroutine that starts inside a range inherits that range's labels. Start long-lived
+// workers outside any range, and give HTTP requests the range's context.
 //
 // # Was it the scheduler or the garbage collector
 //

@@ -32,11 +32,18 @@ const profileIDKey = attribute.Key("pyroscope.profile.id")
 // from a pprof.Do inside one to its end, it counts under the range in that call's context.
 // Labels that the program sets from a context with no range are left alone.
 //
-// Only the goroutine that began a range is ever relabelled. If the range ends elsewhere, that
-// goroutine keeps the labels until it next begins or ends one that the observer is told of, so
-// after stop it may keep them for good. A region with no End stops labelling when the range around
-// it ends on that goroutine. As with pprof.Do, a goroutine started inside a range has that
-// range's labels for life, except while in ranges of its own.
+// SetName changes range and span_name from then on. Go fixes a sample's labels as it takes it,
+// so rename a span before its work.
+//
+// Only the goroutine that began a range is ever relabelled. If the range ends or is renamed
+// elsewhere, that goroutine keeps the labels until it next begins or ends one that the observer is
+// told of, so after stop it may keep them for good. A region with no End stops labelling when the
+// range around it ends on that goroutine.
+//
+// A goroutine that starts inside a range inherits its labels, and Go lets no other goroutine
+// take them away. It loses them when it ends a range of its own, unless that was a child of the one
+// that it inherited from, which is still open. The goroutines of an HTTP connection get no labels,
+// if the request that opened it had a range's context.
 //
 // Calls share one observer, which runs until each has been stopped.
 func ProfileLabels() (stop func()) {
@@ -60,14 +67,37 @@ type labeller struct {
 
 // labelledRange is a range, and the labels that it gave its goroutine.
 type labelledRange struct {
-	labels *labelSet
+	// first is what it began with, and labels what it last gave. Only its goroutine may use labels.
+	first, labels *labelSet
 	// before is what the goroutine goes back to.
-	before    *labelSet
+	before *labelSet
+	// above is the parent, or nil. End clears it, so that a chain of ranges does not stay in memory.
+	above *labelledRange
+	// request is the outermost range, which may be this one.
+	request   *labelledRange
+	renamed   atomic.Pointer[engine.Label]
 	span      [8]byte
 	goroutine goroutine.ID
 	isRegion  bool
 	// ended is also set for a region that outlasts the range around it.
 	ended atomic.Bool
+}
+
+// latest returns r's labels under the last names of r and of its request.
+func (r *labelledRange) latest() rangeLabels {
+	labels := r.first.ours
+	if to := r.renamed.Load(); to != nil {
+		labels.name = to.Text
+	}
+	if to := r.request.renamed.Load(); to != nil {
+		labels.spanName = to.Text
+	}
+	return labels
+}
+
+// has reports whether labels are r's, from before or after a new name.
+func (r *labelledRange) has(labels rangeLabels) bool {
+	return r.first.ours == labels || r.latest() == labels
 }
 
 // Begin implements [engine.Observer], for regions.
@@ -79,7 +109,7 @@ func (l *labeller) Begin(e *engine.Event, parent engine.State) engine.State {
 func (l *labeller) BeginIn(e *engine.Event, parent engine.State, start engine.SpanStart) (context.Context, engine.State) {
 	r := l.enter(e, parent, false)
 	if e.IDs.Sampled && !e.IDs.Borrowed {
-		start.Span.SetAttributes(profileIDKey.String(r.labels.ours.spanID))
+		start.Span.SetAttributes(profileIDKey.String(r.first.ours.spanID))
 	}
 	return &labelledContext{Context: start.Context, in: r}, engine.State{Holder: r}
 }
@@ -88,12 +118,12 @@ func (l *labeller) BeginIn(e *engine.Event, parent engine.State, start engine.Sp
 func labelsOf(e *engine.Event, above *labelledRange) rangeLabels {
 	labels := rangeLabels{name: e.Label.Text, spanName: e.Label.Text}
 	if above != nil {
-		labels.spanName = above.labels.ours.spanName
+		labels.spanName = above.latest().spanName
 	}
 	switch {
 	case !e.IDs.Sampled:
 	case above != nil && above.span == e.IDs.Span:
-		labels.spanID, labels.traceID = above.labels.ours.spanID, above.labels.ours.traceID
+		labels.spanID, labels.traceID = above.first.ours.spanID, above.first.ours.traceID
 	default:
 		labels.spanID, labels.traceID = hex.EncodeToString(e.IDs.Span[:]), hex.EncodeToString(e.IDs.Trace[:])
 	}
@@ -102,21 +132,41 @@ func labelsOf(e *engine.Event, above *labelledRange) rangeLabels {
 
 func (l *labeller) enter(e *engine.Event, parent engine.State, isRegion bool) *labelledRange {
 	above, _ := parent.Holder.(*labelledRange)
-	r := &labelledRange{span: e.IDs.Span, goroutine: currentGoroutine(), isRegion: isRegion}
+	r := &labelledRange{above: above, span: e.IDs.Span, goroutine: currentGoroutine(), isRegion: isRegion}
+	r.request = r
+	if above != nil {
+		r.request = above.request
+	}
 	ours := labelsOf(e, above)
 
 	shard := l.stacks.lock(r.goroutine)
 	defer shard.Unlock()
 	stack, before := shard.entries[r.goroutine].unwind()
 	r.before, r.labels = before, joinLabels(ours, before.users)
+	r.first = r.labels
 	shard.put(r.goroutine, stack.push(r))
 	r.labels.all.Apply()
 	return r
 }
 
+// Rename implements [engine.RenameObserver].
+func (l *labeller) Rename(s engine.State, _ *engine.Event, to *engine.Label) {
+	r, _ := s.Holder.(*labelledRange)
+	r.renamed.Store(to)
+	if currentGoroutine() != r.goroutine {
+		return
+	}
+	shard := l.stacks.lock(r.goroutine)
+	defer shard.Unlock()
+	stack := shard.entries[r.goroutine]
+	stack.withLatestNames(stack.current()).all.Apply()
+}
+
 // End implements [engine.Observer].
 func (l *labeller) End(s engine.State, _ *engine.Event, _ engine.Outcome) {
 	r, _ := s.Holder.(*labelledRange)
+	above := r.above
+	r.above = nil
 	r.ended.Store(true)
 	if currentGoroutine() != r.goroutine {
 		return
@@ -125,6 +175,12 @@ func (l *labeller) End(s engine.State, _ *engine.Event, _ engine.Outcome) {
 	defer shard.Unlock()
 	shard.entries[r.goroutine].endRegionsIn(r)
 	stack, labels := shard.entries[r.goroutine].unwind()
+	if labels.ours.isRanges() && !stack.gave(labels.ours) {
+		// They were inherited, and are true only while the goroutine works for that range.
+		if above == nil || above.ended.Load() || !above.has(labels.ours) || !r.isRegion && isDialling() {
+			labels = joinLabels(rangeLabels{}, labels.users)
+		}
+	}
 	labels.all.Apply()
 	if len(stack) == 0 {
 		delete(shard.entries, r.goroutine)
@@ -139,16 +195,20 @@ type labelledContext struct {
 	context.Context
 	in *labelledRange
 	// joined is made at first use, as few programs ask for it.
-	joined atomic.Pointer[proflabel.Set]
+	joined atomic.Pointer[labelSet]
 }
 
 func (c *labelledContext) Value(key any) any {
+	if (key == httpHooksKey || key == dialHooksKey) && currentGoroutine() != c.in.goroutine {
+		unlabelIfDialling()
+	}
 	if !proflabel.IsKey(key) || c.in.ended.Load() {
 		return c.Context.Value(key)
 	}
-	if c.joined.Load() == nil {
-		joined := c.in.labels.withUsers(splitLabels(proflabel.In(c.Context)).users).all
-		c.joined.Store(&joined)
+	joined, ours := c.joined.Load(), c.in.latest()
+	if joined == nil || joined.ours != ours {
+		joined = joinLabels(ours, splitLabels(proflabel.In(c.Context)).users)
+		c.joined.Store(joined)
 	}
-	return c.joined.Load().ContextValue()
+	return joined.all.ContextValue()
 }

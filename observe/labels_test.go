@@ -61,13 +61,50 @@ func TestAnUnsampledRequestDropsInheritedIDs(t *testing.T) {
 	sampled, unsampled := labelled(t, sdktrace.AlwaysSample()), newProgram(t, sdktrace.NeverSample())
 	_, startUp := sampled.Start(t.Context(), "start-up")
 	defer startUp.End()
-	inherited := proflabel.Current()
 	testtool.Elsewhere(func() {
 		_, span := unsampled.Start(t.Context(), "job")
 		wantLabels(t, "range", "job", "span_name", "job")
 		span.End()
-		testtool.Want(t, "the worker has what it inherited", proflabel.Current() == inherited, true)
+		wantLabels(t)
 	})
+}
+
+func TestAWorkerKeepsInheritedLabelsOnlyWhileItWorksForThatRange(t *testing.T) {
+	p := labelled(t, sdktrace.NeverSample())
+	pprof.Do(t.Context(), pprof.Labels("tenant", "a"), func(ctx context.Context) {
+		ctx, request := p.Start(ctx, "request")
+		testtool.Elsewhere(func() {
+			p.fine("part").Region(ctx).End()
+			wantLabels(t, "tenant", "a", "range", "request", "span_name", "request")
+			request.End()
+			p.fine("late part").Region(ctx).End()
+			wantLabels(t, "tenant", "a")
+		})
+	})
+}
+
+func TestLabelsFollowANewName(t *testing.T) {
+	p := labelled(t, sdktrace.NeverSample())
+	ctx, root := p.Start(t.Context(), "GET")
+	pprof.Do(ctx, pprof.Labels("tenant", "a"), func(ctx context.Context) {
+		root.SetName("GET /")
+		wantLabels(t, "tenant", "a", "range", "GET /", "span_name", "GET /")
+		pprof.Do(ctx, pprof.Labels(), func(context.Context) {})
+		root.SetName("GET /a")
+	})
+	wantLabels(t, "range", "GET /a", "span_name", "GET /a")
+
+	ctx, child := p.Start(ctx, "router")
+	region := p.fine("match").Region(ctx)
+	root.SetName("GET /b")
+	wantLabels(t, "range", "match", "span_name", "GET /b")
+	testtool.Elsewhere(func() { child.SetName("routed") })
+	region.End()
+	wantLabels(t, "range", "routed", "span_name", "GET /b")
+	child.End()
+	wantLabels(t, "range", "GET /b", "span_name", "GET /b")
+	root.End()
+	wantLabels(t)
 }
 
 func TestTheProgramsOwnLabelsStay(t *testing.T) {

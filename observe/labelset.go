@@ -19,6 +19,9 @@ const (
 // rangeLabels are the labels that a range sets. An empty one is left out.
 type rangeLabels struct{ name, spanID, spanName, traceID string }
 
+// isRanges reports whether a range set the labels. The program may use one of the keys too.
+func (l rangeLabels) isRanges() bool { return l.name != "" && l.spanName != "" }
+
 // labelSet is an unchanging set of pprof labels, split into a range's and the program's own.
 type labelSet struct {
 	all  proflabel.Set
@@ -35,6 +38,9 @@ var (
 )
 
 func joinLabels(ours rangeLabels, users []string) *labelSet {
+	if ours == (rangeLabels{}) && len(users) == 0 {
+		return &noLabels
+	}
 	hash := maphash.String(hashSeed, ours.name) + 31*maphash.String(hashSeed, cmp.Or(ours.spanID, ours.spanName))
 	slot := &recentSets[hash%uint64(len(recentSets))]
 	s := slot.Load()

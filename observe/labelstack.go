@@ -23,7 +23,20 @@ func (s labelStack) unwind() (labelStack, *labelSet) {
 		s[len(s)-1] = nil
 		s = s[:len(s)-1]
 	}
-	return s, labels.withUsers(current.users)
+	return s, s.withLatestNames(labels.withUsers(current.users))
+}
+
+// withLatestNames returns labels, which are renamed if they are the top range's and it has been.
+func (s labelStack) withLatestNames(labels *labelSet) *labelSet {
+	if len(s) == 0 {
+		return labels
+	}
+	top := s[len(s)-1]
+	if latest := top.latest(); latest != top.labels.ours && top.gave(labels.ours) {
+		top.labels = joinLabels(latest, labels.users)
+		return top.labels
+	}
+	return labels
 }
 
 // endRegionsIn ends the regions that began inside r, as their own Ends may never come. It stops at
@@ -58,11 +71,16 @@ func (s labelStack) current() *labelSet {
 
 func (s labelStack) gave(labels rangeLabels) bool {
 	for _, r := range slices.Backward(s) {
-		if r.labels.ours == labels {
+		if r.gave(labels) {
 			return true
 		}
 	}
 	return false
+}
+
+// gave is [labelledRange.has] for the range's own goroutine, which knows what it last gave.
+func (r *labelledRange) gave(labels rangeLabels) bool {
+	return r.labels.ours == labels || r.has(labels)
 }
 
 // push adds r. At the cap it first drops ranges from under it: those that have ended, and if

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,11 +39,11 @@ var bounds = []float64{
 // "rangebridge.range.duration" of mp, in seconds. Its buckets go from 1 µs to a minute, unless
 // a view says otherwise. A range in a sampled trace can be an exemplar.
 //
-// The attribute "range" is the name that the range began with. "failed" says that its status
+// The attribute "range" is the range's last name. "failed" says that its status
 // was Error, or that a panic passed through its Do or its span's deferred End.
 //
-// It keeps 490 guards' names and 490 other names apart. Past that, a name from StartNamed
-// counts under its guard's, and any other under "(other)", with one warning.
+// It keeps 490 guards' names and 490 other names apart. Past that, a guard's range
+// counts under the guard's own name, and any other under "(other)", with one warning.
 //
 // Each call adds an observer, so call it once for a provider. A range that began before stop
 // is still recorded when it ends. stop is never nil.
@@ -88,7 +89,7 @@ func (*durationMeter) Begin(*engine.Event, engine.State) engine.State { return e
 
 // End implements [engine.Observer].
 func (m *durationMeter) End(_ engine.State, e *engine.Event, outcome engine.Outcome) {
-	s := m.seriesOf(e)
+	s := m.seriesOf(cmp.Or(outcome.Renamed, e.Label).Text, e.Site.Name)
 	options := s.succeeded
 	if outcome.Failed {
 		options = s.failed
@@ -101,8 +102,7 @@ func (m *durationMeter) End(_ engine.State, e *engine.Event, outcome engine.Outc
 	m.histogram.Record(ctx, clock.Recent(outcome.End).Duration(outcome.End-e.Start).Seconds(), options...)
 }
 
-func (m *durationMeter) seriesOf(e *engine.Event) *series {
-	name, guard := e.Label.Text, e.Site.Name
+func (m *durationMeter) seriesOf(name, guard string) *series {
 	if name != guard {
 		if s, ok := m.find(&m.named, name); ok {
 			return s

@@ -130,3 +130,30 @@ func TestStoppedObserversLeaveTheEngineIdle(t *testing.T) {
 	}
 	testtool.Want(t, "somebody still listens", engine.Default.Wants(&engine.Site{}), false)
 }
+
+func TestARenamedSpanCountsUnderItsLastName(t *testing.T) {
+	h, p := measure(t), newProgram(t, sdktrace.NeverSample())
+	for _, route := range []string{"GET /a", "GET /b", "GET /a"} {
+		ctx, span := p.Start(t.Context(), "GET")
+		_, fine := p.fine("step").Start(ctx)
+		fine.SetName("decode")
+		fine.End()
+		span.SetName("GET /")
+		span.SetName(route)
+		span.End()
+		span.SetName("too late")
+	}
+	testtool.Want(t, "counts", h.counts, map[string]int{"GET /a": 2, "GET /b": 1, "decode": 3})
+}
+
+func TestNewNamesAreCapped(t *testing.T) {
+	testtool.Run(t, func() {
+		h, p := measure(t), newProgram(t, sdktrace.NeverSample())
+		for i := range maxNames + 7 {
+			_, span := p.Start(t.Context(), "GET")
+			span.SetName(fmt.Sprint("GET /", i))
+			span.End()
+		}
+		testtool.Want(t, "series, and calls past the cap", []int{len(h.counts), h.counts[otherNames]}, []int{maxNames + 1, 7})
+	}).WantWarnings(t, "more than 490")
+}
