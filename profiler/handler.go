@@ -48,7 +48,7 @@ type handler struct {
 // net/http/pprof does. It is never mounted by itself and never writes a file.
 // It has no authentication: serve it where you would serve pprof.
 //
-//	seconds     the window's length; 5 by default
+//	seconds     the window's length, as 2.5 or 500ms; 5 by default
 //	format      chrome_timeline.json (the default), summary.txt, memory_flow.svg or pprof.pb.gz
 //	level       the event level during the window; by default it stays as it is
 //	span_level  the span level during the window

@@ -57,8 +57,9 @@ func TestHandlerRefusals(t *testing.T) {
 	server := httptest.NewServer(profiler.Handler(profiler.WithMaxDuration(2 * time.Second)))
 	defer server.Close()
 	for query, why := range map[string]string{
-		"seconds=3": "at most 2", "seconds=0": "above 0", "seconds=NaN": "seconds", "seconds=1s": "seconds", "level=-1": "level",
+		"seconds=3": "at most 2", "seconds=0": "above 0", "seconds=NaN": "seconds", "seconds=1m": "at most 2", "level=-1": "level",
 		"level=high": "level", "format=pprof": "summary.txt", "second=1": "seconds, format, level", "a=%zz": "bad query",
+		"seconds=1,500": "1500 or 1.5", "seconds=1&Seconds=2": "give it once", "level=1&level=3": "give it once", "=1": "a parameter", "level=1,5": "whole number",
 		"span_level=-1": "span_level", "sort=slowest": "p99", "detail=all": "AllOpDetail",
 	} {
 		if status, _, body := get(t.Context(), server.URL+"?"+query); status != http.StatusBadRequest || !strings.Contains(body, why) {

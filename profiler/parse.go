@@ -1,12 +1,13 @@
 package profiler
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
@@ -17,8 +18,8 @@ import (
 //
 //	batch_range=[10,20];state=GPU;tracer_option=Default;profile_path=model.profile
 //
-// [Options] gives the keys and their defaults. Letter case, spaces, quotes and a
-// trailing semicolon do not matter, and a value of None means the default. As in
+// [Options] gives the keys and their defaults. Letter case, spaces, quotes, comments
+// that begin with # and a trailing semicolon do not matter, and a value of None means the default. As in
 // torch.profiler, repeat=0 means for ever; so does every with no repeat.
 //
 // A bad value is an error, and so are options with anything but a semicolon or a line
@@ -35,7 +36,7 @@ func parseOptions(s string) (Options, error) {
 	for _, entry := range entries(s) {
 		name, value, found := strings.Cut(entry, "=")
 		joined := joinedKey(value)
-		name, value = strings.ToLower(setting.Unquote(name)), setting.Unquote(value)
+		name = strings.ToLower(setting.Bare(name))
 		set, known := keys[strings.ReplaceAll(name, "-", "_")]
 		switch {
 		case !found:
@@ -45,7 +46,7 @@ func parseOptions(s string) (Options, error) {
 		case !known:
 			diag.Warnf("ignoring the unknown profiler option %.60q; the options are %s", name, join(slices.Sorted(maps.Keys(keys))))
 		case !isNone(value):
-			if err := set(&o, value); err != nil {
+			if err := set(&o, strings.TrimSpace(value)); err != nil {
 				errs = append(errs, err)
 			}
 		}
@@ -60,13 +61,36 @@ func parseOptions(s string) (Options, error) {
 	return o, nil
 }
 
-// entries splits at semicolons and at line ends. It returns none for "" or None.
+// quoted matches text inside one pair of quotes, straight or curly.
+var quoted = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)'|[“„]([^“”]*)[”“]|‘([^‘’]*)’)$`)
+
+// unquote returns s without the spaces and the pair of quotes around it, and whether it had those quotes.
+func unquote(s string) (string, bool) {
+	s = strings.TrimSpace(s)
+	if m := quoted.FindStringSubmatch(s); m != nil {
+		return strings.TrimSpace(strings.Join(m[1:], "")), true
+	}
+	return s, false
+}
+
+// comment matches a line up to the # that begins its comment: one that is outside quotes, and
+// comes first or after a space or a semicolon.
+var comment = regexp.MustCompile(`^(?:(?:"[^"]*"|'[^']*'|[^"'])*?[\s\pZ;])??#`)
+
+// entries splits at semicolons and at line ends. It returns none for "" or None. Of a comment
+// it leaves the #, since after a path that is ambiguous.
 func entries(s string) []string {
-	s = setting.Unquote(strings.TrimPrefix(s, "\uFEFF"))
+	s, wasQuoted := unquote(strings.TrimPrefix(s, "\uFEFF"))
+	if !wasQuoted {
+		s = setting.Unquote(s) // there may be more of the same quotes inside
+	}
 	var found []string
-	for entry := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == ';' || r == '\n' || r == '\r' }) {
-		if entry = strings.TrimSpace(entry); !isNone(entry) {
-			found = append(found, entry)
+	for line := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == '\n' || r == '\r' }) {
+		line = cmp.Or(comment.FindString(line), line)
+		for entry := range strings.SplitSeq(line, ";") {
+			if entry = strings.TrimSpace(entry); !isNone(entry) {
+				found = append(found, entry)
+			}
 		}
 	}
 	return found
@@ -79,8 +103,7 @@ var keyInValue = regexp.MustCompile(`[^\pL\pN_./\\-]-*([\w-]+)["']?\s*=`)
 // joinedKey returns the key of an option that is inside value for want of a semicolon,
 // or "". What is quoted, or names a folder as in "lr=1,repeat=3/p", is no option.
 func joinedKey(value string) string {
-	value = strings.TrimSpace(value)
-	if quoted := setting.Unquote(value) != value; quoted && strings.Count(value, value[:1]) == 2 {
+	if _, quoted := unquote(strings.TrimSuffix(value, "#")); quoted {
 		return ""
 	}
 	for _, m := range keyInValue.FindAllStringSubmatchIndex(value, -1) {
@@ -93,14 +116,17 @@ func joinedKey(value string) string {
 }
 
 // isNone accepts what a Python launcher passes for a value that it was not given.
-func isNone(value string) bool { return value == "" || strings.EqualFold(value, "none") }
+func isNone(value string) bool {
+	value = strings.TrimFunc(strings.TrimSuffix(value, "#"), setting.IsPadding)
+	return value == "" || strings.EqualFold(value, "none")
+}
 
 var keys = map[string]func(o *Options, value string) error{
 	"batch_range":      parseRange,
 	"state":            func(o *Options, v string) error { return parseChoice(&o.State, "state", v, states) },
 	"sorted_key":       func(o *Options, v string) error { return parseChoice(&o.SortedKey, "sorted_key", v, sortKeys) },
 	"tracer_option":    func(o *Options, v string) error { return parseChoice(&o.TracerOption, "tracer_option", v, details) },
-	"profile_path":     func(o *Options, v string) error { o.ProfilePath = v; return nil },
+	"profile_path":     parsePath,
 	"exit_on_finished": func(o *Options, v string) error { return parseFlag(&o.ExitOnFinished, "exit_on_finished", v) },
 	"timer_only":       func(o *Options, v string) error { return parseFlag(&o.TimerOnly, "timer_only", v) },
 	"record_shapes":    func(o *Options, v string) error { return parseFlag(&o.RecordShapes, "record_shapes", v) },
@@ -114,16 +140,38 @@ var keys = map[string]func(o *Options, value string) error{
 	},
 }
 
-var rangePattern = regexp.MustCompile(`^[\[(]?\s*([+-]?\d{1,9})\s*,\s*([+-]?\d{1,9})\s*[\])]?$`)
+// notPath matches the signs that more than a path was typed: a comment, a quote or a comma
+// at either end, a continued line, or a variable that no shell expanded.
+var notPath = regexp.MustCompile(`[\s\pZ](#|\\$)|^["'“”‘’,$]|["'“”‘’,]$`)
+
+func parsePath(o *Options, value string) error {
+	path, quoted := unquote(strings.TrimSuffix(value, "#"))
+	if !quoted {
+		path = value
+		if stray := notPath.FindString(path); stray != "" {
+			return fmt.Errorf("profile_path is %.100q, and %q may not be part of it; give the path alone, or put it in quotes", path, stray)
+		}
+	}
+	o.ProfilePath = path
+	return nil
+}
+
+// maxStep is the largest step number or count, on every platform.
+const maxStep = math.MaxInt32
+
+var rangePattern = regexp.MustCompile(`^[\[(]?([^,]+),([^,\])]+)[\])]?$`)
 
 func parseRange(o *Options, value string) error {
-	m := rangePattern.FindStringSubmatch(value)
-	if m == nil {
-		return fmt.Errorf("batch_range is %.60q; use two step numbers, such as [10,20]", value)
-	}
 	var r [2]int
-	for i := range r {
-		r[i], _ = strconv.Atoi(m[i+1]) // the pattern admits only what fits
+	m := rangePattern.FindStringSubmatch(setting.Bare(value))
+	ok := m != nil
+	for i := 0; ok && i < len(r); i++ {
+		var err error
+		r[i], err = setting.Int(m[i+1])
+		ok = err == nil && r[i] <= maxStep
+	}
+	if !ok {
+		return fmt.Errorf("batch_range is %.60q; use two step numbers, such as [10,20]", value)
 	}
 	err := checkRange(r)
 	if err == nil {
@@ -134,7 +182,7 @@ func parseRange(o *Options, value string) error {
 
 func parseChoice[T ~string](field *T, name, value string, choices []T) error {
 	for _, choice := range choices {
-		if strings.EqualFold(value, string(choice)) {
+		if strings.EqualFold(setting.Bare(value), string(choice)) {
 			*field = choice
 			return nil
 		}
@@ -143,7 +191,7 @@ func parseChoice[T ~string](field *T, name, value string, choices []T) error {
 }
 
 func parseFlag(field *bool, name, value string) error {
-	switch strings.ToLower(value) {
+	switch strings.ToLower(setting.Bare(value)) {
 	case "yes", "true", "t", "1":
 		*field = true
 	case "no", "false", "f", "0":
@@ -155,10 +203,10 @@ func parseFlag(field *bool, name, value string) error {
 }
 
 func parseCount(field *int, name, value string, least int) error {
-	n, err := strconv.ParseInt(value, 10, 32)
-	if err != nil || int(n) < least {
+	n, err := setting.Int(value)
+	if err != nil || n < least || n > maxStep {
 		return fmt.Errorf("%s is %.60q; use a whole number, %d or more", name, value, least)
 	}
-	*field = int(n)
+	*field = n
 	return nil
 }

@@ -110,8 +110,33 @@ func TestPathsMayHoldCommas(t *testing.T) {
 	for value, want := range map[string]string{
 		"a,b c": "a,b c", "lr=0.1,bs=32": "lr=0.1,bs=32", "/runs/lr=1,repeat=3/p": "/runs/lr=1,repeat=3/p", "/runs/state=a": "/runs/state=a",
 		"p_every=3": "p_every=3", "p-every=3": "p-every=3", "'p,every=3'": "p,every=3",
+		"run#3": "run#3", "run#": "run#", "'no #3'": "no #3", "'$p'": "$p", "Ann's/p": "Ann's/p", `C:\runs\`: `C:\runs\`,
 	} {
 		o, err := profiler.ParseOptions("profile_path=" + value)
 		testtool.Want(t, "path and error", fmt.Sprint(o.ProfilePath, err), want+"<nil>")
+	}
+}
+
+func TestOptionsAsPeopleTypeThem(t *testing.T) {
+	for typed, clean := range map[string]string{
+		"“state=CPU;profile_path=p”":                      "state=CPU;profile_path=p",
+		"state=‘CPU’;profile_path=“my p”":                 "state=CPU;profile_path=my p",
+		`"state="CPU";profile_path="p""`:                  "state=CPU;profile_path=p",
+		"# was: state=GPU;timer_only=1\nstate=CPU":        "state=CPU",
+		"state=CPU # or state=GPU;timer_only=1\nrepeat=2": "state=CPU;repeat=2",
+		"profile_path=p; # timer_only=1;state=CPU":        "profile_path=p",
+		"profile_path='p' # or q;state=CPU":               "profile_path=p",
+		"state=None # the default":                        "",
+		"batch_range=[1_000, 2 000];every=10,000":         "batch_range=[1000,2000];every=10000",
+	} {
+		got, err := profiler.ParseOptions(typed)
+		testtool.Want(t, fmt.Sprint(typed, ": ", err), got, testtool.Must(profiler.ParseOptions(clean)))
+	}
+}
+
+func TestAPathWithSomethingStrayIsRefused(t *testing.T) {
+	for _, value := range []string{"out/p # the last run", "/runs/no #3/p", "Ann's/p # mine", "p,", `"p`, "p”", `p \`, "$HOME/p", "'p',"} {
+		_, err := profiler.ParseOptions("profile_path=" + value + "\nstate=CPU")
+		testtool.WantIn(t, fmt.Sprint(value, ": ", err), "may not be part of it")
 	}
 }
