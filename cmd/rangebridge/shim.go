@@ -33,8 +33,8 @@ func writeShim(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	return atomicfile.Write(path, func(w io.Writer) error {
+	return atomicfile.WriteAll(atomicfile.File{Path: path, Public: true, Fill: func(w io.Writer) error {
 		_, err := w.Write(library)
 		return err
-	})
+	}})
 }

@@ -21,17 +21,19 @@ import (
 type File struct {
 	Path string
 	Fill func(io.Writer) error
+	// Public is for a file with no secret in it, which other users may need. It is never made private.
+	Public bool
 }
 
 // Write is [WriteAll] for one file.
-func Write(path string, fill func(io.Writer) error) error { return WriteAll(File{path, fill}) }
+func Write(path string, fill func(io.Writer) error) error { return WriteAll(File{Path: path, Fill: fill}) }
 
 // WriteAll fills a temporary file beside each path, and then renames them all. If anything
 // fails, every earlier file stays as it was.
 func WriteAll(files ...File) error {
 	filled := make([]*temporary, len(files))
 	for i, file := range files {
-		f, err := create(file.Path)
+		f, err := walk{public: file.Public}.create(file.Path)
 		if err != nil {
 			return cannotWrite(file.Path, err)
 		}
@@ -51,7 +53,7 @@ func WriteAll(files ...File) error {
 
 // Check reports whether [Write] could begin on path.
 func Check(path string) error {
-	f, err := create(path)
+	f, err := walk{}.create(path)
 	if err != nil {
 		return cannotWrite(path, err)
 	}
@@ -62,7 +64,8 @@ func Check(path string) error {
 // OpenInPlace opens an empty file for output that is read while it grows. It is not atomic,
 // and also takes a pipe or a device.
 func OpenInPlace(path string) (*os.File, error) {
-	p, err := findFile(path)
+	var w walk
+	p, err := w.findFile(path)
 	if err == nil && p.isForeign() {
 		p.info, err = nil, os.Remove(p.path)
 	}
@@ -73,7 +76,7 @@ func OpenInPlace(path string) (*os.File, error) {
 	if p.info == nil && p.in.sharing != 0 {
 		name, flags = p.path, os.O_EXCL
 	}
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|flags, p.newMode(0o666))
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|flags, w.newMode(p, 0o666))
 	if err != nil {
 		return nil, cannotWrite(path, err)
 	}
@@ -83,8 +86,8 @@ func OpenInPlace(path string) (*os.File, error) {
 var errNotRegular = errors.New("it is not a regular file")
 
 // create makes the temporary file that is to replace path.
-func create(path string) (*temporary, error) {
-	p, err := findFile(path)
+func (w walk) create(path string) (*temporary, error) {
+	p, err := w.findFile(path)
 	if err != nil {
 		return nil, err
 	}
@@ -93,7 +96,7 @@ func create(path string) (*temporary, error) {
 		earlier, _ = os.Stat(path) // /dev/stdout may lead to a pipe, which has no path
 	}
 	if earlier == nil || p.isForeign() {
-		return newTemporary(p.path, p.newMode(0o666))
+		return newTemporary(p.path, w.newMode(p, 0o666))
 	}
 	if !earlier.Mode().IsRegular() {
 		return nil, errNotRegular

@@ -31,6 +31,14 @@ type folder struct {
 	planted bool
 }
 
+// walk follows a path.
+type walk struct {
+	// links counts those that led here.
+	links int
+	// public is [File.Public].
+	public bool
+}
+
 // place is where a path leads.
 type place struct {
 	path string
@@ -51,8 +59,8 @@ func (p place) isForeign() bool {
 }
 
 // newMode returns perm, less all but the owner's part in a folder that anyone can write to.
-func (p place) newMode(perm fs.FileMode) fs.FileMode {
-	if p.in.sharing&anyoneWrites != 0 {
+func (w walk) newMode(p place, perm fs.FileMode) fs.FileMode {
+	if p.in.sharing&anyoneWrites != 0 && !w.public {
 		return perm & 0o700
 	}
 	return perm
@@ -60,10 +68,10 @@ func (p place) newMode(perm fs.FileMode) fs.FileMode {
 
 func (p place) errForeign() error { return fmt.Errorf("%q %w", p.path, ErrForeign) }
 
-// findFile is [find] for a file that is to be written. It refuses what another user has
+// findFile is [walk.find] for a file that is to be written. It refuses what another user has
 // there, if the folder lets only its owner replace that.
-func findFile(path string) (place, error) {
-	p, err := find(path, maxLinks)
+func (w walk) findFile(path string) (place, error) {
+	p, err := w.find(path)
 	if err != nil || p.info == nil || p.in.sharing == 0 {
 		return p, err
 	}
@@ -74,11 +82,11 @@ func findFile(path string) (place, error) {
 	return p, nil
 }
 
-// find follows up to that many links, but no foreign one, and makes the folders on the way.
+// find follows all but foreign links, and makes the folders on the way.
 // It cleans no path, since ".." after a link to a folder is not that link's folder.
-func find(path string, links int) (place, error) {
+func (w walk) find(path string) (place, error) {
 	dir, _ := filepath.Split(path)
-	in, err := enter(dir, links)
+	in, err := w.enter(dir)
 	if err != nil {
 		return place{}, err
 	}
@@ -90,7 +98,7 @@ func find(path string, links int) (place, error) {
 	if err != nil || info.Mode().Type() != fs.ModeSymlink || p.isForeign() {
 		return p, err
 	}
-	if links == 0 {
+	if w.links == maxLinks {
 		return p, errors.New("too many levels of symbolic links")
 	}
 	target, err := os.Readlink(path)
@@ -100,11 +108,12 @@ func find(path string, links int) (place, error) {
 	if !filepath.IsAbs(target) {
 		target = dir + target
 	}
-	return find(target, links-1)
+	w.links++
+	return w.find(target)
 }
 
 // enter returns the folder dir, which is empty or ends in a separator, and makes it if need be.
-func enter(dir string, links int) (folder, error) {
+func (w walk) enter(dir string) (folder, error) {
 	path := strings.TrimRight(dir, "/"+string(filepath.Separator))
 	if path == filepath.VolumeName(dir) { // the root, or the working folder
 		info, err := os.Stat(dir + ".")
@@ -113,10 +122,10 @@ func enter(dir string, links int) (folder, error) {
 		}
 		return folder{info: info, sharing: sharing(info)}, nil
 	}
-	p, err := find(path, links)
+	p, err := w.find(path)
 	if err == nil && p.info == nil {
 		// Whoever made it, it gets a second look.
-		if err = os.Mkdir(p.path, p.newMode(0o777)); err == nil || errors.Is(err, fs.ErrExist) {
+		if err = os.Mkdir(p.path, w.newMode(p, 0o777)); err == nil || errors.Is(err, fs.ErrExist) {
 			p.info, err = os.Lstat(p.path)
 		}
 	}

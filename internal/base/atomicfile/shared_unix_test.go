@@ -105,9 +105,12 @@ func TestOurOwnInASharedFolder(t *testing.T) {
 		must(t, write("shared/f", "1"), write("shared/d/f", "2"), os.Symlink("../mine/f", "shared/l"), write("shared/l", "3"))
 		wantOurs(t, "shared/f", 0o600)
 		wantOurs(t, "shared/d", fs.ModeDir|0o700)
+		must(t, atomicfile.WriteAll(atomicfile.File{Path: "shared/e/f", Public: true, Fill: func(io.Writer) error { return nil }}))
+		wantOurs(t, "shared/e", fs.ModeDir|0o755)
+		wantOurs(t, "shared/e/f", 0o644)
 		must(t, os.Chmod("shared/f", 0o640), write("shared/f", "4"))
 		wantOurs(t, "shared/f", 0o640)
-		testtool.Want(t, "files", tree(t), "mine/f=3 shared/d/f=2 shared/f=4 shared/l>../mine/f")
+		testtool.Want(t, "files", tree(t), "mine/f=3 shared/d/f=2 shared/e/f= shared/f=4 shared/l>../mine/f")
 	})
 }
 
