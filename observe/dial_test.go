@@ -66,7 +66,11 @@ func TestAConnectionDoesNotKeepItsFirstRequestsLabels(t *testing.T) {
 					ctx = httptrace.WithClientTrace(ctx, c.hooks(ctx))
 				}
 				testtool.Elsewhere(func() {
-					response := testtool.Must(server.Client().Do(testtool.Must(http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil))))
+					response, err := server.Client().Do(testtool.Must(http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)))
+					if err != nil {
+						t.Error(err)
+						return
+					}
 					defer response.Body.Close()
 					testtool.Must(io.ReadAll(response.Body))
 					testtool.Want(t, "HTTP 2", response.ProtoMajor == 2, c.http2)

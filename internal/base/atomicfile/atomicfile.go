@@ -26,7 +26,9 @@ type File struct {
 }
 
 // Write is [WriteAll] for one file.
-func Write(path string, fill func(io.Writer) error) error { return WriteAll(File{Path: path, Fill: fill}) }
+func Write(path string, fill func(io.Writer) error) error {
+	return WriteAll(File{Path: path, Fill: fill})
+}
 
 // WriteAll fills a temporary file beside each path, and then renames them all. If anything
 // fails, every earlier file stays as it was.

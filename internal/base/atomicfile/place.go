@@ -114,7 +114,7 @@ func (w walk) find(path string) (place, error) {
 
 // enter returns the folder dir, which is empty or ends in a separator, and makes it if need be.
 func (w walk) enter(dir string) (folder, error) {
-	path := strings.TrimRight(dir, "/"+string(filepath.Separator))
+	path := strings.TrimRight(filepath.FromSlash(dir), string(filepath.Separator))
 	if path == filepath.VolumeName(dir) { // the root, or the working folder
 		info, err := os.Stat(dir + ".")
 		if err != nil {
