@@ -32,6 +32,9 @@ func (s labelStack) withLatestNames(labels *labelSet) *labelSet {
 		return labels
 	}
 	top := s[len(s)-1]
+	if top.renamed.Load() == nil && top.request.renamed.Load() == nil {
+		return labels
+	}
 	if latest := top.latest(); latest != top.labels.ours && top.gave(labels.ours) {
 		top.labels = joinLabels(latest, labels.users)
 		return top.labels
