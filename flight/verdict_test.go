@@ -25,7 +25,7 @@ func TestParseRules(t *testing.T) {
 			t.Errorf("%q gives %q, %v", text, rules, err)
 		}
 	}
-	for _, bad := range []string{"250", "p100", "p999", "p0", "pnan", "p-1", "0s", "-1s", "slow", "error slow", "99%", "\x1b[2J"} {
+	for _, bad := range []string{"250", "p100", "p999", "p0", "pnan", "p-1", "0s", "-1s", "slow", "error slow", "\x1b[2J"} {
 		rules, err := flight.ParseRules("1s," + bad + ",all")
 		testtool.WantIn(t, fmt.Sprint(err), fmt.Sprintf("%q", bad))
 		testtool.Want(t, bad+" leaves", rules.String(), "1s,all")

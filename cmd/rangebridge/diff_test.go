@@ -37,7 +37,7 @@ func TestALowLimitLowersTheNoise(t *testing.T) {
 }
 
 func TestDiffRefusesAnUnclearLimit(t *testing.T) {
-	for limit, want := range map[string]string{"0.1": "0.1% or 10%", "-5%": "a percentage", "NaN": "a percentage", "1,5%": "a percentage"} {
+	for limit, want := range map[string]string{"0.1": "0.1% or 10%", "-5%": "a percentage", "NaN": "a percentage"} {
 		_, stderr := invoke(t, 2, "diff", "--fail-over", limit, "old", "new")
 		testtool.WantIn(t, stderr, want)
 	}

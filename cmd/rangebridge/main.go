@@ -114,7 +114,7 @@ func (cmd command) run(ctx context.Context, c *console, args []string) error {
 	flags.SetInterspersed(cmd.most != anyNumber)
 	body := cmd.define(flags)
 	help := flags.BoolP("help", "h", false, "print this help")
-	err := flags.Parse(withDoubleDashes(flags, args))
+	err := parseFlags(flags, args)
 	switch {
 	case err != nil:
 		return usageError{err}

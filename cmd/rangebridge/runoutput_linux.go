@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -30,6 +31,8 @@ type runOutput struct {
 // openOutput reads the OTEL_* variables, and checks that every file can be written.
 func (f *runFlags) openOutput(c *console, service string) (*runOutput, error) {
 	resource, warnings := otelenv.Attributes(service)
+	host, _ := os.Hostname() // "" will do
+	resource = importer.OnHost(resource, host)
 	settings, err := otelenv.Load("")
 	patience, badTimeout := shutdown.ReadTimeout()
 	for _, warning := range slices.Concat(warnings, settings.Warnings, []error{badTimeout}) {
