@@ -27,6 +27,7 @@ const (
 // Recorder is an observer of ranges, spans and instants. Ranges that outlive the window
 // keep it alive, so [Recorder.Stop] lets go of its contents.
 type Recorder struct {
+	began      time.Time
 	opened     clock.Reading
 	attributes bool
 	contents   atomic.Pointer[contents]
@@ -80,16 +81,16 @@ func New(limit int, attributes bool) *Recorder {
 	b.samples.init(others)
 	b.blocks.init(others)
 	clock.Start()
-	r := &Recorder{attributes: attributes, opened: clock.Read()}
+	r := &Recorder{attributes: attributes, began: time.Now(), opened: clock.Read()}
 	r.contents.Store(b)
 	return r
 }
 
 // Opened returns when the window opened.
-func (r *Recorder) Opened() time.Time { return r.opened.Time }
+func (r *Recorder) Opened() time.Time { return r.began }
 
 // Now returns the time since the window opened.
-func (r *Recorder) Now() time.Duration { return time.Since(r.opened.Time) }
+func (r *Recorder) Now() time.Duration { return time.Since(r.began) }
 
 // index returns None for a range that this window does not have.
 func index(s engine.State) int32 { return s.Index - 1 }

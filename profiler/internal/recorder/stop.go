@@ -17,7 +17,7 @@ import (
 // stretch is a window's time, from its opening to its closing.
 type stretch struct {
 	from, to clock.Tick
-	scale    clock.Scale
+	scale    *clock.Scale
 }
 
 // offset returns the time from the opening, within the stretch.
@@ -30,7 +30,7 @@ func (s stretch) offset(at clock.Tick) time.Duration {
 func (r *Recorder) Stop() (p *profile.Profile, find func(int32) int32) {
 	b, closed := r.contents.Swap(nil), clock.Read()
 	window := stretch{r.opened.Tick, closed.Tick, clock.Between(r.opened, closed)}
-	p = &profile.Profile{Began: r.opened.Time, Length: window.offset(window.to), Attributes: map[int32][]attribute.KeyValue{}}
+	p = &profile.Profile{Began: r.began, Length: window.offset(window.to), Attributes: map[int32][]attribute.KeyValue{}}
 	moved := b.collectRanges(p, window)
 	adoptBySpanID(p.Ranges)
 
