@@ -5,8 +5,6 @@ import (
 	"slices"
 
 	"go.opentelemetry.io/otel/trace"
-
-	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
 // StartBatch is [Guard.Start] for work that serves several requests at once. It
@@ -22,13 +20,8 @@ func (g *Guard) StartBatch(ctx context.Context, members []context.Context, opts 
 	}
 	ctx = orBackground(ctx)
 	var unsampled, sampled []trace.Span
-	var served []*engine.Range
-	listening := !engine.Default.Idle()
 	for _, member := range members {
 		span := trace.SpanFromContext(member)
-		if member != nil && listening {
-			served = append(served, engine.RangeOf(member, span))
-		}
 		switch {
 		case !span.SpanContext().IsValid():
 		case span.SpanContext().IsSampled():
@@ -51,7 +44,7 @@ func (g *Guard) StartBatch(ctx context.Context, members []context.Context, opts 
 		}
 	}
 
-	ctx, batch := g.startServing(ctx, g.site.Name, opts, served)
+	ctx, batch := g.startServing(ctx, g.site.Name, opts, members)
 	if back := (trace.Link{SpanContext: batch.SpanContext()}); back.SpanContext.IsValid() {
 		for _, span := range spans {
 			// A batch with no span of its own goes by its parent's ids.

@@ -12,18 +12,20 @@ import (
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
-// The methods here tell observers of a span's events, in the form that the SDK would
-// give them. The SDK itself keeps nothing of a span that is not sampled.
+// The methods here tell observers of a fine range's events, in the form that the SDK would
+// give them. For any other range, the SDK has them.
+
+func (s *span) isObservedFine() bool { return s.Span == inert && s.rng.Observed() }
 
 func (s *span) noteEvent(name string, opts []trace.EventOption) {
-	if s.rng.Observed() {
+	if s.isObservedFine() {
 		config := trace.NewEventConfig(opts...)
 		s.rng.Update(engine.SpanCall{Kind: engine.AddEvent, Text: name, Attributes: config.Attributes(), Time: config.Timestamp()})
 	}
 }
 
 func (s *span) noteError(err error, opts []trace.EventOption) {
-	if s.rng.Observed() {
+	if s.isObservedFine() {
 		config := trace.NewEventConfig(opts...)
 		message, _ := errorText(err)
 		s.noteException(config.Timestamp(), config.Attributes(), reflect.TypeOf(err), message, config.StackTrace())
@@ -31,11 +33,11 @@ func (s *span) noteError(err error, opts []trace.EventOption) {
 }
 
 func (s *span) notePanic(value any, opts []trace.SpanEndOption) {
-	if s.rng.Observed() {
+	if s.isObservedFine() {
 		config := trace.NewSpanEndConfig(opts...)
 		s.noteException(time.Now(), nil, reflect.TypeOf(value), fmt.Sprint(value), config.StackTrace())
-		s.rng.Fail()
 	}
+	s.rng.Fail()
 }
 
 func (s *span) noteException(at time.Time, attrs []attribute.KeyValue, kind reflect.Type, message string, withStack bool) {

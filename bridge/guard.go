@@ -100,8 +100,8 @@ func (g *Guard) start(ctx context.Context, name string, opts []trace.SpanStartOp
 	return g.startServing(ctx, name, opts, nil)
 }
 
-// startServing takes the ranges that a batch serves, or nil.
-func (g *Guard) startServing(ctx context.Context, name string, opts []trace.SpanStartOption, members []*engine.Range) (context.Context, trace.Span) {
+// startServing takes the contexts of the requests that a batch serves, or nil.
+func (g *Guard) startServing(ctx context.Context, name string, opts []trace.SpanStartOption, members []context.Context) (context.Context, trace.Span) {
 	ctx = orBackground(ctx)
 	parent := trace.SpanFromContext(ctx)
 	src := g.sources.get(g.providerFor(parent), g.domain)

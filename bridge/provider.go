@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
@@ -37,22 +38,14 @@ type TracerProvider struct {
 type lifetime struct {
 	// original is the provider that Exit knows.
 	original *TracerProvider
-	// inner is flushed and shut down, and spans makes the spans. They differ only
-	// under the flight recorder.
-	inner, spans trace.TracerProvider
-	owner        engine.Owner
+	inner    trace.TracerProvider
+	owner    engine.Owner
 
 	// stopping is cancelled when the first Shutdown starts. stopped is closed when it returns.
 	stopping context.Context
 	stop     context.CancelFunc
 	stopOnce atomic.Bool
 	stopped  chan struct{}
-}
-
-// recorder is what package flight gives to [Mirror].
-type recorder interface {
-	// Record begins holding owner's requests, and returns the provider of their spans.
-	Record(owner *engine.Owner) trace.TracerProvider
 }
 
 // NewTracerProvider stands in for the SDK's constructor, and takes its options.
@@ -91,10 +84,10 @@ func Mirror(tp trace.TracerProvider, opts ...ProviderOption) *TracerProvider {
 
 // own makes p the one that answers for inner.
 func (p *TracerProvider) own(inner trace.TracerProvider) {
-	p.lifetime = &lifetime{original: p, inner: inner, spans: inner, stopped: make(chan struct{})}
+	p.lifetime = &lifetime{original: p, inner: inner, stopped: make(chan struct{})}
 	p.stopping, p.stop = context.WithCancel(context.Background())
-	if r, ok := inner.(recorder); ok {
-		p.spans = r.Record(&p.owner)
+	if _, isSDK := inner.(*sdktrace.TracerProvider); isSDK {
+		keep.WarnIfUnwired()
 	}
 	if _, holdsSpans := inner.(shutdown.Provider); holdsSpans {
 		shutdown.AddProvider(p)
@@ -102,14 +95,14 @@ func (p *TracerProvider) own(inner trace.TracerProvider) {
 }
 
 // Unwrap returns the inner provider, for code that needs the SDK's type. Flush and shut down
-// p itself: the inner provider knows nothing of the tools or the flight recorder.
-func (p *TracerProvider) Unwrap() trace.TracerProvider { return p.spans }
+// p itself: the inner provider knows nothing of the tools.
+func (p *TracerProvider) Unwrap() trace.TracerProvider { return p.inner }
 
 // Tracer returns the tracer for an instrumentation scope.
 func (p *TracerProvider) Tracer(name string, opts ...trace.TracerOption) trace.Tracer {
 	src := newSource(p, name, opts...)
 	create := func() *tracer {
-		if slices.ContainsFunc(p.filters, func(keep func(string) bool) bool { return !keep(name) }) {
+		if slices.ContainsFunc(p.filters, func(accept func(string) bool) bool { return !accept(name) }) {
 			return &tracer{source: src, site: &spanOnly}
 		}
 		return &tracer{source: src, site: &ordinary}

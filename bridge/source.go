@@ -20,7 +20,7 @@ type source struct {
 	provider trace.TracerProvider
 	// mirror is provider, if that is ours.
 	mirror *TracerProvider
-	scope  engine.Scope
+	scope  string
 	// An SDK's tracer is known at once, and has nothing of ours behind it.
 	sdk trace.Tracer
 	// Any other is asked for at first use: the global provider holds a lock
@@ -29,14 +29,14 @@ type source struct {
 }
 
 func newSource(tp trace.TracerProvider, scope string, opts ...trace.TracerOption) source {
-	src := source{provider: tp, scope: engine.Scope{Name: scope, Options: slices.Clone(opts)}}
+	src := source{provider: tp, scope: scope}
 	if p, ok := tp.(*TracerProvider); ok {
 		src.mirror, tp = p, p.Unwrap()
 	}
 	if sdk, ok := tp.(*sdktrace.TracerProvider); ok {
 		src.sdk = sdk.Tracer(scope, opts...)
 	} else {
-		opts := src.scope.Options
+		opts := slices.Clone(opts)
 		src.other = sync.OnceValue(func() trace.Tracer { return tp.Tracer(scope, opts...) })
 	}
 	return src
@@ -59,8 +59,8 @@ type request struct {
 	opts  []trace.SpanStartOption
 	site  *engine.Site
 	owner *engine.Owner
-	// members holds the ranges that a batch serves.
-	members []*engine.Range
+	// members holds the contexts of the requests that a batch serves.
+	members []context.Context
 	// label is nil if no range is wanted.
 	label *engine.Label
 }

@@ -86,7 +86,7 @@ func (s *span) begin(ctx context.Context, req *request, own, parent trace.Span) 
 		r.Track = engine.TrackIn(ctx)
 	default:
 		sc := parent.SpanContext()
-		above, r.Track, start.RemoteParent = engine.RangeOf(ctx, parent), engine.TrackIn(ctx), sc.IsRemote()
+		above, r.Track = engine.RangeOf(ctx, parent), engine.TrackIn(ctx)
 		r.IDs.SetParent(sc.TraceID(), sc.SpanID())
 	}
 	if above != nil && above.IDs.Valid() && above.IDs.Trace != r.IDs.Trace {
@@ -103,7 +103,7 @@ func (s *span) begin(ctx context.Context, req *request, own, parent trace.Span) 
 	}
 
 	s.ctx.rng = r
-	start.Name, start.Scope, start.Span, start.Members = req.name, &s.src.scope, s.Span, req.members
+	start.Name, start.Span, start.Members = req.name, s.Span, req.members
 	start.Given, start.Context = ctx, s.ctx.Context
 	engine.Default.Begin(r, above, &start)
 	s.ctx.Context = start.Context
@@ -119,13 +119,9 @@ func (s *span) EngineRange() *engine.Range { return s.ctx.rng }
 
 // End closes the range, and then the inner span.
 func (s *span) End(opts ...trace.SpanEndOption) {
-	observed := s.rng.Observed()
-	if observed && len(opts) > 0 {
-		s.noteEndTime(opts)
-	}
 	// The SDK records a panic by recovering it, which works only in the very
 	// function that was deferred. So catch it here and raise it again for the SDK.
-	if observed || s.isShown() || s.Span.IsRecording() {
+	if s.rng.Observed() || s.isShown() || s.Span.IsRecording() {
 		if p := recover(); p != nil {
 			s.notePanic(p, opts)
 			s.markFailure()

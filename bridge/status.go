@@ -47,6 +47,10 @@ type Report struct {
 	// AbandonedRequests counts the requests that it let go, for lack of memory or because
 	// they could not be sent in time.
 	AbandonedRequests uint64
+	// UnfinishedRequests counts the requests that were running at a Shutdown, and that no rule would keep yet.
+	UnfinishedRequests uint64
+	// Snapshots counts the copies that it sent of requests that were still running.
+	Snapshots uint64
 	// DroppedRanges counts the ranges that it dropped, past a request's cap or for lack of memory.
 	DroppedRanges uint64
 }
@@ -55,22 +59,24 @@ type Report struct {
 func Status() Report {
 	stats := engine.Default.Stats()
 	return Report{
-		Level:             sampler.Level(),
-		SpanLevel:         sampler.SpanLevel(),
-		NVTX:              nvtxspan.Attached(),
-		ITT:               ittspan.Attached(),
-		Recording:         diag.WindowOpen.Load(),
-		Pinned:            stats.Pinned,
-		MaxPinned:         stats.MaxPinned,
-		Fallbacks:         stats.Fallbacks,
-		Misuse:            stats.Misuse,
-		UnregisteredNames: stats.Unlisted,
-		DroppedTasks:      diag.DroppedTasks.Load(),
-		LostSpans:         diag.LostSpans.Load(),
-		HeldBytes:         diag.Flight.HeldBytes.Load(),
-		KeptRequests:      diag.Flight.KeptRequests.Load(),
-		SkippedRequests:   diag.Flight.SkippedRequests.Load(),
-		AbandonedRequests: diag.Flight.AbandonedRequests.Load(),
-		DroppedRanges:     diag.Flight.DroppedRanges.Load(),
+		Level:              sampler.Level(),
+		SpanLevel:          sampler.SpanLevel(),
+		NVTX:               nvtxspan.Attached(),
+		ITT:                ittspan.Attached(),
+		Recording:          diag.WindowOpen.Load(),
+		Pinned:             stats.Pinned,
+		MaxPinned:          stats.MaxPinned,
+		Fallbacks:          stats.Fallbacks,
+		Misuse:             stats.Misuse,
+		UnregisteredNames:  stats.Unlisted,
+		DroppedTasks:       diag.DroppedTasks.Load(),
+		LostSpans:          diag.LostSpans.Load(),
+		HeldBytes:          diag.Flight.HeldBytes.Load(),
+		KeptRequests:       diag.Flight.KeptRequests.Load(),
+		SkippedRequests:    diag.Flight.SkippedRequests.Load(),
+		AbandonedRequests:  diag.Flight.AbandonedRequests.Load(),
+		UnfinishedRequests: diag.Flight.UnfinishedRequests.Load(),
+		Snapshots:          diag.Flight.Snapshots.Load(),
+		DroppedRanges:      diag.Flight.DroppedRanges.Load(),
 	}
 }

@@ -52,7 +52,7 @@ func (t *tracer) label(name string) *engine.Label {
 	}
 	domain := t.domain.Load()
 	if domain == nil {
-		domain = engine.Default.Domain(t.scope.Name)
+		domain = engine.Default.Domain(t.scope)
 		t.domain.Store(domain)
 	}
 	label := engine.Default.Label(domain, name)

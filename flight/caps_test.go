@@ -46,7 +46,8 @@ func TestSlowRegionSurvivesAHundredThousandFastOnes(t *testing.T) {
 func TestLargeRequestFitsTheSDKsDefaultBatcher(t *testing.T) {
 	testtool.SetLevel(t, 1)
 	slow := &slowExporter{}
-	tp := flight.NewTracerProvider(testtool.Must(flight.ParseRules("all")), sdktrace.WithBatcher(slow))
+	t.Setenv(flight.EnvVar, "all")
+	tp := bridge.NewTracerProvider(sdktrace.WithSampler(flight.Sampler(nil)), sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewBatchSpanProcessor(slow))))
 	ctx, root := tp.Tracer("t").Start(background, "root")
 	for range 9000 {
 		region(ctx, "r").End()
@@ -132,7 +133,7 @@ func TestOneRequestCannotTakeAllTheMemory(t *testing.T) {
 
 func TestStuckExporterNeverBlocksARequest(t *testing.T) {
 	testtool.Run(t, func() {
-		tp := flight.NewTracerProvider(flight.RulesFromEnv(), sdktrace.WithSampler(sdktrace.NeverSample()), sdktrace.WithSyncer(&slowExporter{stuck: true}))
+		tp := bridge.NewTracerProvider(setup{}.providerOptions(&slowExporter{stuck: true})...)
 		for i := range 2000 {
 			_, root := tp.Tracer("t").Start(background, "root", trace.WithAttributes(attribute.Int("i", i)))
 			root.End()

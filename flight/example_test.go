@@ -20,8 +20,12 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	flight.SetRules(rules)
 	exporter := tracetest.NewInMemoryExporter()
-	tp := flight.NewTracerProvider(rules, sdktrace.WithSampler(sdktrace.NeverSample()), sdktrace.WithBatcher(exporter))
+	tp := bridge.NewTracerProvider(
+		sdktrace.WithSampler(flight.Sampler(sdktrace.NeverSample())),
+		sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewBatchSpanProcessor(exporter))),
+	)
 	defer tp.Shutdown(context.Background())
 
 	lookup := bridge.NewGuard("lookup", bridge.WithLevel(0)) // level 0 is on by default
@@ -46,20 +50,18 @@ func Example() {
 	// Output: kept by 300ms; the culprit is lookup
 }
 
-// With no rules in SOT_KEEP, this is bridge.NewTracerProvider.
-func ExampleNewTracerProvider() {
+// The recorder is two options of any provider. With no rules in SOT_KEEP, they change nothing.
+func ExampleProcessor() {
 	exporter := tracetest.NewInMemoryExporter()
-	tp := flight.NewTracerProvider(flight.RulesFromEnv(), sdktrace.WithBatcher(exporter))
+	tp := bridge.NewTracerProvider( // or the SDK's own, or a framework's
+		sdktrace.WithSampler(flight.Sampler(sdktrace.ParentBased(sdktrace.TraceIDRatioBased(0.01)))),
+		sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewBatchSpanProcessor(exporter))),
+	)
 	defer tp.Shutdown(context.Background())
 
 	_, span := tp.Tracer("server").Start(context.Background(), "request")
 	span.End()
-
-	if err := tp.ForceFlush(context.Background()); err != nil {
-		log.Print(err)
-	}
-	fmt.Println(exporter.GetSpans()[0].Name)
-	// Output: request
+	// Output:
 }
 
 // The program knows what no rule can: that a request needed too many retries.
@@ -68,8 +70,12 @@ func ExampleKeep() {
 	if err != nil {
 		log.Fatal(err)
 	}
+	flight.SetRules(rules)
 	exporter := tracetest.NewInMemoryExporter()
-	tp := flight.NewTracerProvider(rules, sdktrace.WithSampler(sdktrace.NeverSample()), sdktrace.WithBatcher(exporter))
+	tp := bridge.NewTracerProvider(
+		sdktrace.WithSampler(flight.Sampler(sdktrace.NeverSample())),
+		sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewBatchSpanProcessor(exporter))),
+	)
 	defer tp.Shutdown(context.Background())
 
 	for name, retries := range map[string]int{"download": 0, "upload": 4} {
@@ -98,5 +104,5 @@ func ExampleParseRules() {
 	fmt.Println(err)
 	// Output:
 	// p99,1.5s
-	// "slow" is not a rule; use a duration such as 250ms, a percentile such as p99 or p99.9, error, all or manual
+	// "slow" is not a rule; use auto, a duration such as 250ms, a percentile such as p99 or p99.9, stall, error, all or manual
 }

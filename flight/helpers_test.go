@@ -4,7 +4,9 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -13,6 +15,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/flight"
+	"github.com/rangebridge/rangebridge/internal/export/spanqueue"
 	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/sampler"
@@ -21,12 +24,27 @@ import (
 var background = context.Background()
 
 // rig is a provider that samples nothing unless told to, and remembers what it exports.
-// Guards of level 1 make spans, and those of level 2 do not.
+// Guards of level 1 make spans, and those of level 2 do not. Its loop comes round only when asked.
 type rig struct {
 	*bridge.TracerProvider
 	tracer   trace.Tracer
 	t        *testing.T
 	exported keptExporter
+	// elapsed is the time on a frozen clock.
+	elapsed atomic.Int64
+}
+
+// setup is how a rig differs from the plainest.
+type setup struct {
+	// frozen makes time stand still, but for rig.pass. Spans must then come from rig.start.
+	frozen bool
+	base   sdktrace.Sampler
+	// around wraps the recorder's sampler, and front its processor.
+	around func(sdktrace.Sampler) sdktrace.Sampler
+	front  func(sdktrace.SpanProcessor) sdktrace.SpanProcessor
+	// next is behind the recorder too, beside the exporter.
+	next    sdktrace.SpanProcessor
+	options []sdktrace.TracerProviderOption
 }
 
 // keptExporter keeps its spans through a shutdown.
@@ -34,22 +52,85 @@ type keptExporter struct{ *tracetest.InMemoryExporter }
 
 func (keptExporter) Shutdown(context.Context) error { return nil }
 
-func newRig(t *testing.T, rules string, opts ...sdktrace.TracerProviderOption) *rig {
+func newRig(t *testing.T, rules string) *rig { return setup{}.rig(t, rules) }
+
+func frozenRig(t *testing.T, rules string) *rig { return setup{frozen: true}.rig(t, rules) }
+
+func (s setup) rig(t *testing.T, rules string) *rig {
 	if goroutine.Current() == goroutine.Unknown {
 		t.Skip("regions are siblings on this platform")
 	}
 	t.Setenv("SOT_SHUTDOWN_TIMEOUT", "2m")
+	t.Setenv(flight.EnvVar, rules)
 	testtool.SetLevel(t, 2)
 	sampler.SetSpanLevel(1)
 	r := &rig{t: t, exported: keptExporter{tracetest.NewInMemoryExporter()}}
-	r.TracerProvider = flight.NewTracerProvider(testtool.Must(flight.ParseRules(rules)),
-		append([]sdktrace.TracerProviderOption{sdktrace.WithSampler(sdktrace.NeverSample()), sdktrace.WithSyncer(r.exported)}, opts...)...)
+	flight.UseClock(t, map[bool]func() time.Time{true: r.now, false: time.Now}[s.frozen])
+	r.TracerProvider = bridge.NewTracerProvider(s.providerOptions(r.exported)...)
 	r.tracer = r.Tracer("test")
 	t.Cleanup(func() {
 		sampler.SetSpanLevel(sampler.NoLimit)
 		testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
 	})
 	return r
+}
+
+func (s setup) providerOptions(exporter sdktrace.SpanExporter) []sdktrace.TracerProviderOption {
+	if s.base == nil {
+		s.base = sdktrace.NeverSample()
+	}
+	next := sdktrace.NewSimpleSpanProcessor(exporter)
+	if s.next != nil {
+		next = spanqueue.Group(next, s.next)
+	}
+	sampling, processor := flight.Sampler(s.base), flight.Processor(next)
+	if s.around != nil {
+		sampling = s.around(sampling)
+	}
+	if s.front != nil {
+		processor = s.front(processor)
+	}
+	return append(with(sdktrace.WithSampler(sampling), sdktrace.WithSpanProcessor(processor)), s.options...)
+}
+
+func with(options ...sdktrace.TracerProviderOption) []sdktrace.TracerProviderOption { return options }
+
+// now is the frozen clock.
+func (r *rig) now() time.Time { return time.Unix(1e9, r.elapsed.Load()) }
+
+// pass moves the frozen clock on, and lets the loop come round when it would.
+func (r *rig) pass(d time.Duration) {
+	for d > 0 {
+		step := min(d, flight.TickEvery-time.Duration(r.elapsed.Load())%flight.TickEvery)
+		if d -= step; r.elapsed.Add(int64(step))%int64(flight.TickEvery) == 0 {
+			flight.Tick()
+		}
+	}
+}
+
+// start begins a span on the frozen clock, and returns what ends it there.
+func (r *rig) start(ctx context.Context, name string, opts ...trace.SpanStartOption) (context.Context, func()) {
+	ctx, span := r.tracer.Start(ctx, name, append([]trace.SpanStartOption{trace.WithTimestamp(r.now())}, opts...)...)
+	return ctx, func() { span.End(trace.WithTimestamp(r.now())) }
+}
+
+// span runs body in a span on the frozen clock.
+func (r *rig) span(ctx context.Context, name string, body func(context.Context), opts ...trace.SpanStartOption) {
+	ctx, end := r.start(ctx, name, opts...)
+	defer end()
+	body(ctx)
+}
+
+// work is a region of that length on the frozen clock.
+func (r *rig) work(ctx context.Context, name string, length time.Duration) {
+	defer region(ctx, name).End()
+	r.pass(length)
+}
+
+// forget empties the exporter.
+func (r *rig) forget() {
+	r.spans()
+	r.exported.Reset()
 }
 
 func (r *rig) guard(name string, level int) *bridge.Guard {

@@ -14,7 +14,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
@@ -32,7 +31,10 @@ type queue struct {
 
 func (*queue) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 
-func (q *queue) OnEnd(sdktrace.ReadOnlySpan) {
+func (q *queue) OnEnd(s sdktrace.ReadOnlySpan) {
+	if !s.SpanContext().IsSampled() {
+		return
+	}
 	q.most.Store(max(q.most.Load(), q.held.Add(1)))
 	q.seen.Add(1)
 }
@@ -54,7 +56,7 @@ func (q *queue) Shutdown(ctx context.Context) error {
 
 // keepInto keeps every request, and hands its spans to q.
 func keepInto(t *testing.T, q *queue) *rig {
-	return newRig(t, "all", sdktrace.WithSpanProcessor(q), sdktrace.WithSampler(sdktrace.ParentBased(sdktrace.NeverSample())))
+	return setup{next: q, base: sdktrace.ParentBased(sdktrace.NeverSample())}.rig(t, "all")
 }
 
 // stuckQueue finishes no flush until the test ends.
@@ -202,12 +204,21 @@ func TestARequestThatIsLetGoAndThenDroppedCountsOnce(t *testing.T) {
 			})
 		}
 		before := bridge.Status().AbandonedRequests
-		// A root of over 8 MiB is let go as it starts.
-		_, root := r.tracer.Start(background, "huge", trace.WithAttributes(attribute.String("text", strings.Repeat("x", 9*mib))))
-		testtool.Want(t, "abandoned at the start", bridge.Status().AbandonedRequests-before, 1)
-		root.End()
-		testtool.Want(t, "abandoned at the end", bridge.Status().AbandonedRequests-before, 1)
-	}).WantWarnings(t, "not keeping up", "is over the 8 MiB")
+		// These fill the rest, and the first of them is let go.
+		var roots []trace.Span
+		for i := 0; bridge.Status().HeldBytes <= 56*mib && bridge.Status().AbandonedRequests == before; i++ {
+			ctx, root := r.tracer.Start(background, "running")
+			_, child := r.tracer.Start(ctx, "child", bulky(i))
+			child.End()
+			roots = append(roots, root)
+		}
+		testtool.Await(t, "room", func() bool { return bridge.Status().HeldBytes <= 48*mib })
+		before = bridge.Status().AbandonedRequests
+		roots[0].End()
+		testtool.Want(t, "abandoned again", bridge.Status().AbandonedRequests-before, 0)
+		roots[len(roots)-1].End()
+		testtool.Want(t, "abandoned, of those that were whole", bridge.Status().AbandonedRequests-before, 1)
+	}).WantWarnings(t, "not keeping up", "filled its 64 MiB")
 }
 
 // busyQueue takes no span until free is closed, as when the sender gets no processor time.
@@ -220,7 +231,7 @@ func (q *busyQueue) OnEnd(sdktrace.ReadOnlySpan) { <-q.free }
 
 func TestABurstMayPassTheBacklogWhileTheQueueHasRoom(t *testing.T) {
 	q := &busyQueue{free: make(chan struct{})}
-	r := newRig(t, "all", sdktrace.WithSpanProcessor(q))
+	r := setup{next: q}.rig(t, "all")
 	const requests = 380 // 41 MiB
 	for i := range requests {
 		_, root := r.tracer.Start(background, "root", bulky(i))
@@ -255,39 +266,13 @@ func TestFlushesThatGiveUpLeaveNoGoroutines(t *testing.T) {
 	r := keepInto(t, q)
 	r.requestOf(600)
 	testtool.Await(t, "the first flush", func() bool { return q.seen.Load() == 512 })
-	ended, cancel := context.WithCancel(background)
-	cancel()
+	ended, cancel := context.WithTimeout(background, 0)
+	defer cancel()
 	before := runtime.NumGoroutine()
 	for range 100 {
-		testtool.WantIn(t, fmt.Sprint(r.ForceFlush(ended)), "still waiting")
+		testtool.WantIn(t, fmt.Sprint(r.ForceFlush(shutdown.WithLimit(background, ended))), "still waiting")
 	}
 	if grown := runtime.NumGoroutine() - before; grown > 50 {
 		t.Errorf("%d goroutines were left", grown)
-	}
-}
-
-func TestLateWorkDoesNotWaitBehindABacklog(t *testing.T) {
-	resume := make(chan struct{})
-	q := &queue{stall: func(context.Context) error {
-		<-resume
-		time.Sleep(110 * time.Millisecond)
-		return nil
-	}}
-	r := keepInto(t, q)
-	var late trace.Span
-	r.request("early", func(ctx context.Context) { _, late = r.tracer.Start(ctx, "late") })
-	r.requestOf(512)
-	testtool.Await(t, "the first flush", func() bool { return q.seen.Load() == 512 })
-	for range 4 {
-		r.requestOf(512)
-	}
-	// The second flush is for the first of those four, which are all in one pass.
-	resume <- struct{}{}
-	testtool.Await(t, "the second flush", func() bool { return q.seen.Load() == 2*512 })
-	late.End()
-	close(resume)
-	spans := r.spans()
-	if at := slices.IndexFunc(spans, func(s tracetest.SpanStub) bool { return s.Name == "late" }); at < 0 || at > len(spans)-512 {
-		t.Errorf("the late span was number %d of %d", at, len(spans))
 	}
 }

@@ -110,7 +110,8 @@ func TestNoRangeLandsInAnotherRequest(t *testing.T) {
 func checkRequests(t *testing.T, r *rand.Rand) {
 	testtool.SetLevel(t, 1)
 	exported := keptExporter{tracetest.NewInMemoryExporter()}
-	tp := flight.NewTracerProvider(testtool.Must(flight.ParseRules("manual")), sdktrace.WithSampler(sdktrace.NeverSample()), sdktrace.WithSyncer(exported))
+	t.Setenv(flight.EnvVar, "manual")
+	tp := bridge.NewTracerProvider(setup{}.providerOptions(exported)...)
 	tracer, byTrace := tp.Tracer("test"), map[trace.TraceID]*playedRequest{}
 	requests := testtool.Several(r, 4, func() *playedRequest {
 		p := &playedRequest{name: fmt.Sprint("request ", len(byTrace)), kept: r.IntN(3) > 0, ends: r.IntN(4) > 0, ranges: 1}
@@ -146,7 +147,7 @@ func checkRequests(t *testing.T, r *rand.Rand) {
 		ids[s.SpanContext.SpanID()] = true
 	}
 	for _, p := range requests {
-		if want := map[bool]int{true: p.ranges}[p.kept && p.ends]; got[p] != want {
+		if want := map[bool]int{true: p.ranges}[p.kept]; got[p] != want {
 			t.Errorf("%s sent %d spans, want %d", p.name, got[p], want)
 		}
 	}
@@ -167,7 +168,7 @@ func TestRequestsThatAreNotKeptExportWhatTheyWouldHave(t *testing.T) {
 	play := func(rules string) (kept map[trace.TraceID]bool, spans tracetest.SpanStubs) {
 		kept = map[trace.TraceID]bool{}
 		t.Run(rules, func(t *testing.T) {
-			r := newRig(t, rules, sdktrace.WithSampler(half{sdktrace.AlwaysSample()}), sdktrace.WithIDGenerator(&fixedIDs{}))
+			r := setup{base: half{sdktrace.AlwaysSample()}, options: with(sdktrace.WithIDGenerator(&fixedIDs{}))}.rig(t, rules)
 			for i := range requests {
 				id := r.request("root", func(ctx context.Context) {
 					defer region(ctx, "region").End()

@@ -1,182 +1,147 @@
 package flight
 
 import (
-	"go.opentelemetry.io/otel/trace"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
 
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
-	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/native/clock"
 )
 
-// recorder is the observer that puts each range into its request.
+// tickEvery is how often the recorder's loop comes round.
+const tickEvery = 400 * time.Millisecond
+
+// timeSource is the recorder's clock. Tests replace it.
+var timeSource = struct {
+	now  func() time.Time
+	tick func(time.Duration) <-chan time.Time
+}{time.Now, time.Tick}
+
+// process holds what the processors share. It is in use from the first's making to the last's shutdown.
+var process struct {
+	sync.Mutex
+	recorder *recorder
+	// processors also counts those in synctest bubbles, which have recorders of their own.
+	processors    int
+	stopObserving func()
+}
+
+// recorder holds requests, judges them, and sends those that it keeps.
 type recorder struct {
-	// owner is the provider whose spans it holds.
-	owner  *engine.Owner
-	judge  *keep.Judge
-	sender *sender
+	now      func() time.Time
+	began    time.Time
+	judge    atomic.Pointer[keep.Judge]
+	requests requestList
+	sender   sender
+	// processors is guarded by process.
+	processors []*processor
+
+	// crowded wakes the loop to make room.
+	crowded chan struct{}
+	stop    context.CancelFunc
+	// cutting keeps one Shutdown from flushing while another has a request half cut off.
+	cutting sync.Mutex
 }
 
-// place is a range's entry in a request. It travels through the engine as a State.
-type place struct {
-	request *request
-	ref
-}
-
-// state returns the State of a range that has this entry.
-func (p place) state() engine.State {
-	return engine.State{Holder: p.request, Index: p.index, Serial: p.serial}
-}
-
-// inherited returns the State of a range with no entry, whose children go under this one.
-func (p place) inherited() engine.State {
-	if p.request == nil {
-		return engine.State{}
+// join gives p its recorder.
+func join(p *processor, rules keep.Rules) {
+	process.Lock()
+	defer process.Unlock()
+	if process.processors++; process.processors == 1 {
+		process.stopObserving = engine.Default.Observe(&theObserver)
 	}
-	return engine.State{Holder: p.request, Index: ^p.index, Serial: p.serial}
+	// A bubble's goroutines and channels cannot be used from outside it.
+	if _, outsideBubble := clock.Uptime(time.Now()); !outsideBubble {
+		p.recorder = startRecorder()
+	} else {
+		if process.recorder == nil {
+			process.recorder = startRecorder()
+		}
+		p.recorder = process.recorder
+	}
+	p.recorder.setRules(rules)
+	p.recorder.processors = append(slices.Clip(p.recorder.processors), p)
 }
 
-// sampledRoot is the Holder in the State of a root that the SDK records. Only the user's span
-// leads here, so the recorder does not keep alive a span that was never ended.
-type sampledRoot struct {
-	request *request
-	span    trace.Span
-}
-
-// placeOf returns the place that a State stands for. own is false for an inherited or zero State.
-func placeOf(s engine.State) (p place, own bool) {
-	var r *request
-	switch holder := s.Holder.(type) {
-	case *request:
-		r = holder
-	case *sampledRoot:
-		r = holder.request
-	}
-	return place{r, ref{max(s.Index, ^s.Index), s.Serial}}, r != nil && s.Index >= 0
-}
-
-// Enabled implements [engine.Observer]. A kept request is whole, so it wants everything.
-func (*recorder) Enabled(*engine.Site) bool { return true }
-
-// Begin implements [engine.Observer], for regions.
-func (rec *recorder) Begin(e *engine.Event, parent engine.State) engine.State {
-	above := rec.above(e, parent)
-	if above.request == nil {
-		return engine.State{}
-	}
-	return above.request.add(above.ref, e, nil)
-}
-
-// BeginSpan implements [engine.SpanObserver].
-func (rec *recorder) BeginSpan(e *engine.Event, parent engine.State, start engine.SpanStart) engine.State {
-	above := rec.above(e, parent)
-	if e.IDs.HasOwnSpan() && e.Owner != rec.owner {
-		return above.inherited()
-	}
-	if members := rec.members(start.Members); len(members) > 0 {
-		return rec.beginBatch(e, &start, append(members, above))
-	}
-	switch {
-	case above.request != nil:
-		return above.request.add(above.ref, e, &start)
-	case isExported(&e.IDs):
-		return engine.State{Holder: &sampledRoot{newRequest(rec, e, &start, false), start.Span}}
-	case e.IDs.HasOwnSpan():
-		return place{request: newRequest(rec, e, &start, false)}.state()
-	default:
-		return engine.State{}
-	}
-}
-
-// isExported reports whether the SDK sends the range's span, whatever we decide.
-func isExported(ids *payload.IDs) bool { return ids.Sampled && ids.HasOwnSpan() }
-
-// above returns the place of a new range's parent, or the zero place. It is always in the
-// range's own trace.
-func (rec *recorder) above(e *engine.Event, parent engine.State) place {
-	if p, _ := placeOf(parent); p.request != nil && p.request.ids.Trace == e.IDs.Trace {
-		return p
-	}
-	// The context has only ids, as after a hop through HTTP or gRPC.
-	span := e.IDs.ParentSpan()
-	if span == [8]byte{} {
-		return place{}
-	}
-	return held().find(rec, e.IDs.Trace, span)
-}
-
-func (rec *recorder) members(ranges []*engine.Range) (members []place) {
-	for _, r := range ranges {
-		if p, _ := placeOf(r.StateOf(rec)); p.request != nil {
-			members = append(members, p)
+// leave stops the recorder, if p was its last processor.
+func leave(p *processor) {
+	process.Lock()
+	defer process.Unlock()
+	rec := p.recorder
+	rec.processors = slices.DeleteFunc(slices.Clone(rec.processors), func(other *processor) bool { return other == p })
+	if len(rec.processors) == 0 {
+		rec.stop()
+		if process.recorder == rec {
+			process.recorder = nil
 		}
 	}
-	return members
+	if process.processors--; process.processors == 0 {
+		process.stopObserving()
+	}
 }
 
-// beginBatch holds a batch apart, as a request with no verdict of its own. It is sent
-// with the first member that is kept.
-func (rec *recorder) beginBatch(e *engine.Event, start *engine.SpanStart, members []place) engine.State {
-	batch := newRequest(rec, e, start, true)
-	for _, m := range members {
-		if m.request != nil && m.request.addBatch(m.ref, batch) {
-			rec.keep(batch)
+func startRecorder() *recorder {
+	rec := &recorder{now: timeSource.now, began: timeSource.now(), crowded: make(chan struct{}, 1)}
+	rec.sender.wake, rec.sender.progress = make(chan struct{}, 1), make(chan struct{})
+	ctx, stop := context.WithCancel(context.Background())
+	rec.stop = stop
+	go rec.sender.run(ctx)
+	go rec.run(ctx, timeSource.tick(tickEvery))
+	return rec
+}
+
+func (rec *recorder) setRules(rules keep.Rules) {
+	if j := rec.judge.Load(); j == nil || j.Rules() != rules {
+		rec.judge.Store(keep.NewJudge(rules))
+	}
+}
+
+// uptime is the time that the judge goes by.
+func (rec *recorder) uptime() time.Duration { return rec.now().Sub(rec.began) }
+
+// run is the loop that does what time alone brings about. It exports nothing, so it does not wait for a collector.
+func (rec *recorder) run(ctx context.Context, ticks <-chan time.Time) {
+	for {
+		select {
+		case <-ticks:
+			rec.tick()
+		case <-rec.crowded:
+			protect(rec.makeRoom)
+		case <-ctx.Done():
+			return
 		}
 	}
-	return place{request: batch}.state()
 }
 
-// Update implements [engine.SpanObserver].
-func (*recorder) Update(s engine.State, call engine.SpanCall) {
-	if p, own := placeOf(s); own {
-		p.request.update(p.ref, &call)
+func (rec *recorder) tick() {
+	process.Lock()
+	processors := rec.processors
+	process.Unlock()
+	for _, p := range processors {
+		p.flushSoon()
+	}
+	now, idle := rec.now(), 0
+	for r := range rec.requests.all {
+		protect(func() { r.tick(now, &idle) })
 	}
 }
 
-// End implements [engine.Observer].
-func (rec *recorder) End(s engine.State, _ *engine.Event, outcome engine.Outcome) {
-	p, own := placeOf(s)
-	r := p.request
-	if r != nil && outcome.Failed {
-		r.failed.Store(true)
-	}
-	if !own {
-		return
-	}
-	r.end(p.ref, outcome.End)
-	if p.index != rootIndex {
-		return
-	}
-	var sampled trace.Span
-	if root, ok := s.Holder.(*sampledRoot); ok {
-		sampled = root.span
-	}
-	if !r.isBatch && r.decide(rec.judge, sampled) {
-		if accepted := rec.keep(r); !accepted && sampled != nil {
-			r.explainRefusal(sampled)
+var processorPanicked diag.Once
+
+// protect runs work that calls the user's samplers or processors on the recorder's account.
+// It reports whether work returned.
+func protect(work func()) (returned bool) {
+	defer func() {
+		if p := recover(); !returned {
+			processorPanicked.Warnf("a span processor or sampler panicked on a span of the flight recorder's, which is lost: %.200q", fmt.Sprint(p))
 		}
-	}
-	r.release()
-}
-
-// keep hands a request and its batches to the sender, and tells the tools. It reports
-// false if the sender refused the request.
-func (rec *recorder) keep(r *request) bool {
-	batches, bytes, first := r.markKept()
-	if !first {
-		return true
-	}
-	if !rec.sender.add(r, bytes) {
-		return false
-	}
-	// A batch with no span goes by its parent's ids, and the mark would speak for the parent.
-	if e := engine.Default; e.WantsMarks() && r.ids.HasOwnSpan() {
-		label := e.FixedLabel(e.Domain(""), payload.MarkKept)
-		e.Mark(nil, &engine.Mark{Event: engine.Event{Label: label, Site: &markSite, IDs: r.ids}, Link: r.ids})
-	}
-	for _, b := range batches {
-		rec.keep(b.batch)
-	}
+	}()
+	work()
 	return true
 }
-
-var markSite engine.Site

@@ -4,16 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 	"unsafe"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/flight"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
@@ -30,30 +33,38 @@ func TestExcerptsDoNotKeepTheirSourceAlive(t *testing.T) {
 		return trace.Link{SpanContext: testtool.ExcerptInState(), Attributes: list()}
 	}
 	r := newRig(t, "all")
-	speak := func(ctx context.Context) (context.Context, trace.Span) {
-		ctx, span := r.tracer.Start(ctx, testtool.Excerpt(), trace.WithAttributes(list()...), trace.WithLinks(link()))
+	speak := func(ctx context.Context, start func(context.Context, string, ...trace.SpanStartOption) (context.Context, trace.Span)) trace.Span {
+		_, span := start(ctx, testtool.Excerpt(), trace.WithAttributes(list()...), trace.WithLinks(link()))
 		span.SetAttributes(list()...)
 		span.AddEvent(testtool.Excerpt(), trace.WithAttributes(list()...))
 		span.RecordError(errors.New(testtool.Excerpt()))
 		span.AddLink(link())
 		span.SetStatus(codes.Error, testtool.Excerpt())
-		return ctx, span
+		span.SetName(testtool.Excerpt())
+		return span
+	}
+	fine := func(ctx context.Context, name string, opts ...trace.SpanStartOption) (context.Context, trace.Span) {
+		return r.guard(name, 2).Start(ctx, opts...)
 	}
 	const requests = 10
 	var roots []trace.Span
 	testtool.WantHeapWithin(t, requests/2*mib, func() {
 		for range requests {
-			ctx, root := speak(background)
-			_, child := speak(ctx)
-			child.SetName(testtool.Excerpt())
-			child.End()
+			ctx, root := r.tracer.Start(background, "root")
+			speak(ctx, r.tracer.Start).End()
+			// A fine range also tells the span above it of errors and links, so that must end too.
+			ctx, above := r.tracer.Start(ctx, "above")
+			speak(ctx, fine).End()
+			above.End()
 			roots = append(roots, root)
 		}
+		flight.Tick()
+		flight.Tick()
 	})
 	for _, root := range roots {
 		root.End()
 	}
-	spans := r.spans()
+	spans := slices.DeleteFunc(r.spans(), func(s tracetest.SpanStub) bool { return s.Name == "root" || s.Name == "above" })
 	testtool.Want(t, "spans", len(spans), 2*requests)
 	want := list()
 	for _, s := range spans {
@@ -94,12 +105,17 @@ func TestReplacedAttributesAreLetGo(t *testing.T) {
 	})
 }
 
-func TestSampledRootsThatNeverEndAreNotKeptAlive(t *testing.T) {
-	r := newRig(t, "manual", sdktrace.WithSampler(sdktrace.AlwaysSample()))
-	testtool.WantHeapWithin(t, 10*mib, func() {
-		for i := range 300 {
-			r.tracer.Start(trace.ContextWithRemoteSpanContext(background, testtool.ExcerptInState()), "root", bulky(i))
-		}
+func TestRootsThatNeverEndKeepLittleAlive(t *testing.T) {
+	type key struct{}
+	bothWays(t, setup{frozen: true}, "manual", func(t *testing.T, r *rig) {
+		// The first hundred stay as they are. The others have 2 MiB each behind them.
+		testtool.WantHeapWithin(t, 210*mib, func() {
+			for range 300 {
+				ctx := context.WithValue(background, key{}, testtool.Excerpt())
+				r.start(ctx, "root", trace.WithAttributes(attribute.String("text", testtool.Excerpt())))
+			}
+			r.pass(62 * time.Second)
+		})
 	})
 }
 
@@ -124,13 +140,14 @@ func TestTraceStateIsCounted(t *testing.T) {
 	}
 	state := testtool.Must(trace.ParseTraceState(strings.Join(members, ",")))
 	caller := trace.NewSpanContext(trace.SpanContextConfig{TraceID: trace.TraceID{1}, SpanID: trace.SpanID{1}, TraceState: state})
-	r, before := newRig(t, "all"), bridge.Status().HeldBytes
+	r, before := frozenRig(t, "all"), bridge.Status().HeldBytes
 	link := trace.Link{SpanContext: caller}
-	_, root := r.tracer.Start(trace.ContextWithRemoteSpanContext(background, caller), "root", trace.WithLinks(link))
+	_, root := r.tracer.Start(trace.ContextWithRemoteSpanContext(background, caller), "root", trace.WithLinks(link), trace.WithTimestamp(r.now()))
 	root.AddLink(link)
+	r.pass(2 * time.Second)
 	if held := bridge.Status().HeldBytes - before; held < 3*32*250 {
 		t.Errorf("%d bytes are held", held)
 	}
-	root.End()
+	root.End(trace.WithTimestamp(r.now()))
 	testtool.Want(t, "the state", r.one("root").SpanContext.TraceState().String(), state.String())
 }

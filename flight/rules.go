@@ -1,12 +1,6 @@
 package flight
 
-import (
-	"strings"
-
-	"github.com/rangebridge/rangebridge/internal/base/diag"
-	"github.com/rangebridge/rangebridge/internal/base/keep"
-	"github.com/rangebridge/rangebridge/internal/base/setting"
-)
+import "github.com/rangebridge/rangebridge/internal/base/keep"
 
 // EnvVar names the variable that holds the rules.
 const EnvVar = keep.EnvVar
@@ -16,8 +10,10 @@ type Rules struct{ parsed keep.Rules }
 
 // ParseRules reads a list of rules, separated by commas. A request is kept if any applies.
 //
+//	auto        p99, stall or error
 //	250ms       it took longer than that
 //	p99, p99.9  it was slower than that share of recent requests of its name
+//	stall       one call in it took far longer than is usual for its name
 //	error       a span or range of it ended with the status Error, or in a panic
 //	all         always, with no limit on the rate; for debugging
 //	manual      only through [Keep], which works beside any other rule too
@@ -31,15 +27,18 @@ func ParseRules(text string) (Rules, error) {
 
 // RulesFromEnv returns the rules in SOT_KEEP. Each that cannot be read gives a warning,
 // through otel.Handle.
-func RulesFromEnv() Rules {
-	rules, err := ParseRules(setting.Get(EnvVar))
-	if err != nil {
-		for line := range strings.SplitSeq(err.Error(), "\n") {
-			diag.Warnf("%s: %s", EnvVar, line)
-		}
-		diag.Flush()
+func RulesFromEnv() Rules { return Rules{keep.FromEnv()} }
+
+// SetRules takes the place of SOT_KEEP for this process. Call it before [Sampler] and
+// [Processor], or otlp.Setup: those that were made with no rules stay off. A recorder that is
+// on takes the new rules, and forgets what is usual.
+func SetRules(rules Rules) {
+	keep.Set(&rules.parsed)
+	process.Lock()
+	defer process.Unlock()
+	if process.recorder != nil {
+		process.recorder.setRules(rules.parsed)
 	}
-	return rules
 }
 
 // String returns the rules in the form that [ParseRules] reads, or "" for none.

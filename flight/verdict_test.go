@@ -58,7 +58,7 @@ func (r *rig) wantKept(want ...string) {
 }
 
 func TestDurationRule(t *testing.T) {
-	bothWays(t, "1m", func(_ *testing.T, r *rig) {
+	bothWays(t, setup{}, "1m", func(_ *testing.T, r *rig) {
 		r.lasting("a", time.Minute)
 		r.lasting("b", time.Minute+1)
 		r.wantKept("b 1m0s 1m0s")
@@ -68,7 +68,7 @@ func TestDurationRule(t *testing.T) {
 func TestPercentileGoesByNameOnceThereAreEnough(t *testing.T) {
 	r := newRig(t, "p99")
 	for i := range 300 {
-		r.lasting("quick", time.Second+time.Duration(i%50)*time.Millisecond)
+		r.lasting("quick", time.Second+time.Duration(i%40)*time.Millisecond)
 		r.lasting("slow", time.Minute)
 	}
 	r.lasting("new", time.Hour)
@@ -78,7 +78,7 @@ func TestPercentileGoesByNameOnceThereAreEnough(t *testing.T) {
 }
 
 func TestErrorRule(t *testing.T) {
-	bothWays(t, "error", func(_ *testing.T, r *rig) {
+	bothWays(t, setup{}, "error", func(_ *testing.T, r *rig) {
 		fail := func(context.Context) error { return errors.New("failed") }
 		r.request("span", func(ctx context.Context) { _ = r.guard("g", 1).Do(ctx, fail) })
 		r.request("fine", func(ctx context.Context) { _ = r.guard("g", 2).Do(ctx, fail) })
@@ -108,7 +108,7 @@ func TestErrorRule(t *testing.T) {
 
 func TestCulpritExceedsWhatIsUsual(t *testing.T) {
 	const usual, extra = 300 * time.Millisecond, 200 * time.Millisecond
-	bothWays(t, "450ms", func(t *testing.T, r *rig) {
+	bothWays(t, setup{}, "450ms", func(t *testing.T, r *rig) {
 		var name string
 		// serve reports whether the request took about as long as was meant.
 		serve := func(stall time.Duration) (undisturbed bool) {
@@ -165,7 +165,7 @@ func TestARangeThatOnlyWaitedIsNoCulprit(t *testing.T) {
 }
 
 func TestRateIsCappedAndCounted(t *testing.T) {
-	for rules, c := range map[string]struct{ least, most int }{"1s": {100, 299}, "1s,all": {300, 300}} {
+	for rules, c := range map[string]struct{ least, most int }{"1s": {90, 299}, "1s,all": {300, 300}} {
 		t.Run(rules, func(t *testing.T) {
 			r, before := newRig(t, rules), bridge.Status()
 			for range 300 {

@@ -2,12 +2,14 @@ package flight_test
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"runtime"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -26,9 +28,12 @@ import (
 )
 
 // bothWays runs body for a request that is sampled, and for one that is not.
-func bothWays(t *testing.T, rules string, body func(*testing.T, *rig)) {
-	for name, s := range map[string]sdktrace.Sampler{"sampled": sdktrace.AlwaysSample(), "unsampled": sdktrace.NeverSample()} {
-		t.Run(name, func(t *testing.T) { body(t, newRig(t, rules, sdktrace.WithSampler(s))) })
+func bothWays(t *testing.T, s setup, rules string, body func(*testing.T, *rig)) {
+	for name, base := range map[string]sdktrace.Sampler{"sampled": sdktrace.AlwaysSample(), "unsampled": sdktrace.NeverSample()} {
+		t.Run(name, func(t *testing.T) {
+			s.base = base
+			body(t, s.rig(t, rules))
+		})
 	}
 }
 
@@ -39,7 +44,7 @@ func hop(ctx context.Context) context.Context {
 }
 
 func TestKeptRequestArrivesWholeAndOnce(t *testing.T) {
-	bothWays(t, "manual", func(t *testing.T, r *rig) {
+	bothWays(t, setup{}, "manual", func(t *testing.T, r *rig) {
 		filtered := bridge.Mirror(r.TracerProvider, bridge.WithScopeFilter(func(string) bool { return false })).Tracer("quiet")
 		r.request("root", func(ctx context.Context) {
 			defer region(ctx, "a").End()
@@ -73,16 +78,29 @@ func TestKeptRequestArrivesWholeAndOnce(t *testing.T) {
 	})
 }
 
-// fixedIDs makes the same ids in each run.
-type fixedIDs struct{ n byte }
-
-func (f *fixedIDs) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
-	return trace.TraceID{f.n + 1}, f.NewSpanID(ctx, trace.TraceID{})
+// fixedIDs makes the same ids in each run, however many spans are added to earlier traces.
+type fixedIDs struct {
+	mu    sync.Mutex
+	spans []uint64 // by trace
 }
 
-func (f *fixedIDs) NewSpanID(context.Context, trace.TraceID) trace.SpanID {
-	f.n++
-	return trace.SpanID{f.n}
+func (f *fixedIDs) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
+	f.mu.Lock()
+	f.spans = append(f.spans, 0)
+	id := trace.TraceID{byte(len(f.spans))}
+	f.mu.Unlock()
+	return id, f.NewSpanID(ctx, id)
+}
+
+func (f *fixedIDs) NewSpanID(_ context.Context, in trace.TraceID) (id trace.SpanID) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for len(f.spans) < int(in[0]) {
+		f.spans = append(f.spans, 0)
+	}
+	f.spans[in[0]-1]++
+	binary.BigEndian.PutUint64(id[:], f.spans[in[0]-1]|uint64(in[0])<<56)
+	return id
 }
 
 // describe leaves out measured times, and the recorder's own attributes.
@@ -116,8 +134,8 @@ func TestKeptSpansAreWhatTheSDKWouldHaveMade(t *testing.T) {
 		t.Run(rules, func(t *testing.T) {
 			limits := sdktrace.NewSpanLimits()
 			limits.EventCountLimit, limits.AttributeValueLengthLimit = 4, 30
-			r := newRig(t, rules, sdktrace.WithSampler(sampling), sdktrace.WithIDGenerator(&fixedIDs{}), sdktrace.WithRawSpanLimits(limits),
-				sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", "test"))))
+			r := setup{base: sampling, options: with(sdktrace.WithIDGenerator(&fixedIDs{}), sdktrace.WithRawSpanLimits(limits),
+				sdktrace.WithResource(resource.NewSchemaless(attribute.String("service.name", "test"))))}.rig(t, rules)
 			tracer := r.Tracer("lib", trace.WithInstrumentationVersion("1.2"), trace.WithSchemaURL("https://example.com/1"))
 			ctx, root := tracer.Start(trace.ContextWithRemoteSpanContext(background, other), "root\x00", trace.WithSpanKind(trace.SpanKindServer),
 				trace.WithAttributes(attribute.Int("n", 1)), trace.WithLinks(trace.Link{SpanContext: other}))

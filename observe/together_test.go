@@ -19,7 +19,9 @@ func TestObserversComeAndGoBesideAWindowAndTheFlightRecorder(t *testing.T) {
 	const workers, requests = 8, 50
 	testtool.SetLevel(t, 1)
 	kept := tracetest.NewInMemoryExporter()
-	tp := flight.NewTracerProvider(testtool.Must(flight.ParseRules("all")), sdktrace.WithSampler(sdktrace.NeverSample()), sdktrace.WithSyncer(kept))
+	t.Setenv(flight.EnvVar, "all")
+	tp := bridge.NewTracerProvider(sdktrace.WithSampler(flight.Sampler(sdktrace.NeverSample())),
+		sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewSimpleSpanProcessor(kept))))
 	defer tp.Shutdown(t.Context())
 	request, layer := bridge.NewGuard("request", bridge.WithTracerProvider(tp)), bridge.NewGuard("layer")
 	startTrace(t)

@@ -59,5 +59,6 @@
 // # When to use another constructor
 //
 // This package links gRPC, which makes a binary much larger. If you already have an
-// exporter, use [bridge.NewTracerProvider] or [flight.NewTracerProvider]. Neither links gRPC.
+// exporter, use [bridge.NewTracerProvider], with [flight.Sampler] and [flight.Processor] for
+// the recorder. Those do not link gRPC.
 package otlp

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"sync"
 
 	"go.opentelemetry.io/contrib/propagators/autoprop"
 	"go.opentelemetry.io/otel"
@@ -13,6 +14,7 @@ import (
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/flight"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/export/spanqueue"
 )
@@ -47,6 +49,9 @@ func WithScopeFilter(keep func(scope string) bool) Option {
 // WithProviderOptions passes options to the SDK's provider, after those that come
 // from the variables. A resource among them is laid over the one that Setup makes, but
 // does not undo [WithServiceName].
+//
+// A sampler among them has the last word, so wrap it in [flight.Sampler] for unsampled requests
+// to be kept. A processor gets kept spans as sampled ones only if it is wrapped in [flight.Processor].
 func WithProviderOptions(opts ...sdktrace.TracerProviderOption) Option {
 	return option(func(c *config) { c.provider = append(c.provider, opts...) })
 }
@@ -101,30 +106,32 @@ func (c *config) build() (tp *bridge.TracerProvider, propagator propagation.Text
 		return nil, nil, err
 	}
 	res := c.resource()
-	var queues, keptLanes []sdktrace.SpanProcessor
+	var queues []sdktrace.SpanProcessor
 	for _, exporter := range exporters {
-		q := spanqueue.New(resourceExporter{exporter, res}, settings.Batch)
-		queues, keptLanes = append(queues, q), append(keptLanes, q.Kept())
+		queues = append(queues, spanqueue.New(resourceExporter{exporter, res}, settings.Batch))
 	}
-	opts := []sdktrace.TracerProviderOption{sdktrace.WithSampler(settings.Sampler), sdktrace.WithRawSpanLimits(settings.Limits)}
-	if len(queues) > 0 {
-		opts = append(opts, queueOption{
-			TracerProviderOption: sdktrace.WithSpanProcessor(spanqueue.Group(queues...)),
-			kept:                 sdktrace.WithSpanProcessor(spanqueue.Group(keptLanes...)),
-		})
+	sampler, recording := settings.Sampler, keep.Current() != keep.Rules{}
+	if recording {
+		sampler = lazySampler(sync.OnceValue(func() sdktrace.Sampler { return flight.Sampler(settings.Sampler) }))
+	}
+	opts := []sdktrace.TracerProviderOption{sdktrace.WithSampler(sampler), sdktrace.WithRawSpanLimits(settings.Limits)}
+	// With no exporter, the tools still hear which requests are kept.
+	if len(queues) > 0 || recording && len(c.provider) == 0 {
+		opts = append(opts, sdktrace.WithSpanProcessor(flight.Processor(spanqueue.Group(queues...))))
 	}
 	opts = append(append(opts, c.provider...), sdktrace.WithResource(res))
-	return bridge.Mirror(flight.NewTracerProvider(flight.RulesFromEnv(), opts...), c.mirror...), propagator, nil
+	return bridge.Mirror(sdktrace.NewTracerProvider(opts...), c.mirror...), propagator, nil
 }
 
-// queueOption gives a provider the queues, and the flight recorder its own lane in each.
-type queueOption struct {
-	sdktrace.TracerProviderOption
-	kept sdktrace.TracerProviderOption
+// lazySampler is made only if the provider uses it. So if the program's own sampler takes its
+// place, the flight recorder knows at once that it has none, and says so.
+type lazySampler func() sdktrace.Sampler
+
+func (s lazySampler) ShouldSample(p sdktrace.SamplingParameters) sdktrace.SamplingResult {
+	return s().ShouldSample(p)
 }
 
-// ForKeptRequests is called by package flight.
-func (o queueOption) ForKeptRequests() sdktrace.TracerProviderOption { return o.kept }
+func (s lazySampler) Description() string { return s().Description() }
 
 func warn(warnings []error) {
 	for _, err := range warnings {

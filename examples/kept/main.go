@@ -55,8 +55,12 @@ func run(ctx context.Context, w io.Writer) (err error) {
 	if err != nil {
 		return err
 	}
+	flight.SetRules(rules)
 	exporter := tracetest.NewInMemoryExporter()
-	tp := flight.NewTracerProvider(rules, sdktrace.WithSampler(sdktrace.NeverSample()), sdktrace.WithBatcher(exporter))
+	tp := bridge.NewTracerProvider(
+		sdktrace.WithSampler(flight.Sampler(sdktrace.NeverSample())),
+		sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewBatchSpanProcessor(exporter))),
+	)
 	defer func() { err = errors.Join(err, tp.Shutdown(ctx)) }()
 
 	tracer := tp.Tracer("server")

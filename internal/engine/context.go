@@ -32,3 +32,16 @@ func RangeOf(ctx context.Context, span trace.Span) *Range {
 	}
 	return r
 }
+
+// Spanless returns the innermost open region or fine range in which the calling goroutine is,
+// among those under the span with that id, or nil. ctx is the goroutine's present context.
+func Spanless(ctx context.Context, span [8]byte) *Range {
+	fine := RangeIn(ctx)
+	if fine != nil && (!fine.IDs.Borrowed || fine.IDs.Span != span) {
+		fine = nil
+	}
+	if region := openRegions.under(span); region != nil && (fine == nil || region.Start > fine.Start) {
+		return &region.Range
+	}
+	return fine
+}

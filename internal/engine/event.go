@@ -25,7 +25,11 @@ type Site struct {
 }
 
 // Owner stands for the provider that a range belongs to. The zero Owner is ready.
-type Owner struct{ stopped atomic.Bool }
+type Owner struct {
+	stopped atomic.Bool
+	// SpansChecked counts the spans by which the flight recorder has checked how the provider is set up.
+	SpansChecked atomic.Int32
+}
 
 // Event describes a range.
 type Event struct {

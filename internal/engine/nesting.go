@@ -114,6 +114,20 @@ func (t *nestTable) around(in *Range, span [8]byte) (f *frame) {
 	return f
 }
 
+// under returns the calling goroutine's innermost open region whose context has that span, or nil.
+func (t *nestTable) under(span [8]byte) (f *frame) {
+	held := t.current()
+	if held == nil {
+		return nil
+	}
+	if held.serial == goroutine.CurrentSerial() {
+		for f = held.top; f != nil && (f.IDs.Span != span || f.Ended()); f = f.below {
+		}
+	}
+	held.handOn()
+	return f
+}
+
 func (n *nest) around(in rangeID, span [8]byte) *frame {
 	for f := n.top; f != nil; f = f.below {
 		if f.in == in && f.IDs.Span == span && !f.Ended() {

@@ -70,27 +70,18 @@ type Outcome struct {
 	Renamed *Label
 }
 
-// Scope is the instrumentation scope of a tracer.
-type Scope struct {
-	Name    string
-	Options []trace.TracerOption
-}
-
 // SpanStart is how a range's span was started.
 type SpanStart struct {
 	// Name is as the caller gave it.
 	Name   string
-	Scope  *Scope
 	Config trace.SpanConfig
 	// Span is the inner provider's span, and does nothing if the range has none.
 	Span trace.Span
 	// Given is the caller's context. Context is what the inner provider, and then each
 	// [ContextObserver], has made of it.
 	Given, Context context.Context
-	// RemoteParent says that the parent's ids came through a propagator.
-	RemoteParent bool
-	// Members holds the ranges that a batch serves. Any may be nil.
-	Members []*Range
+	// Members holds the contexts of the requests that a batch serves. Any may be nil.
+	Members []context.Context
 }
 
 // CallKind is a method of a span.
@@ -161,18 +152,6 @@ func (r *Range) StateOf(o Observer) State {
 		}
 	}
 	return State{}
-}
-
-// States yields what each observer gave for r, which may be nil.
-func (r *Range) States(yield func(State) bool) {
-	if r == nil || r.listeners == nil {
-		return
-	}
-	for i := range r.listeners.observers {
-		if !yield(*r.state(i)) {
-			return
-		}
-	}
 }
 
 // beginObservers stamps r and tells the observers. start is nil for a region.

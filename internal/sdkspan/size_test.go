@@ -1,4 +1,4 @@
-package spanqueue
+package sdkspan
 
 import (
 	"strings"
@@ -16,7 +16,7 @@ func TestSizeCountsEachTraceStateThatIsCopied(t *testing.T) {
 	sc := trace.SpanContext{}.WithTraceState(testtool.Must(trace.TraceState{}.Insert("k", strings.Repeat("x", bytes))))
 	with := tracetest.SpanStub{SpanContext: sc, Parent: sc, Links: []sdktrace.Link{{SpanContext: sc}}}
 	without := tracetest.SpanStub{Links: []sdktrace.Link{{}}}
-	if added := sizeOf(with.Snapshot()) - sizeOf(without.Snapshot()); added < 3*bytes {
+	if added := Size(with.Snapshot()) - Size(without.Snapshot()); added < 3*bytes {
 		t.Errorf("three states of %d bytes add %d", bytes, added)
 	}
 }

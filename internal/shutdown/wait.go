@@ -44,6 +44,15 @@ func WithYield(ctx, shutdown context.Context) context.Context {
 	return context.WithValue(ctx, yieldKey{}, shutdown)
 }
 
+type roomKey struct{}
+
+// ForRoom says that a flush is only to start the export and to make room for more. A queue
+// that has room need not wait.
+func ForRoom(ctx context.Context) context.Context { return context.WithValue(ctx, roomKey{}, true) }
+
+// IsForRoom reports whether ctx comes from [ForRoom].
+func IsForRoom(ctx context.Context) bool { return ctx.Value(roomKey{}) != nil }
+
 // Yield returns what [WithYield] was given, or a context that never ends.
 func Yield(ctx context.Context) context.Context {
 	if shutdown, ok := ctx.Value(yieldKey{}).(context.Context); ok {

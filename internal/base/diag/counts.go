@@ -14,7 +14,8 @@ var (
 
 // Flight is the state of the flight recorders. bridge.Report describes each field.
 var Flight struct {
-	KeptRequests, SkippedRequests, AbandonedRequests, DroppedRanges atomic.Uint64
+	KeptRequests, SkippedRequests, AbandonedRequests, UnfinishedRequests atomic.Uint64
+	Snapshots, DroppedRanges                                             atomic.Uint64
 
 	HeldBytes ByteGauge
 }

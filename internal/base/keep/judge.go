@@ -1,170 +1,209 @@
 package keep
 
 import (
-	"cmp"
-	"math"
-	"strings"
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/rangebridge/rangebridge/internal/base/diag"
-	"github.com/rangebridge/rangebridge/internal/base/names"
+	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
+	"github.com/rangebridge/rangebridge/internal/base/keep/history"
+	"github.com/rangebridge/rangebridge/internal/base/keep/rate"
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
 
-// The attributes of a kept request's root.
-const (
-	keptKey         = attribute.Key("rangebridge.kept")
-	culpritKey      = attribute.Key("rangebridge.culprit")
-	culpritSelfKey  = attribute.Key("rangebridge.culprit_self_ms")
-	culpritUsualKey = attribute.Key("rangebridge.culprit_usual_ms")
-	skippedKey      = attribute.Key("rangebridge.skipped_requests")
-)
-
-const (
-	keptPerSecond = 10
-	keptBurst     = 100
-	// maxHistories caps the names of requests that are told apart. Later ones share a history.
-	maxHistories = 1000
-)
-
-// Judge decides which requests are kept. Any goroutine may use it.
+// Judge decides which requests are kept. Any goroutine may use it. It reads no clock: now is an
+// offset from a moment that the caller chooses.
 type Judge struct {
 	rules     Rules
-	histories names.Table[string, *history]
-	others    history
-	allowance allowance
+	histories histories
+
+	granting sync.Mutex
+	limiter  rate.Limiter
+	skipped  int
 }
 
 // NewJudge returns a Judge that knows of no request yet.
 func NewJudge(rules Rules) *Judge {
-	j := &Judge{rules: rules, allowance: allowance{left: keptBurst}}
-	j.histories.Cap = maxHistories
-	return j
+	return &Judge{rules: rules, histories: histories{percentile: rules.percentile}}
 }
 
-func (j *Judge) historyOf(name string) *history {
-	name = names.Prefix(name, names.MaxBytes)
-	h, ok := j.histories.Get(name)
-	if !ok && !j.histories.Full() {
-		h, ok = j.histories.Add(strings.Clone(name), func() *history { return &history{} })
-	}
-	if !ok {
-		return &j.others
-	}
-	return h
-}
+// Rules returns what j was made with.
+func (j *Judge) Rules() Rules { return j.rules }
 
-// Request is a request whose root has just ended.
+// Request is a request as it stands. Its times are offsets from the start of its root.
 type Request struct {
-	Name           string
-	Length         time.Duration
+	// FirstName is what the root was called at its start.
+	Name, FirstName string
+	Length          time.Duration
+	// MarkedAt is when it first failed or was asked for by hand.
 	Failed, ByHand bool
+	MarkedAt       time.Duration
+	// Watch is what [Judge.Look] has made of it. It is zero if it was never looked at.
+	Watch  Watch
+	Ranges Ranges
 }
 
-// Verdict says whether a request is kept.
-type Verdict struct {
-	// Reasons is nil, or the attributes that say why it is.
-	Reasons []attribute.KeyValue
-	// slowAmong is the history of its name, if it is kept and was slow.
-	slowAmong *history
+// Ranges copies a request, which the judge asks for only when it has to.
+type Ranges interface {
+	// Flatten may leave out what is under a range shorter than that.
+	Flatten(shortest time.Duration) *tree.Flat
 }
 
-// Slow reports whether the request is kept and was slow, and so has a culprit.
-func (v *Verdict) Slow() bool { return v.slowAmong != nil }
-
-// Blame adds the culprit of a slow request to the reasons. selfTimes must not be empty.
-func (v *Verdict) Blame(selfTimes map[string]time.Duration) {
-	c := v.slowAmong.culprit(selfTimes)
-	v.Reasons = append(v.Reasons, culpritKey.String(c.name), culpritSelfKey.Float64(ms(c.self)), culpritUsualKey.Float64(ms(c.usual)))
+// hearing is one request before the judge.
+type hearing struct {
+	*Judge
+	*Request
+	now     time.Duration
+	history *namedHistory
+	// threshold is the percentile of its name, or 0.
+	threshold time.Duration
+	analysis  *culprit.Analysis
 }
 
-// Suspects returns the names that explain a slow request nearly as well as its culprit, and that too.
-func (v *Verdict) Suspects(selfTimes map[string]time.Duration) []string {
-	return v.slowAmong.suspects(selfTimes)
+func (h *hearing) analyze() *culprit.Analysis {
+	if h.analysis == nil {
+		h.analysis = culprit.Analyze(h.Ranges.Flatten(0), h.history.usual)
+	}
+	return h.analysis
 }
 
-// Decide judges a request. For some that are not slow it calls selfTimes, to learn how long
-// the ranges of each name are usually open with nothing open under them.
-func (j *Judge) Decide(r Request, selfTimes func() map[string]time.Duration) Verdict {
-	h, slow, reserve := (*history)(nil), "", 0.0
-	if j.rules.percentile > 0 || j.rules.slowerThan > 0 {
-		h = j.historyOf(r.Name)
-		threshold, learn := h.sample(r.Length, j.rules.percentile, time.Now)
-		switch {
-		case j.rules.slowerThan > 0 && r.Length > j.rules.slowerThan:
-			slow = j.rules.slowerThan.String()
-		case threshold > 0 && r.Length > threshold:
-			slow, reserve = j.rules.percentileRule(), reserveFor(r.Length, threshold)
-		case learn:
-			h.learn(selfTimes())
+// slowRule returns the rule by which the request is slow as a whole, if any, and since when.
+func (h *hearing) slowRule() (rule string, since time.Duration) {
+	byPercentile := h.rules.percentile > 0 && h.threshold > 0 && h.Length > h.threshold
+	switch limit := h.rules.slowerThan; {
+	case limit > 0 && h.Length > limit && byPercentile:
+		return limit.String(), min(limit, h.threshold)
+	case limit > 0 && h.Length > limit:
+		return limit.String(), limit
+	case byPercentile:
+		return h.rules.percentileRule(), h.threshold
+	default:
+		return "", 0
+	}
+}
+
+// firstStall returns when the first stall after since became one.
+func (h *hearing) firstStall(since time.Duration) (at time.Duration, found bool) {
+	switch {
+	case !h.rules.stall || h.Length <= history.ShortestStall:
+		return 0, false
+	case h.analysis != nil:
+		return h.analysis.FirstStall(since)
+	default:
+		return culprit.Analyze(h.Ranges.Flatten(history.ShortestStall), h.history.usual).FirstStall(since)
+	}
+}
+
+// ruleFor returns the first rule that applies, given those about time.
+func (h *hearing) ruleFor(slow string, stalled bool) string {
+	switch {
+	case h.ByHand:
+		return RuleManual
+	case h.Failed && h.rules.failed:
+		return RuleError
+	case slow != "":
+		return slow
+	case stalled:
+		return RuleStall
+	case h.rules.all:
+		return RuleAll
+	default:
+		return ""
+	}
+}
+
+// Decide judges a request whose root has just ended, and learns from it.
+func (j *Judge) Decide(now time.Duration, r *Request) Verdict {
+	h := hearing{Judge: j, Request: r, now: now, history: j.histories.of(now, r.Name)}
+	h.history.Lock()
+	h.threshold, h.history.usedAt = h.history.Threshold(), now
+	learn := h.history.Add(now, r.Length) && j.rules.timed()
+	h.history.Unlock()
+	if learn {
+		h.analyze()
+	}
+
+	slow, _ := h.slowRule()
+	stalled := false
+	if slow == "" {
+		_, stalled = h.firstStall(culprit.Always)
+	}
+	v := h.grant(Verdict{Rule: h.ruleFor(slow, stalled)})
+	h.blame(&v, slow != "", stalled, culprit.Always)
+
+	if learn {
+		h.learnInto(h.history, slow != "" || stalled)
+	}
+	// Middleware names a root only once it has the route, and a request that hangs is looked up before then.
+	if r.FirstName != r.Name && j.rules.timed() {
+		first := j.histories.of(now, r.FirstName)
+		first.Lock()
+		first.usedAt, learn = now, first.Add(now, r.Length)
+		first.Unlock()
+		if learn {
+			h.learnInto(first, slow != "" || stalled)
 		}
 	}
+	return v
+}
 
-	rule := slow
-	switch {
-	case r.ByHand:
-		rule, reserve = RuleManual, 0
-	case r.Failed && j.rules.failed:
-		rule, reserve = RuleError, 0
-	case j.rules.all:
-		rule = cmp.Or(slow, RuleAll)
+func (h *hearing) learnInto(into *namedHistory, slow bool) {
+	totals := h.analyze().Totals
+	into.Lock()
+	defer into.Unlock()
+	into.Learn(h.now, h.Length, slow, totals)
+}
+
+// blame adds the culprit to a verdict that sends something. Only stalls after since count.
+func (h *hearing) blame(v *Verdict, slow, stalled bool, since time.Duration) {
+	if v.Rule == "" || !slow && !stalled {
+		return
 	}
-	if rule == "" {
+	var found culprit.Finding
+	var ok bool
+	if slow {
+		h.history.Lock()
+		usual := h.history.Length()
+		h.history.Unlock()
+		found, ok = h.analyze().OfRequest(usual)
+	} else {
+		found, ok = h.analyze().OfStalls(since)
+	}
+	if ok {
+		v.Culprit = &found
+	}
+}
+
+// grant returns v if the rate allows it, and counts the request as kept or as skipped, once each at most.
+func (h *hearing) grant(v Verdict) Verdict {
+	if v.Rule == "" {
+		return v
+	}
+	claim := rate.Claim{Kind: rate.Kind{Rule: v.Rule, Name: h.history.name}, Length: h.Length, Snapshot: v.Snapshot > 0}
+	if h.rules.percentile > 0 && v.Rule == h.rules.percentileRule() {
+		claim.Threshold = h.threshold
+	}
+	// Names that are met once, as a scanner's are, have one share between them.
+	h.history.Lock()
+	if h.history.Seen <= 1 && !claim.Snapshot {
+		claim.Name = 0
+	}
+	h.history.Unlock()
+
+	h.granting.Lock()
+	defer h.granting.Unlock()
+	w := &h.Watch
+	if unlimited := h.rules.all && !claim.Snapshot; !unlimited && !h.limiter.Grant(h.now, claim) {
+		if !w.countedSkipped {
+			w.countedSkipped = true
+			h.skipped++
+			diag.Flight.SkippedRequests.Add(1)
+		}
 		return Verdict{}
 	}
-	reasons := []attribute.KeyValue{keptKey.String(rule)}
-	if !j.rules.all {
-		allowed, skipped := j.allowance.take(time.Now(), reserve)
-		if !allowed {
-			return Verdict{}
-		}
-		if skipped > 0 {
-			reasons = append(reasons, skippedKey.Int(skipped))
-		}
+	if !claim.Snapshot {
+		diag.Flight.KeptRequests.Add(1)
 	}
-	diag.Flight.KeptRequests.Add(1)
-	if slow == "" {
-		h = nil
-	}
-	return Verdict{reasons, h}
-}
-
-// reserveFor returns how much of the allowance a request past a percentile must leave. On a busy
-// server such requests alone would use it all. So the slower one is the less it leaves, and a
-// tenth is always left for the other rules.
-func reserveFor(length, threshold time.Duration) float64 {
-	doublings := math.Log2(float64(length) / float64(threshold))
-	return keptBurst * (0.1 + 0.7/(1+doublings))
-}
-
-func ms(d time.Duration) float64 {
-	return float64(d.Round(time.Microsecond)) / float64(time.Millisecond)
-}
-
-// allowance caps the rate of kept requests.
-type allowance struct {
-	mu      sync.Mutex
-	left    float64
-	asOf    time.Time
-	skipped int
-}
-
-// take reports whether a request can be kept with reserve left over, and if so how many
-// were refused since the last one.
-func (a *allowance) take(now time.Time, reserve float64) (allowed bool, skipped int) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if now.After(a.asOf) {
-		a.left, a.asOf = min(keptBurst, a.left+now.Sub(a.asOf).Seconds()*keptPerSecond), now
-	}
-	if a.left-1 < reserve {
-		a.skipped++
-		diag.Flight.SkippedRequests.Add(1)
-		return false, 0
-	}
-	a.left--
-	skipped, a.skipped = a.skipped, 0
-	return true, skipped
+	v.skipped, h.skipped = h.skipped, 0
+	return v
 }

@@ -14,6 +14,8 @@ const EnvVar = "SOT_KEEP"
 // The rules that are a word.
 const (
 	RuleError  = "error"
+	RuleStall  = "stall"
+	RuleAuto   = "auto"
 	RuleAll    = "all"
 	RuleManual = "manual"
 )
@@ -22,8 +24,8 @@ const (
 type Rules struct {
 	slowerThan time.Duration
 	// percentile is above 0 and below 100, or 0 for none.
-	percentile          float64
-	failed, all, manual bool
+	percentile                 float64
+	failed, stall, all, manual bool
 }
 
 // String returns the rules in the form that [ParseRules] reads, or "" for none.
@@ -34,7 +36,7 @@ func (r Rules) String() string {
 		name string
 	}{
 		{r.percentile > 0, r.percentileRule()}, {r.slowerThan > 0, r.slowerThan.String()},
-		{r.failed, RuleError}, {r.all, RuleAll}, {r.manual, RuleManual},
+		{r.stall, RuleStall}, {r.failed, RuleError}, {r.all, RuleAll}, {r.manual, RuleManual},
 	} {
 		if rule.set {
 			list = append(list, rule.name)
@@ -42,5 +44,8 @@ func (r Rules) String() string {
 	}
 	return strings.Join(list, ",")
 }
+
+// timed reports whether any rule is about how long things take.
+func (r Rules) timed() bool { return r.percentile > 0 || r.slowerThan > 0 || r.stall }
 
 func (r Rules) percentileRule() string { return "p" + strconv.FormatFloat(r.percentile, 'f', -1, 64) }

@@ -14,7 +14,8 @@ import (
 // longestRule is the most words in one rule, as in "> 1 h 2 m 3 s".
 const longestRule = 7
 
-var errNoRule = fmt.Errorf("use a duration such as 250ms, a percentile such as p99 or p99.9, %s, %s or %s", RuleError, RuleAll, RuleManual)
+var errNoRule = fmt.Errorf("use %s, a duration such as 250ms, a percentile such as p99 or p99.9, %s, %s, %s or %s",
+	RuleAuto, RuleStall, RuleError, RuleAll, RuleManual)
 
 // ParseRules reads a list of rules, as package flight describes them. The error names each
 // item of the list that cannot be read. No part of such an item applies, but the others do.
@@ -82,7 +83,7 @@ var (
 	// In p99,2,500ms and p99,2 500ms, the 2 may belong to either side.
 	sharedDigits = regexp.MustCompile(`p ?\d+,\d+(,\d| \d{3})`)
 	// "all errors" is not all and error.
-	allOfSome = regexp.MustCompile(`\ball (errors|[>≥])`)
+	allOfSome = regexp.MustCompile(`\ball (errors|stalls|[>≥])`)
 )
 
 // withItem returns r and the rules that words hold. Spaces may be inside one rule, as in
@@ -115,6 +116,11 @@ func (r *Rules) add(rule string) error {
 	switch rule {
 	case RuleError, RuleError + "s":
 		r.failed = true
+	case RuleStall, RuleStall + "s":
+		r.stall = true
+	case RuleAuto:
+		r.failed, r.stall = true, true
+		return lower(&r.percentile, 99)
 	case RuleAll:
 		r.all = true
 	case RuleManual:

@@ -14,7 +14,7 @@ import (
 type batch struct {
 	spans   []packedSpan
 	origins []spanpack.Origin
-	// unpackedBytes is the sum of [sizeOf] for the spans.
+	// unpackedBytes is the sum of sdkspan.Size for the spans.
 	unpackedBytes int
 	// spanBytes is the heap that the spans' data takes.
 	spanBytes int

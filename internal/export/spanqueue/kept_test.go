@@ -11,9 +11,19 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
+	"github.com/rangebridge/rangebridge/internal/sdkspan"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
+
+// asKept uses a queue as the flight recorder does.
+type asKept struct{ *Queue }
+
+func (k asKept) OnEnd(s sdktrace.ReadOnlySpan) { k.Queue.OnEnd(sdkspan.Kept(s, nil)) }
+
+func (k asKept) ForceFlush(ctx context.Context) error {
+	return k.Queue.ForceFlush(shutdown.ForRoom(ctx))
+}
 
 // steppedExporter announces the size of each batch, and then waits to be told the result.
 type steppedExporter struct {
@@ -51,7 +61,7 @@ func TestEachLaneHasItsOwnRoom(t *testing.T) {
 	end(q, 1, largeText) // this one takes no room, once its export has begun
 	testtool.Await(t, "an export", func() bool { return f.requests.Load() == 1 })
 	end(q, sampled+3, text)
-	end(q.Kept(), kept+2, text)
+	end(asKept{q}, kept+2, text)
 	close(f.gate)
 	testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, time.Minute))), "the queue is full (3 of them); the lane for kept requests is full (2 of them)")
 	testtool.Want(t, "spans", f.exported.Load(), 1+sampled+kept)
@@ -62,7 +72,7 @@ func TestLanesTakeTurns(t *testing.T) {
 	q := New(e, smallQueue)
 	end(q, 11, 0)
 	sizes := []int{<-e.sizes}
-	end(q.Kept(), 3*7+2, 0)
+	end(asKept{q}, 3*7+2, 0)
 	result := make(chan error)
 	go func() { result <- q.Shutdown(within(t, time.Minute)) }()
 	testtool.Await(t, "Shutdown to begin", func() bool {
@@ -83,25 +93,25 @@ const largeText = 4 << 20
 
 // fillKeptLane leaves less than the headroom, until two exports have ended.
 func fillKeptLane(q *Queue) {
-	end(q.Kept(), (MaxKeptBytes/heapPerLiveByte-keptHeadroom)/largeText+1, largeText)
+	end(asKept{q}, (MaxKeptBytes/heapPerLiveByte-keptHeadroom)/largeText+1, largeText)
 }
 
 func TestAFlushOfKeptSpansWaitsOnlyForRoom(t *testing.T) {
 	e := newSteppedExporter()
 	q := New(e, smallQueue)
 	end(q, 1, 0)
-	end(q.Kept(), 2, 0)
-	testtool.Want(t, "with room", q.Kept().ForceFlush(within(t, time.Minute)), nil)
+	end(asKept{q}, 2, 0)
+	testtool.Want(t, "with room", asKept{q}.ForceFlush(within(t, time.Minute)), nil)
 	testtool.Want(t, "the batches that it started", []int{<-e.sizes, e.next()}, []int{2, 1})
 
 	fillKeptLane(q)
-	testtool.Want(t, "after a yield", q.Kept().ForceFlush(shutdown.WithYield(t.Context(), within(t, 0))), nil)
+	testtool.Want(t, "after a yield", asKept{q}.ForceFlush(shutdown.WithYield(t.Context(), within(t, 0))), nil)
 	e.next()
 	e.results <- errors.New("a failure makes room too")
 	<-e.sizes
-	testtool.Want(t, "with too little", q.Kept().ForceFlush(within(t, 10*time.Millisecond)), context.DeadlineExceeded)
+	testtool.Want(t, "with too little", asKept{q}.ForceFlush(within(t, 10*time.Millisecond)), context.DeadlineExceeded)
 	result := make(chan error)
-	go func() { result <- q.Kept().ForceFlush(within(t, time.Minute)) }()
+	go func() { result <- asKept{q}.ForceFlush(within(t, time.Minute)) }()
 	e.next()
 	testtool.Want(t, "with enough", <-result, nil)
 	testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "time ran out")
@@ -113,11 +123,11 @@ func TestAStuckExporterIsWaitedForOnce(t *testing.T) {
 	q := New(e, otelenv.Batch{QueueSize: 10, Size: 5, Timeout: time.Millisecond})
 	fillKeptLane(q)
 	<-e.sizes
-	testtool.Want(t, "the first flush", q.Kept().ForceFlush(within(t, time.Minute)), nil)
+	testtool.Want(t, "the first flush", asKept{q}.ForceFlush(within(t, time.Minute)), nil)
 	q.stuckAfter = time.Hour
-	testtool.Want(t, "the second", q.Kept().ForceFlush(within(t, time.Minute)), nil)
+	testtool.Want(t, "the second", asKept{q}.ForceFlush(within(t, time.Minute)), nil)
 	e.next()
-	testtool.Want(t, "one after an export has ended", q.Kept().ForceFlush(within(t, 10*time.Millisecond)), context.DeadlineExceeded)
+	testtool.Want(t, "one after an export has ended", asKept{q}.ForceFlush(within(t, 10*time.Millisecond)), context.DeadlineExceeded)
 	testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "time ran out")
 	e.results <- nil
 }
@@ -129,12 +139,12 @@ func TestAFlushOfTheQueueWaitsForBothLanes(t *testing.T) {
 			e := newSteppedExporter()
 			q := New(e, smallQueue)
 			if keptWentLast {
-				end(q.Kept(), 7, 0)
+				end(asKept{q}, 7, 0)
 				<-e.sizes
 				e.results <- nil
 			}
 			end(q, 1, 0)
-			end(q.Kept(), 2, 0)
+			end(asKept{q}, 2, 0)
 			result := make(chan error)
 			go func() { result <- q.ForceFlush(within(t, time.Minute)) }()
 			<-e.sizes
@@ -156,7 +166,7 @@ func TestTheQueueAnswersForItsKeptSpans(t *testing.T) {
 		q.kept.delay = time.Millisecond
 		q.mu.Unlock()
 		end(q, 1, 0)
-		end(q.Kept(), 2, 0)
+		end(asKept{q}, 2, 0)
 		testtool.Await(t, "an export", func() bool { return f.exported.Load() == 2 })
 		testtool.Want(t, "Shutdown's error", q.Shutdown(within(t, time.Minute)), nil)
 	})
@@ -164,7 +174,7 @@ func TestTheQueueAnswersForItsKeptSpans(t *testing.T) {
 		f, before := &fakeExporter{gate: make(chan struct{})}, diag.LostSpans.Load()
 		q := New(f, smallQueue)
 		end(q, 1, 0)
-		end(q.Kept(), 20, 0)
+		end(asKept{q}, 20, 0)
 		testtool.Await(t, "an export", func() bool { return f.requests.Load() == 1 })
 		testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "21 spans", "time ran out", "an export of 7 unanswered")
 		close(f.gate)

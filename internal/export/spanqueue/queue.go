@@ -20,11 +20,12 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/grace"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/export/spanpack"
+	"github.com/rangebridge/rangebridge/internal/sdkspan"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
 const (
-	// MaxBytes caps the heap that the queued spans take, apart from those of [Queue.Kept]. It
+	// MaxBytes caps the heap that the queued spans take, apart from those of kept requests. It
 	// includes the garbage that Go lets gather on their account, but not the export in progress.
 	MaxBytes = 100 << 20
 	// heapPerLiveByte is how far Go lets the heap grow between collections, with the default GOGC.
@@ -81,8 +82,15 @@ func New(exporter Exporter, settings otelenv.Batch) *Queue {
 // OnStart does nothing.
 func (*Queue) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 
-// OnEnd queues a sampled span, or counts it as lost.
-func (q *Queue) OnEnd(s sdktrace.ReadOnlySpan) { q.add(&q.sampled, s) }
+// OnEnd queues a sampled span, or counts it as lost. Those that the flight recorder kept wait in a
+// lane of their own, so each of their batches waits for at most one batch of the others.
+func (q *Queue) OnEnd(s sdktrace.ReadOnlySpan) {
+	if sdkspan.IsKept(s) {
+		q.add(&q.kept, s)
+	} else {
+		q.add(&q.sampled, s)
+	}
+}
 
 func (q *Queue) add(l *lane, s sdktrace.ReadOnlySpan) {
 	if !s.SpanContext().IsSampled() {
@@ -98,7 +106,7 @@ func (q *Queue) add(l *lane, s sdktrace.ReadOnlySpan) {
 	// Only a span that has room is copied, and that outside the lock.
 	if l.hasRoom(len(data)) {
 		q.mu.Unlock()
-		data, size = slices.Clone(data), sizeOf(s)
+		data, size = slices.Clone(data), sdkspan.Size(s)
 		q.mu.Lock()
 	}
 	switch {
@@ -121,6 +129,9 @@ var scratches = sync.Pool{New: func() any {
 // ForceFlush exports what is queued, and reports any spans lost meanwhile. One that
 // gives up leaves the queue as it was.
 func (q *Queue) ForceFlush(ctx context.Context) error {
+	if shutdown.IsForRoom(ctx) {
+		return q.awaitRoom(ctx)
+	}
 	before := q.ledger.total()
 	var awaited []*batch
 	q.mu.Lock()

@@ -198,7 +198,7 @@ func TestAFullLaneTakesTheHeapThatItsCapSays(t *testing.T) {
 			q := New(e, otelenv.Batch{QueueSize: otelenv.MaxQueue, Size: c.batchSize})
 			end(q, 1, 0)
 			<-e.sizes
-			for lane, limit := range map[sdktrace.SpanProcessor]int64{q: MaxBytes, q.Kept(): MaxKeptBytes} {
+			for lane, limit := range map[sdktrace.SpanProcessor]int64{q: MaxBytes, asKept{q}: MaxKeptBytes} {
 				before, lost := testtool.Heap(), diag.LostSpans.Load()
 				for diag.LostSpans.Load() == lost {
 					end(lane, 100, c.bytes)

@@ -98,7 +98,9 @@ func BenchmarkDeepChain(b *testing.B) {
 // recorded runs a case under a flight recorder that is on only meanwhile.
 func recorded(run func(trace.TracerProvider) func(int)) func(*testing.B, int) {
 	return func(b *testing.B, goroutines int) {
-		tp := flight.NewTracerProvider(testtool.Must(flight.ParseRules("p99.99,error")), unsampled, sdktrace.WithBatcher(Discard{}))
+		b.Setenv(flight.EnvVar, "auto")
+		tp := bridge.NewTracerProvider(sdktrace.WithSampler(flight.Sampler(sdktrace.NeverSample())),
+			sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewBatchSpanProcessor(Discard{}))))
 		defer tp.Shutdown(ctx)
 		b.ReportAllocs()
 		report(b, spread(goroutines, b.N, run(tp)))

@@ -32,7 +32,8 @@ var rules = []rule{
 	{"internal/engine", "internal/base internal/native", "api"},
 	{"internal/shutdown", "internal/base", "api global"},
 	{"internal/profile", "internal/base", "api humanize pprof"},
-	{"internal/export", "internal/base internal/shutdown", "api global sdk grpc"},
+	{"internal/sdkspan", "internal/base", "api global sdk"},
+	{"internal/export", "internal/base internal/shutdown internal/sdkspan", "api global sdk grpc"},
 	{"internal/test", anything, anything},
 	{"cmd/rangebridge", anything, anything},
 	{"examples", anything, anything},
@@ -40,10 +41,10 @@ var rules = []rule{
 	{"sampler", "", ""},
 	{"nvtxspan", inner, "api"},
 	{"ittspan", inner, "api"},
-	{"bridge/otlp", belowBridge + " bridge flight internal/export", "api global sdk grpc"},
+	{"bridge/otlp", belowBridge + " bridge flight internal/export internal/sdkspan", "api global sdk grpc"},
 	{"bridge", belowBridge, "api global sdk"},
 	{"profiler", belowBridge + " bridge internal/profile", "api global sdk humanize pprof"},
-	{"flight", belowBridge + " bridge", "api global sdk"},
+	{"flight", inner + " internal/shutdown internal/sdkspan", "api global sdk"},
 	{"observe", inner, "api global"},
 }
 

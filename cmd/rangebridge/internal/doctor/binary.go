@@ -16,7 +16,7 @@ const ourPackages = "github.com/rangebridge/rangebridge/"
 // program is what a binary is known to leave out or to do for itself. The zero program is one that
 // was not read, which is taken to call otlp.Setup with no options.
 type program struct {
-	// noSetup, noRecorder and noKeep say that it never calls otlp.Setup, flight.NewTracerProvider or flight.Keep.
+	// noSetup, noRecorder and noKeep say that it never calls otlp.Setup, flight.Processor or flight.Keep.
 	noSetup, noRecorder, noKeep bool
 	// ownEndpoint and ownOptions say that it calls otlp.WithEndpoint or otlp.WithProviderOptions.
 	ownEndpoint, ownOptions bool
@@ -25,7 +25,7 @@ type program struct {
 func programOf(e *executable) program {
 	return program{
 		noSetup:     !e.uses(ourPackages + "bridge/otlp.Setup"),
-		noRecorder:  !e.uses(ourPackages + "flight.NewTracerProvider"),
+		noRecorder:  !e.uses(ourPackages + "flight.Processor"),
 		noKeep:      !e.uses(ourPackages + "flight.Keep"),
 		ownEndpoint: e.uses(ourPackages + "bridge/otlp.WithEndpoint"),
 		ownOptions:  e.uses(ourPackages + "bridge/otlp.WithProviderOptions"),

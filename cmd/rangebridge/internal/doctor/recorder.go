@@ -33,9 +33,9 @@ func recorder(rules keep.Rules, unread error, s *otelenv.Settings, p program) (f
 	switch {
 	case p.noRecorder:
 		return append(findings, problem(keepTopic, "the binary has no flight recorder, so nothing is kept",
-			"make the provider with otlp.Setup or flight.NewTracerProvider"))
+			"make the provider with otlp.Setup, or give it flight.Sampler and flight.Processor"))
 	case p.noKeep && rules.String() == keep.RuleManual:
-		return append(findings, problem(keepTopic, "the binary never calls flight.Keep, so nothing is kept", "add a rule such as p99 or error"))
+		return append(findings, problem(keepTopic, "the binary never calls flight.Keep, so nothing is kept", "add a rule such as auto"))
 	case p.noSetup: // it may ignore the OTEL_* variables below
 	case s.Disabled:
 		return append(findings, problem(keepTopic, "OTEL_SDK_DISABLED is true, so nothing is kept", "unset it, or unset "+keep.EnvVar))
@@ -53,6 +53,8 @@ func keptBy(rule string) string {
 	switch percent, isPercentile := strings.CutPrefix(rule, "p"); {
 	case rule == keep.RuleError:
 		return "a request with a span or range that failed"
+	case rule == keep.RuleStall:
+		return "a request with one call that took far longer than is usual for its name"
 	case rule == keep.RuleAll:
 		return "every request, with no limit on the rate; it is for debugging"
 	case rule == keep.RuleManual:

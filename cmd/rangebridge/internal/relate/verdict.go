@@ -3,7 +3,9 @@ package relate
 import (
 	"context"
 	"encoding/binary"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
 
 // maxSelfNames caps the names among which a slow trace's culprit is sought.
@@ -123,12 +126,32 @@ func (r *Relater) weigh(n *node, length time.Duration) []attribute.KeyValue {
 	if n.at.above != nil {
 		return nil
 	}
-	verdict := r.judge.Decide(keep.Request{Name: name, Length: length}, func() map[string]time.Duration { return t.selfTimes })
-	if verdict.Slow() {
-		verdict.Blame(t.selfTimes)
+	verdict := r.judge.Decide(n.start+length, &keep.Request{Name: name, FirstName: name, Length: length, Ranges: byName{length, t.selfTimes}})
+	var reasons []attribute.KeyValue
+	if verdict.Rule != "" {
+		reasons = verdict.Reasons()
 	}
-	t.decided, t.whole, t.selfTimes = true, t.whole || verdict.Reasons != nil, nil
+	if verdict.Culprit != nil {
+		reasons = append(reasons, verdict.Blame(byName{length, t.selfTimes}.Flatten(0).Ranges[verdict.Culprit.Range].Key, n.id)...)
+	}
+	t.decided, t.whole, t.selfTimes = true, t.whole || reasons != nil, nil
 	r.traces.release(t, r.send)
 	r.traces.drop(t, Unsampled)
-	return verdict.Reasons
+	return reasons
+}
+
+// byName stands for a trace as one range for each name, end to end.
+type byName struct {
+	length    time.Duration
+	selfTimes map[string]time.Duration
+}
+
+func (b byName) Flatten(time.Duration) *tree.Flat {
+	f := &tree.Flat{Ranges: []tree.Range{{End: b.length}}}
+	var at time.Duration
+	for _, name := range slices.Sorted(maps.Keys(b.selfTimes)) {
+		f.Ranges = append(f.Ranges, tree.Range{Key: tree.Key{Name: name}, Start: at, End: at + b.selfTimes[name]})
+		at += b.selfTimes[name]
+	}
+	return f
 }

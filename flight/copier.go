@@ -1,0 +1,183 @@
+package flight
+
+import (
+	"cmp"
+	"net"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/attrs"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/sdkspan"
+)
+
+// maxCopied caps the ranges of a request and its followers that are copied. Further followers are only their roots.
+const maxCopied = 50_000
+
+// copier copies a request, with its followers under the ranges that they belong to. It implements [keep.Ranges].
+type copier struct {
+	request *request
+	// withNotes asks for what a snapshot needs of fine ranges.
+	withNotes bool
+	last      *requestCopy
+}
+
+// requestCopy has a source for each of its ranges.
+type requestCopy struct {
+	tree.Flat
+	sources []source
+	// partial says that the request had been let go.
+	partial bool
+}
+
+// source is what a range was copied from.
+type source struct {
+	place
+	// span and outlet are set for a span that is held, and label for a range with no span.
+	span   sdktrace.ReadOnlySpan
+	outlet *outlet
+	label  *engine.Label
+	notes  *notes
+}
+
+func (c *copier) Flatten(shortest time.Duration) *tree.Flat {
+	r := c.request
+	r.mu.Lock()
+	n := r.tree.Len()
+	c.last = &requestCopy{Flat: tree.Flat{Ranges: make([]tree.Range, 0, n)}, sources: make([]source, 0, n), partial: r.letGo}
+	c.add(r, 0, shortest, r.age(), map[*request]bool{})
+	r.mu.Unlock()
+
+	// The spans' own locks are taken with ours free.
+	for i, s := range c.last.sources {
+		if row := &c.last.Ranges[i]; s.span != nil {
+			row.Key = keyOfSpan(s.span, row.Open)
+		}
+	}
+	return &c.last.Flat
+}
+
+// add copies a locked request under the range at index parent. now is in the first request's time.
+func (c *copier) add(r *request, parent int32, shortest, now time.Duration, seen map[*request]bool) {
+	into, shift := c.last, r.origin.Sub(c.request.origin)
+	var rows map[tree.Ref]int32
+	if r.rare != nil && len(r.rare.followers) > 0 {
+		rows = make(map[tree.Ref]int32, len(r.rare.followers))
+		for _, f := range r.rare.followers {
+			rows[f.under] = -1
+		}
+	}
+	root := r.root()
+	onlyRoot := r != c.request && (root.Ended() && root.End < shortest || len(into.Ranges) > maxCopied)
+	r.tree.AppendTo(&into.Flat, parent, now-shift, shift, func(ref tree.Ref, n *node) bool {
+		if _, wanted := rows[ref]; wanted {
+			rows[ref] = int32(len(into.sources))
+		}
+		into.sources = append(into.sources, c.sourceOf(place{r, ref}, &n.Value, &into.Ranges[len(into.sources)]))
+		if onlyRoot {
+			into.Ranges[len(into.Ranges)-1].Dropped = n.End
+		}
+		return !onlyRoot
+	})
+	if rows == nil || onlyRoot {
+		return
+	}
+	for _, f := range r.rare.followers {
+		if under := rows[f.under]; under >= 0 && !seen[f.request] {
+			seen[f.request] = true
+			f.mu.Lock()
+			if first := len(into.Ranges); f.stage != gone {
+				c.add(f.request, under, shortest, now, seen)
+				into.Ranges[first].Awaited = into.Ranges[first].Awaited || f.isBatch
+			}
+			f.mu.Unlock()
+		}
+	}
+}
+
+func (c *copier) sourceOf(at place, e *entry, row *tree.Range) source {
+	s := source{place: at, label: e.label}
+	if e.held == nil {
+		row.Name = e.name()
+		if c.withNotes && e.notes != nil {
+			said := *e.notes
+			s.notes = &said
+		}
+	} else if h := e.held.best(); h != nil {
+		s.span, s.outlet, row.Awaited = h.span, h.outlet, e.held.isHop
+	}
+	return s
+}
+
+// keyOfSpan tells client spans apart by whom they called.
+func keyOfSpan(s sdktrace.ReadOnlySpan, open bool) tree.Key {
+	key := tree.Key{Name: s.Name()}
+	if s.SpanKind() != trace.SpanKindClient {
+		return key
+	}
+	if open {
+		s = sdkspan.Peek(s)
+	}
+	var service, host, port, address string
+	for _, kv := range s.Attributes() {
+		switch kv.Key {
+		case "peer.service", "service.peer.name":
+			service = attrs.Text(kv.Value)
+		case "server.address", "net.peer.name":
+			host = attrs.Text(kv.Value)
+		case "server.port", "net.peer.port":
+			port = attrs.Text(kv.Value)
+		case "network.peer.address", "net.sock.peer.addr":
+			address = attrs.Text(kv.Value)
+		}
+	}
+	if host != "" && port != "" {
+		host = net.JoinHostPort(host, port)
+	}
+	key.Peer = cmp.Or(service, host, address)
+	return key
+}
+
+// explain returns the attributes that a verdict gives the root. Hold no lock.
+//
+// The culprit is named as it will be sent. So if it has no span, that is started here, and the
+// user's samplers may drop it and their processors rename it.
+func (c *copier) explain(v *keep.Verdict) []attribute.KeyValue {
+	if v.Culprit == nil || c.last.partial {
+		return v.Reasons()
+	}
+	s, key := c.last.sources[v.Culprit.Range], c.last.Ranges[v.Culprit.Range].Key
+	switch {
+	case s.span != nil:
+		return append(v.Reasons(), v.Blame(key, s.span.SpanContext().SpanID())...)
+	case s.label == nil:
+		return v.Reasons()
+	}
+	var m *madeSpan
+	at, n := s.lock()
+	if n != nil && at.request.stage != lingering {
+		m = at.request.madeFor(at.ref.Index)
+	}
+	at.request.unlock()
+	if m == nil {
+		return v.Reasons()
+	}
+	return append(v.Reasons(), blameMade(v, m, key)...)
+}
+
+// blameMade returns nothing if the culprit's span is dropped. key is what the recorder knows it by.
+func blameMade(v *keep.Verdict, m *madeSpan, key tree.Key) []attribute.KeyValue {
+	span, ok := m.started().(sdktrace.ReadOnlySpan)
+	if !ok {
+		return nil
+	}
+	if key.Name == m.name { // or else the program renames it after the processors have seen it
+		key.Name = span.Name()
+	}
+	return v.Blame(key, span.SpanContext().SpanID())
+}

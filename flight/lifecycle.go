@@ -1,0 +1,231 @@
+package flight
+
+import (
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/base/payload"
+	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/sdkspan"
+)
+
+// The moves of a request's stage are all here:
+//
+//	running → judging      endRoot
+//	judging → judged       conclude
+//	judged  → lingering    linger, once the sender is done with it
+//	any     → gone         free
+//
+// Each is called with the request locked.
+
+// lingerFor is how long after a kept request's end its late work is sent with it.
+const lingerFor = keep.OverdueAfter
+
+// endRoot ends the request and gives it its verdict. It unlocks the request.
+func (r *request) endRoot(at time.Duration) {
+	r.tree.End(tree.Root, at)
+	r.stage = judging
+	if r.tree.HasOpen() {
+		r.splitOffOpenWork()
+	}
+	rec := r.outlet.recorder
+	switch more := r.rare; {
+	case more != nil && more.cut:
+		r.conclude(more.cutRule, more.reasons)
+	case r.kind != ordinary, more != nil && more.decision != nil && !r.isPastLinger():
+		r.conclude("", nil)
+	default:
+		c := &copier{request: r}
+		asItStands := r.describe(r.root().End, c)
+		r.unlock()
+		var reasons []attribute.KeyValue
+		verdict := rec.judge.Load().Decide(rec.uptime(), &asItStands)
+		if verdict.Rule != "" {
+			reasons = c.explain(&verdict)
+		}
+		r.mu.Lock()
+		r.conclude(verdict.Rule, reasons)
+	}
+}
+
+// describe returns what the judge needs to know of a request of that length.
+func (r *request) describe(length time.Duration, ranges *copier) keep.Request {
+	d := keep.Request{Name: r.firstName, FirstName: r.firstName, Length: length, Ranges: ranges}
+	if root := &r.root().Value; root.held == nil {
+		d.Name = root.name()
+	} else if s := root.held.best(); s != nil {
+		d.Name = s.span.Name()
+	}
+	m := r.marksWithBatches(maxBatchDepth)
+	d.Failed, d.ByHand, d.MarkedAt = m.failed, m.byHand, m.markedAt
+	if r.rare != nil {
+		d.Watch = r.rare.watch
+	}
+	return d
+}
+
+// conclude acts on the verdict, whose rule is empty if it is not kept. It unlocks the request.
+func (r *request) conclude(rule string, reasons []attribute.KeyValue) {
+	defer r.unlock()
+	r.stage = judged
+	switch more := r.rare; {
+	case rule != "":
+		more = r.more()
+		more.decision, more.reasons = &decision{rule: rule, until: r.outlet.recorder.uptime() + lingerFor}, reasons
+		r.keep()
+	case more != nil && more.decision != nil:
+		r.keep()
+	case more != nil && more.leaders > 0:
+		r.passSampledRoot(nil)
+	default:
+		r.free()
+	}
+}
+
+// keep hands a judged request to the sender, and has its batches and late work follow it.
+func (r *request) keep() {
+	more, rec := r.more(), r.outlet.recorder
+	j := &job{request: r, decision: more.decision, isPart: more.reasons == nil}
+	for h := range r.root().Value.held.copies {
+		if h.state == spanWaiting && !h.sampled {
+			r.payFor(tree.Ref{}, h, heldBytes+sdkspan.Size(h.span))
+		}
+	}
+	if !j.isPart {
+		more.reasons = r.appendDrops(more.reasons)
+	}
+	j.bytes, j.processors = r.taken, r.processors()
+	if r.kept = rec.sender.add(j); !r.kept {
+		if !j.isPart && !r.letGo { // letting go has counted it
+			diag.Flight.AbandonedRequests.Add(1)
+		}
+		r.passSampledRoot(appendCount(more.reasons, droppedMemoryKey, more.dropped.lost()+r.countUnsent()+len(more.followers)))
+		r.free()
+		return
+	}
+	r.passSampledRoot(more.reasons)
+	r.afterUnlock(r.prepareTracers())
+	r.markInTools()
+	r.leadFollowers()
+}
+
+// passSampledRoot lets a root that the SDK sampled go on, with those attributes.
+func (r *request) passSampledRoot(reasons []attribute.KeyValue) {
+	root := r.root().Value.held
+	if root == nil || !root.sampled {
+		return
+	}
+	for h := range root.copies {
+		if h.state == spanWaiting {
+			h.state = spanDone
+			r.released = &heldSpan{outlet: h.outlet, span: sdkspan.WithAttributes(h.span, reasons...), nextReleased: r.released}
+			if reasons != nil {
+				r.afterUnlock(func() { h.outlet.unflushed.Store(true) })
+			}
+		}
+	}
+}
+
+// processors returns those that the request's spans leave by.
+func (r *request) processors() []*processor {
+	list := []*processor{r.outlet.processor}
+	for _, n := range r.tree.All {
+		for h := range n.Value.held.copies {
+			if !slices.Contains(list, h.outlet.processor) {
+				list = append(list, h.outlet.processor)
+			}
+		}
+	}
+	return list
+}
+
+// prepareTracers returns work that gets the tracers of the request's domains now, as a shutdown may be next.
+func (r *request) prepareTracers() func() {
+	var domains []*engine.Domain
+	for _, n := range r.tree.All {
+		if l := n.Value.label; l != nil && !slices.Contains(domains, l.Domain) {
+			domains = append(domains, l.Domain)
+		}
+	}
+	return func() {
+		for _, d := range domains {
+			r.outlet.tracer(d.Name)
+		}
+	}
+}
+
+var markSite engine.Site
+
+// markInTools tells the tools that the request is exported. A root with no span goes by its
+// parent's ids, and the mark would speak for the parent.
+func (r *request) markInTools() {
+	e, root := engine.Default, r.root().Value.held
+	if root == nil || r.generation > 0 && r.kind == ordinary && r.rare.reasons == nil || !e.WantsMarks() {
+		return
+	}
+	ids := payload.IDsOf(root.spanContext())
+	if root.span != nil {
+		ids.SetParent(root.span.Parent().TraceID(), root.span.Parent().SpanID())
+	}
+	r.afterUnlock(func() {
+		label := e.FixedLabel(e.Domain(""), payload.MarkKept)
+		e.Mark(nil, &engine.Mark{Event: engine.Event{Label: label, Site: &markSite, IDs: ids}, Link: ids})
+	})
+}
+
+// linger is for a request whose spans the sender has taken.
+func (r *request) linger() {
+	r.stage = lingering
+	if r.outlet.stopped.Err() != nil {
+		r.free()
+	}
+}
+
+// free forgets the request. Processors are given, as they are, the ended spans that they are still owed.
+func (r *request) free() {
+	r.stage, r.ctx = gone, nil
+	r.outlet.recorder.requests.remove(r)
+	r.release(&r.root().Value)
+	r.root().Value = entry{}
+	r.releaseBelowRoot()
+	r.close()
+}
+
+// releaseBelowRoot gives up every range but the root, and the followers.
+func (r *request) releaseBelowRoot() {
+	if r.tree.Len() > 1 {
+		for i, n := range r.tree.All {
+			if i != tree.Root {
+				r.release(&n.Value)
+			}
+		}
+	}
+	r.tree.Clear(func(c *chunk) { chunks.Put(c) })
+	if more := r.rare; more != nil {
+		more.dropped.publish()
+		r.dismissFollowers()
+	}
+}
+
+// release lets go of what an entry refers to.
+func (r *request) release(e *entry) {
+	if e.held != nil {
+		spanIndex.remove(e.held)
+	}
+	for h := e.held; h != nil; h = h.twin {
+		if h.state == spanWaiting {
+			h.nextReleased, r.released = r.released, h
+		} else {
+			h.span = nil
+		}
+		h.state = spanDone
+	}
+	if e.notes != nil && e.notes.made != nil {
+		r.afterUnlock(e.notes.made.discard)
+	}
+}

@@ -1,0 +1,251 @@
+package flight
+
+import (
+	"context"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/engine"
+)
+
+// observer hears from the engine of what the SDK never sees: regions, fine ranges and batches.
+type observer struct{ _ byte }
+
+var theObserver observer
+
+// unowned is the Holder in the State of a range that the observer does not end: a span, or
+// a range that found no room. Its place is where its children go.
+type unowned request
+
+func (p place) state() engine.State {
+	return engine.State{Holder: p.request, Index: p.ref.Index, Serial: p.ref.Serial}
+}
+
+func (p place) unownedState() engine.State {
+	if p.request == nil {
+		return engine.State{}
+	}
+	return engine.State{Holder: (*unowned)(p.request), Index: p.ref.Index, Serial: p.ref.Serial}
+}
+
+// placeOf returns the place that a State stands for.
+func placeOf(s engine.State) (p place, owned bool) {
+	p.ref = tree.Ref{Index: s.Index, Serial: s.Serial}
+	if p.request, owned = s.Holder.(*request); !owned {
+		other, _ := s.Holder.(*unowned)
+		p.request = (*request)(other)
+	}
+	return p, owned
+}
+
+// Enabled implements [engine.Observer]. A kept request is whole, so it wants everything.
+func (*observer) Enabled(*engine.Site) bool { return true }
+
+// Begin implements [engine.Observer], for regions.
+func (*observer) Begin(e *engine.Event, parent engine.State) engine.State {
+	return beginSpanless(e, parent, nil)
+}
+
+// BeginSpan implements [engine.SpanObserver].
+func (*observer) BeginSpan(e *engine.Event, parent engine.State, start engine.SpanStart) engine.State {
+	members := membersOf(start.Members)
+	if !e.IDs.HasOwnSpan() {
+		if len(members) > 0 {
+			return beginSpanlessBatch(e, parent, &start, members)
+		}
+		return beginSpanless(e, parent, &start)
+	}
+
+	h := spanIndex.find(spanKey{e.IDs.Trace, e.IDs.Span})
+	_, recorded := start.Span.(sdktrace.ReadOnlySpan)
+	if e.Owner != nil {
+		wiring.spanStarted(e, recorded, h != nil)
+	}
+	switch {
+	case h != nil && len(members) > 0:
+		return h.makeBatch(members).unownedState()
+	case h != nil:
+		return h.unownedState()
+	case !recorded && !e.IDs.Sampled:
+		droppedSpans.add(e.IDs.Span)
+	}
+	return engine.State{}
+}
+
+// membersOf returns the places of the ranges that a batch serves.
+func membersOf(contexts []context.Context) (members []place) {
+	for _, ctx := range contexts {
+		if p := placeIn(ctx); p.request != nil {
+			members = append(members, p)
+		}
+	}
+	return members
+}
+
+// placeIn returns the place of the range in ctx, which may be nil.
+func placeIn(ctx context.Context) place {
+	if ctx == nil {
+		return place{}
+	}
+	sc := trace.SpanContextFromContext(ctx)
+	if r := engine.RangeIn(ctx); r != nil && r.IDs.Span == sc.SpanID() {
+		p, _ := placeOf(r.StateOf(&theObserver))
+		return p
+	}
+	if h := spanIndex.find(keyOf(sc)); h != nil {
+		return h.place
+	}
+	return place{}
+}
+
+// lockParent locks the place under which a range with no span goes. It locks nothing if that is the zero place.
+func lockParent(e *engine.Event, parent engine.State) (at place, n *node) {
+	if at, _ = placeOf(parent); at.request != nil {
+		if at, n = at.lock(); n == nil && !e.IDs.Valid() || n != nil && n.Value.span == e.IDs.Span {
+			return at, n
+		}
+		at.request.unlock()
+	}
+	// The context has only ids, or a span that the engine never saw.
+	if h := spanIndex.find(spanKey{e.IDs.Trace, e.IDs.Span}); h != nil {
+		return h.lock()
+	}
+	if at.request == nil || n != nil {
+		return place{}, nil // it is under a span that is not held
+	}
+	return at.lock()
+}
+
+// beginSpanless holds a fine range or, with no start, a region.
+func beginSpanless(e *engine.Event, parent engine.State, start *engine.SpanStart) engine.State {
+	var said *notes
+	size := 0
+	if start != nil {
+		said = notesOf(start)
+		size = said.bytes
+	}
+	if !e.Label.Listed {
+		size += labelBytes + len(e.Label.Text)
+	}
+	at, above := lockParent(e, parent)
+	r := at.request
+	if r == nil {
+		return engine.State{}
+	}
+	if r.stage != running {
+		return beginLateSpanless(at, e, start, said)
+	}
+	began := r.timeOf(e.Start)
+	if said != nil && !said.start.IsZero() {
+		began = said.start.Sub(r.origin)
+	}
+	if above != nil && above.Value.held != nil && !above.Value.held.hasRegions.Load() {
+		above.Value.held.hasRegions.Store(true)
+	}
+	ref, n := r.add(orRoot(at.ref, above), began, size, false)
+	if n == nil {
+		r.unlock()
+		return at.unownedState()
+	}
+	n.Value.label, n.Value.notes, n.Value.span = e.Label, said, e.IDs.Span
+	if said != nil {
+		r.gainVerdict()
+	}
+	r.unlock()
+	return place{r, ref}.state()
+}
+
+// beginLateSpanless is for a range under a request whose root has ended, and which is locked. A
+// region cannot fail, and is too small to be judged, so it is held only to follow that request.
+func beginLateSpanless(at place, e *engine.Event, start *engine.SpanStart, said *notes) engine.State {
+	if !e.IDs.Valid() || start == nil && !at.request.canBeFollowed() {
+		at.request.unlock()
+		return engine.State{}
+	}
+	ctx, o := at.request.ctx, at.request.outlet
+	if start != nil {
+		ctx = start.Given
+	}
+	r := beginAfter(ctx, at, o, e.Label.Text, said.startOr(o.recorder.now()))
+	if r == nil {
+		return engine.State{}
+	}
+	defer r.unlock()
+	if start == nil {
+		r.kind = lateRegion
+	}
+	r.setSpanlessRoot(e, said)
+	return place{request: r}.state()
+}
+
+func (n *notes) startOr(now time.Time) time.Time {
+	if n == nil || n.start.IsZero() {
+		return now
+	}
+	return n.start
+}
+
+// Update implements [engine.SpanObserver]. Only a fine range needs it, as the SDK records a span.
+func (*observer) Update(s engine.State, call engine.SpanCall) {
+	p, owned := placeOf(s)
+	if !owned {
+		return
+	}
+	at, n := p.lock()
+	defer at.request.unlock()
+	if n != nil && !n.Ended() && n.Value.notes != nil {
+		at.request.note(n.Value.notes, &call)
+	}
+}
+
+// End implements [engine.Observer].
+func (*observer) End(s engine.State, e *engine.Event, outcome engine.Outcome) {
+	p, owned := placeOf(s)
+	if p.request == nil || !owned && (!outcome.Failed || e.IDs.HasOwnSpan()) {
+		return
+	}
+	at, n := p.lock()
+	r := at.request
+	if !owned || n == nil || n.Ended() {
+		if outcome.Failed && r.stage == running {
+			r.mark(&r.failed)
+		}
+		r.unlock()
+		return
+	}
+	end := r.timeOf(outcome.End)
+	if said := n.Value.notes; said != nil {
+		if n.Failed = outcome.Failed && !isCancellation(said.description); n.Failed {
+			r.mark(&r.failed)
+		}
+		if !said.end.IsZero() {
+			end = said.end.Sub(r.origin)
+		}
+	}
+	if at.ref.Index == tree.Root {
+		r.endRoot(end)
+		return
+	}
+	r.tree.End(at.ref.Index, end)
+	r.trim()
+	r.unlock()
+}
+
+// Keep keeps the request that ctx belongs to, whatever the rules say of it. Inside a
+// batch it keeps every member. The cap on the rate still applies.
+//
+// Call it before the request's root span ends. It does nothing if no recorder is on;
+// the rule "manual" turns one on for Keep alone.
+func Keep(ctx context.Context) {
+	if engine.Default.Idle() {
+		return
+	}
+	if p := placeIn(ctx); p.request != nil {
+		at, _ := p.lock()
+		at.request.mark(&at.request.byHand)
+		at.request.unlock()
+	}
+}

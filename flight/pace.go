@@ -1,0 +1,54 @@
+package flight
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/rangebridge/rangebridge/internal/shutdown"
+)
+
+// next is flushed at either of these. The SDK's batcher queues 2,048 spans, and sampled ones need that room too.
+const (
+	flushSpans = 512
+	flushBytes = 4 << 20
+)
+
+// pace is when a processor flushes next. A kept request waits whole and compact in the recorder,
+// while a queue that overflows takes only part of it.
+type pace struct {
+	// Only the sender uses these two.
+	unflushedSpans, unflushedBytes int
+	// unflushed says that part of a kept request may be waiting for its batch to fill.
+	unflushed, flushing atomic.Bool
+}
+
+// sent notes a kept span of that size, and holds the sender back if next has had its fill.
+func (p *processor) sent(bytes int) {
+	p.unflushed.Store(true)
+	p.unflushedSpans++
+	p.unflushedBytes += bytes
+	if p.unflushedSpans < flushSpans && p.unflushedBytes < flushBytes {
+		return
+	}
+	p.unflushedSpans, p.unflushedBytes = 0, 0
+	held := &p.recorder.sender.heldBack
+	held.Store(true)
+	defer held.Store(false)
+	p.flush()
+}
+
+// flushSoon gets what was kept out of the process, so that a crash does not lose it. It does not wait.
+func (p *processor) flushSoon() {
+	if p.unflushed.Load() && !p.flushing.Swap(true) {
+		go func() {
+			defer p.flushing.Store(false)
+			protect(p.flush)
+		}()
+	}
+}
+
+func (p *processor) flush() {
+	p.unflushed.Store(false)
+	// The SDK's batcher would drop its batch if the flush's own context ended. next reports its own losses.
+	_ = p.next.ForceFlush(shutdown.ForRoom(shutdown.WithYield(context.Background(), p.stopped)))
+}

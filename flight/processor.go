@@ -1,0 +1,142 @@
+package flight
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/sdkspan"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
+)
+
+// Processor returns a span processor that holds unsampled spans until their request is judged.
+// With no rules it returns next.
+//
+// next sees each span start, live, and end once. The end of an unsampled span comes at the
+// verdict: as a sampled span if its request is kept, and as it is if not. Kept spans come on the
+// recorder's goroutine, which flushes next within a second, and turns a panic into a warning.
+//
+// ForceFlush and Shutdown hand next the kept spans that are waiting, until their context's
+// deadline or else for SOT_SHUTDOWN_TIMEOUT. Shutdown also ends and sends the running requests
+// that a rule would keep already.
+func Processor(next sdktrace.SpanProcessor) sdktrace.SpanProcessor {
+	rules := keep.Current()
+	if rules == (keep.Rules{}) || next == nil {
+		return next
+	}
+	wiring.processorMade()
+	p := &processor{next: next, isSyncer: fmt.Sprintf("%T", next) == "*trace.simpleSpanProcessor"}
+	p.stopped, p.stop = context.WithCancel(context.Background())
+	join(p, rules)
+	return p
+}
+
+type processor struct {
+	next     sdktrace.SpanProcessor
+	recorder *recorder
+	// isSyncer says that next is the SDK's syncer. That ignores an unsampled span, but only
+	// after waiting for the export in progress.
+	isSyncer bool
+	outlets  outlets
+	pace
+
+	// closing says that Shutdown has begun. stopped is cancelled when nothing more may be sent.
+	closing atomic.Bool
+	stopped context.Context
+	stop    context.CancelFunc
+}
+
+func (p *processor) OnStart(ctx context.Context, s sdktrace.ReadWriteSpan) {
+	p.next.OnStart(ctx, s)
+	if _, made := trace.SpanFromContext(ctx).(madeParent); !made && !p.closing.Load() {
+		p.hold(ctx, s)
+	}
+}
+
+func (p *processor) OnEnd(s sdktrace.ReadOnlySpan) {
+	sc := s.SpanContext()
+	if h := spanIndex.find(keyOf(sc)); h != nil && h.end(p, s) {
+		return
+	}
+	if made := p.recorder.sender.ending.Load(); made != nil && made.key == keyOf(sc) {
+		p.sendKept(sdkspan.WithAttributes(s, made.reasons...), made.links)
+		return
+	}
+	p.pass(s)
+}
+
+// pass gives next a span as it is.
+func (p *processor) pass(s sdktrace.ReadOnlySpan) {
+	if !p.isSyncer || s.SpanContext().IsSampled() {
+		p.next.OnEnd(s)
+	}
+}
+
+// sendKept gives next a span that is sent only because it was kept. Only the sender calls it.
+func (p *processor) sendKept(s sdktrace.ReadOnlySpan, links []sdktrace.Link) {
+	if p.stopped.Err() != nil {
+		diag.Flight.DroppedRanges.Add(1)
+		return
+	}
+	p.next.OnEnd(sdkspan.Kept(s, links))
+	p.sent(sdkspan.Size(s))
+}
+
+func (p *processor) ForceFlush(ctx context.Context) error {
+	limited, cancel := shutdown.Limit(ctx)
+	defer cancel()
+	if !p.recorder.sender.await(limited) {
+		return fmt.Errorf("rangebridge: kept requests are still waiting for the span processors: %w", limited.Err())
+	}
+	return p.next.ForceFlush(shutdown.WithLimit(ctx, limited))
+}
+
+func (p *processor) Shutdown(ctx context.Context) error {
+	if p.closing.Swap(true) {
+		return p.next.Shutdown(ctx)
+	}
+	defer leave(p)
+	limited, cancel := shutdown.Limit(ctx)
+	defer cancel()
+	lost := p.drain(limited)
+	if lost == nil {
+		return p.next.Shutdown(shutdown.WithLimit(ctx, limited))
+	}
+	// next may wait for the call that the sender is stuck in, whatever its context says.
+	result := make(chan error, 1)
+	if err := shutdown.Await(limited, func() { result <- p.next.Shutdown(limited) }); err != nil {
+		return errors.Join(lost, err)
+	}
+	return errors.Join(lost, <-result)
+}
+
+// drain hands next all that is to be sent, and forgets the rest. ctx must have a deadline. The
+// last eighth of the time is left for next, which has been exporting meanwhile.
+func (p *processor) drain(ctx context.Context) error {
+	deadline, _ := ctx.Deadline()
+	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/8*7)
+	defer cancel()
+	rec := p.recorder
+	stuck := shutdown.Await(ctx, func() { rec.cutOff(p) })
+	sent := rec.sender.await(ctx)
+	abandoned := 0
+	if !sent {
+		abandoned = rec.sender.abandon(p)
+	}
+	p.stop()
+	stuck = errors.Join(stuck, shutdown.Await(ctx, func() { rec.forget(p) }))
+	if abandoned == 0 && stuck == nil {
+		return nil
+	}
+	const text = "time ran out at shutdown, so %d kept requests were not sent whole; the exporter may be stuck, " +
+		"or Shutdown may need a later deadline or a higher " + shutdown.TimeoutEnvVar
+	diag.Warnf(text, abandoned)
+	return fmt.Errorf("rangebridge: "+text, abandoned)
+}

@@ -1,0 +1,176 @@
+package flight
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/native/gcpause"
+	"github.com/rangebridge/rangebridge/internal/sdkspan"
+)
+
+// outgoing is one range on its way out.
+type outgoing struct {
+	parent         int32
+	start, end     time.Duration
+	failed, linked bool
+	// Either it has ended spans, one for each processor, or its span is made and say makes the calls on that.
+	spans []heldCopy
+	made  *madeSpan
+	say   func(trace.Span)
+	// It gains these attributes, and a link to each batch.
+	reasons []attribute.KeyValue
+	batches []*madeSpan
+}
+
+type heldCopy struct {
+	to   *outlet
+	span sdktrace.ReadOnlySpan
+}
+
+// sendRequest sends a kept request, and the GC pauses that it overlapped.
+func (s *sender) sendRequest(r *request) {
+	ranges, pause := r.takeOutgoing()
+	s.send(r.origin, ranges)
+	if pause == nil {
+		return
+	}
+	start, end := r.origin, r.origin.Add(ranges[0].end)
+	for _, p := range gcpause.Recent() {
+		if p.End.After(start) && p.Start.Before(end) {
+			s.endMade(pause(p), p.End, ending{}, nil)
+		}
+	}
+}
+
+const (
+	pauseName = "GC pause"
+	cycleKey  = attribute.Key("rangebridge.gc_cycle")
+)
+
+// takeOutgoing returns the request's ranges, each after its parent, and leaves it only their ids. pause
+// makes the span of a GC pause, and is nil for a follower, whose leader has them.
+func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *madeSpan) {
+	r.mu.Lock()
+	defer r.unlock()
+	more, age := r.rare, r.age()
+	rows := make(map[int32]int32, r.tree.Len())
+	for i, n := range r.tree.ParentsFirst {
+		rows[i] = int32(len(ranges))
+		o := outgoing{parent: rows[n.Parent()], start: n.Start, end: n.End, failed: n.Failed, batches: more.links[r.tree.RefOf(i)]}
+		if e := &n.Value; e.held == nil {
+			o.made = r.madeFor(i)
+			said := *e.notes
+			if !n.Ended() {
+				o.end, said.unfinished = age, true
+			}
+			o.say = said.sayTo
+		}
+		ranges = append(ranges, o)
+	}
+	ranges[0].reasons = more.reasons
+	if more.reasons != nil {
+		pause = r.pauseMaker()
+	}
+	for i, n := range r.tree.All {
+		r.takeSpans(&n.Value, &ranges[rows[i]])
+	}
+	more.links = nil
+	r.shrink()
+	return ranges, pause
+}
+
+// takeSpans moves what an entry holds into o.
+func (r *request) takeSpans(e *entry, o *outgoing) {
+	if e.notes != nil {
+		r.refund(e.notes.bytes)
+		e.notes = nil
+	}
+	for h := range e.held.copies {
+		if h.state == spanWaiting {
+			o.spans, o.linked = append(o.spans, heldCopy{h.outlet, h.span}), len(h.span.Links()) > 0
+			h.state = spanDone
+		}
+		if h.state == spanDone {
+			h.span = nil
+			r.resize(h, heldBytes)
+		}
+	}
+	o.linked = o.linked || len(o.batches) > 0
+}
+
+func (r *request) pauseMaker() func(gcpause.Pause) *madeSpan {
+	ctx, root := r.ctx, &r.root().Value
+	var above *madeSpan
+	var parent trace.SpanContext
+	if root.held != nil {
+		parent = root.held.spanContext()
+	} else {
+		above = r.madeFor(tree.Root)
+	}
+	return func(p gcpause.Pause) *madeSpan {
+		return &madeSpan{
+			ctx: ctx, outlet: r.outlet, domain: engine.OwnDomain, above: above, parent: parent,
+			name: pauseName, start: p.Start, options: []trace.SpanStartOption{trace.WithAttributes(cycleKey.Int64(p.Cycle))},
+		}
+	}
+}
+
+// send hands ranges, whose times count from origin, to the processors.
+func (s *sender) send(origin time.Time, ranges []outgoing) {
+	for _, i := range sendingOrder(ranges) {
+		o := &ranges[i]
+		var links []sdktrace.Link
+		for _, b := range o.batches {
+			if span := b.started(); span != nil {
+				links = append(links, sdktrace.Link{SpanContext: span.SpanContext()})
+			}
+		}
+		if o.made != nil {
+			s.endMade(o.made, origin.Add(o.end), ending{reasons: o.reasons, links: links}, o.say)
+		}
+		for _, c := range o.spans {
+			protectSpan(func() { c.to.sendKept(sdkspan.WithAttributes(c.span, o.reasons...), links) })
+		}
+	}
+}
+
+// maxSentEarly caps the failed spans, and the linked ones, that go ahead of longer spans.
+const maxSentEarly = 100
+
+// sendingOrder has each index once, and after its parent's. Failed spans come first, then spans
+// with links, and then the longest. So if a collector or a deadline cuts a request short, what
+// arrived is still one tree, and explains the request.
+func sendingOrder(ranges []outgoing) (order []int32) {
+	longest := make([]int32, len(ranges))
+	for i := range longest {
+		longest[i] = int32(i)
+	}
+	slices.SortStableFunc(longest, func(i, j int32) int {
+		return cmp.Compare(ranges[j].end-ranges[j].start, ranges[i].end-ranges[i].start)
+	})
+	var failed, linked []int32
+	for _, i := range longest {
+		if ranges[i].failed && len(failed) < maxSentEarly {
+			failed = append(failed, i)
+		}
+		if ranges[i].linked && len(linked) < maxSentEarly {
+			linked = append(linked, i)
+		}
+	}
+	placed := make([]bool, len(ranges))
+	for _, i := range slices.Concat(failed, linked, longest) {
+		first := len(order)
+		for ; !placed[i]; i = ranges[i].parent {
+			placed[i], order = true, append(order, i)
+		}
+		slices.Reverse(order[first:])
+	}
+	return order
+}

@@ -1,0 +1,109 @@
+package flight
+
+import (
+	"context"
+
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/sdkspan"
+)
+
+// snapshot is a copy of a running request. All its spans are made, so they have ids of their own.
+type snapshot struct {
+	*requestCopy
+	verdict keep.Verdict
+	drops   []attribute.KeyValue
+	ctx     context.Context
+	// root is the made span of a root that has no span. The top of the snapshot goes beside it.
+	root *madeSpan
+}
+
+// sendSnapshot hands the last copy of a running request to the sender, if there is room.
+func (r *request) sendSnapshot(c *copier, v keep.Verdict) {
+	s := &snapshot{requestCopy: c.last, verdict: v, drops: r.appendDrops(nil), ctx: r.ctx}
+	if root := &r.root().Value; root.held == nil {
+		s.root = root.notes.made
+	}
+	// The copy keeps the request's spans alive, though that may end meanwhile.
+	j := &job{request: r, snapshot: s, decision: &decision{}, bytes: r.used + len(s.Ranges)*notesBytes, processors: r.processors()}
+	gauge := &diag.Flight.HeldBytes
+	if gauge.Add(int64(j.bytes)) > maxBytes || !r.outlet.recorder.sender.add(j) {
+		gauge.Add(-int64(j.bytes))
+		diag.Flight.AbandonedRequests.Add(1)
+		return
+	}
+	diag.Flight.Snapshots.Add(1)
+}
+
+func (s *sender) sendSnapshot(r *request, snap *snapshot) {
+	ranges := make([]outgoing, len(snap.Ranges))
+	for i, row := range snap.Ranges {
+		above := ranges[row.Parent].made
+		o := outgoing{parent: row.Parent, start: row.Start, end: row.End}
+		if from := &snap.sources[i]; (from.span != nil || from.label != nil) && (i == 0 || above != nil) {
+			o.made = &madeSpan{ctx: snap.ctx, outlet: r.outlet, above: above, start: r.origin.Add(row.Start)}
+			if above != nil {
+				o.made.outlet = above.outlet
+			}
+			from.describe(&o, row.Open)
+		}
+		ranges[i] = o
+	}
+	top := ranges[0].made
+	if top == nil {
+		return
+	}
+	if snap.root != nil {
+		top.above, top.parent = snap.root.above, snap.root.parent
+	}
+	reasons := snap.verdict.Reasons()
+	if c := snap.verdict.Culprit; c != nil && ranges[c.Range].made != nil {
+		reasons = append(reasons, blameMade(&snap.verdict, ranges[c.Range].made, snap.Ranges[c.Range].Key)...)
+	}
+	ranges[0].reasons = append(reasons, snap.drops...)
+	s.send(r.origin, ranges)
+}
+
+// describe fills in the made copy of a range.
+func (from *source) describe(o *outgoing, open bool) {
+	m, said := o.made, &notes{}
+	if from.notes != nil {
+		said = from.notes
+	}
+	said.unfinished, o.say = open, said.sayTo
+	if from.span == nil {
+		m.domain, m.name, m.options = from.label.Domain.Name, from.label.Text, said.options
+		return
+	}
+
+	span := from.span
+	if open {
+		span = sdkspan.Peek(span)
+	}
+	scope := span.InstrumentationScope()
+	m.outlet, m.name = from.outlet, span.Name()
+	m.tracer = m.outlet.scoped(scope.Name, trace.WithInstrumentationVersion(scope.Version), trace.WithSchemaURL(scope.SchemaURL),
+		trace.WithInstrumentationAttributes(scope.Attributes.ToSlice()...))
+	// A parent with a trace id alone puts a root in that trace.
+	own := span.SpanContext()
+	m.parent = own.WithSpanID(span.Parent().SpanID()).WithRemote(span.Parent().IsRemote())
+	m.options = []trace.SpanStartOption{trace.WithSpanKind(span.SpanKind()), trace.WithAttributes(span.Attributes()...), trace.WithLinks(linksOf(span)...)}
+	said.code, said.description = span.Status().Code, span.Status().Description
+	o.say = func(copied trace.Span) {
+		for _, e := range span.Events() {
+			copied.AddEvent(e.Name, trace.WithTimestamp(e.Time), trace.WithAttributes(e.Attributes...))
+		}
+		said.sayTo(copied)
+	}
+}
+
+func linksOf(s sdktrace.ReadOnlySpan) (links []trace.Link) {
+	for _, l := range s.Links() {
+		links = append(links, trace.Link{SpanContext: l.SpanContext, Attributes: l.Attributes})
+	}
+	return links
+}

@@ -1,0 +1,218 @@
+package flight
+
+import (
+	"context"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"go.opentelemetry.io/otel/codes"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/sdkspan"
+)
+
+// heldSpan is a span of the SDK's, as one processor has it.
+type heldSpan struct {
+	key         spanKey
+	nextInIndex *heldSpan
+	// place is where it began.
+	place
+	outlet *outlet
+	// hasRegions says that a range with no span has begun directly under it.
+	hasRegions atomic.Bool
+	sampled    bool
+	// isHop says that it serves a call that came through a propagator.
+	isHop bool
+
+	// The request's lock guards the rest.
+
+	state spanState
+	// detached says that span is a copy, which shares no text with the program.
+	detached bool
+	bytes    int
+	// span is the live span while it is open, and then the ended one. It may be nil: see [request.loosen].
+	span sdktrace.ReadOnlySpan
+	// twin is the same span, as a further processor of its provider has it.
+	twin         *heldSpan
+	nextReleased *heldSpan
+}
+
+type spanState uint8
+
+const (
+	spanOpen spanState = iota
+	// spanWaiting has ended, and next has not been told.
+	spanWaiting
+	// spanDone is owed to nobody.
+	spanDone
+)
+
+// hold puts a span that has just started into its request, if there is room.
+func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) {
+	sc, parentSC := s.SpanContext(), s.Parent()
+	if !sc.IsSampled() && !wiring.anyAsked.Load() {
+		return // the program's own sampler recorded it, and has the last word
+	}
+	key, o, start := keyOf(sc), p.outletOf(s.TracerProvider()), s.StartTime()
+	if first := spanIndex.find(key); first != nil {
+		first.addTwin(o, s)
+		return
+	}
+	var at place
+	var above *node
+	if parentSC.IsValid() {
+		if parent := spanIndex.find(keyOf(parentSC)); parent != nil {
+			at, above = parent.innermost(ctx).lock()
+		}
+	}
+	isHop := parentSC.IsRemote() && s.SpanKind() == trace.SpanKindServer
+
+	var h *heldSpan
+	r := at.request
+	if r != nil && r.stage == running {
+		ref, n := r.add(orRoot(at.ref, above), start.Sub(r.origin), openSpanBytes, sc.IsSampled())
+		if n == nil {
+			r.unlock()
+			return
+		}
+		h = &heldSpan{place: place{r, ref}}
+		r.gainVerdict()
+		n.Value = entry{held: h, span: key.span}
+	} else {
+		if r = beginAfter(ctx, at, o, s.Name(), start); r == nil {
+			return
+		}
+		h = &r.firstSpan
+		h.request, r.root().Value = r, entry{held: h, span: key.span}
+	}
+	h.key, h.outlet, h.span, h.sampled, h.isHop, h.bytes = key, o, s, sc.IsSampled(), isHop, openSpanBytes
+	spanIndex.add(h)
+	r.unlock()
+}
+
+// innermost returns the place of the region or fine range under h in which a span is starting, or else h's own.
+func (h *heldSpan) innermost(ctx context.Context) place {
+	if h.hasRegions.Load() {
+		if p, _ := placeOf(engine.Spanless(ctx, h.key.span).StateOf(&theObserver)); p.request != nil {
+			return p
+		}
+	}
+	return h.place
+}
+
+// orRoot returns the index of a parent or, if that has ended and was dropped, of the root.
+func orRoot(ref tree.Ref, n *node) int32 {
+	if n == nil {
+		return tree.Root
+	}
+	return ref.Index
+}
+
+// addTwin is for a span that another processor holds already.
+func (h *heldSpan) addTwin(o *outlet, s sdktrace.ReadWriteSpan) {
+	at, n := h.lock()
+	defer at.request.unlock()
+	// Otherwise an id generator has repeated itself, and the span is left alone.
+	if n != nil && !n.Ended() && h.outlet.provider == o.provider && h.copyFor(o.processor) == nil && at.request.charge(openSpanBytes) {
+		h.twin = &heldSpan{key: h.key, outlet: o, sampled: h.sampled, span: s, bytes: openSpanBytes, twin: h.twin}
+	}
+}
+
+// copies yields h and its twins.
+func (h *heldSpan) copies(yield func(*heldSpan) bool) {
+	for h != nil && yield(h) {
+		h = h.twin
+	}
+}
+
+func (h *heldSpan) copyFor(p *processor) *heldSpan {
+	for h != nil && h.outlet.processor != p {
+		h = h.twin
+	}
+	return h
+}
+
+// isAwaited reports whether any processor has yet to see the span end.
+func (h *heldSpan) isAwaited() bool {
+	for ; h != nil; h = h.twin {
+		if h.state == spanOpen && h.outlet.stopped.Err() == nil {
+			return true
+		}
+	}
+	return false
+}
+
+// end takes in the span as it has ended, and reports whether it is p's to pass on no longer.
+func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
+	failed, endTime, size := hasFailed(s), s.EndTime(), 0
+	if h != &h.request.firstSpan { // a root takes room only if it is kept
+		size = heldBytes + sdkspan.Size(s)
+	}
+	at, n := h.lock()
+	r, own := at.request, h.copyFor(p)
+	if n == nil || own == nil || own.state != spanOpen {
+		r.unlock()
+		return false
+	}
+	if failed {
+		n.Failed = true
+		r.mark(&r.failed)
+	}
+	// A sampled span leaves at once, except for a root, which may gain the verdict.
+	own.span, own.state, own.detached = s, spanWaiting, false
+	if taken = !own.sampled || at.ref.Index == tree.Root; !taken {
+		own.state = spanDone
+	}
+	r.spanEnded(at.ref, own, endTime, size)
+	return taken
+}
+
+// spanEnded unlocks the request.
+func (r *request) spanEnded(ref tree.Ref, own *heldSpan, at time.Time, size int) {
+	last := !r.tree.At(ref.Index).Value.held.isAwaited()
+	if ref.Index == tree.Root {
+		if last {
+			r.endRoot(at.Sub(r.origin))
+		} else {
+			r.unlock()
+		}
+		return
+	}
+	defer r.unlock()
+	if last {
+		r.tree.End(ref.Index, at.Sub(r.origin))
+	}
+	r.payFor(ref, own, size)
+	r.trim()
+}
+
+// hasFailed reports whether a span that is ending has the status Error, or a panic is passing through it.
+func hasFailed(s sdktrace.ReadOnlySpan) bool {
+	if status := s.Status(); status.Code == codes.Error {
+		return !isCancellation(status.Description)
+	}
+	// The SDK records a panic as it does any error, and sets no status.
+	events := s.Events()
+	return len(events) > 0 && events[len(events)-1].Name == "exception" && isPanicking()
+}
+
+// isCancellation reports whether an error's text is that of context.Canceled, wrapped or not,
+// and of nothing else. A client that hangs up is no failure of the server's.
+func isCancellation(text string) bool {
+	return strings.HasSuffix(text, context.Canceled.Error()) && !strings.Contains(text, "\n")
+}
+
+func isPanicking() bool {
+	var callers [32]uintptr
+	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
+	for {
+		if frame, more := frames.Next(); frame.Function == "runtime.gopanic" || !more {
+			return frame.Function == "runtime.gopanic"
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package flight
+
+import (
+	"sync/atomic"
+
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/engine"
+)
+
+// patience is how many spans a provider may start that reach no sampler of ours, when that
+// could be the doing of a sampler around it.
+const patience = 100
+
+// wiring warns of a provider that lacks the recorder's sampler or its processor. The SDK does
+// not say what a provider was given, so it goes by what the first spans reach.
+var wiring wiringCheck
+
+type wiringCheck struct {
+	// samplers counts those that were made, and unasked those of them that no provider has used yet.
+	samplers, unasked      atomic.Int32
+	anyAsked, anyProcessor atomic.Bool
+	// While doubted is above 0, a sampler notes in lastAsked which span it was asked about.
+	doubted   atomic.Int32
+	lastAsked atomic.Uint64
+	warned    diag.Once
+}
+
+func (w *wiringCheck) samplerMade() {
+	keep.Wired.Store(true)
+	w.samplers.Add(1)
+	w.unasked.Add(1)
+}
+
+func (w *wiringCheck) processorMade() {
+	keep.Wired.Store(true)
+	w.anyProcessor.Store(true)
+}
+
+func (w *wiringCheck) samplerAsked(s *sampler, id trace.TraceID, parent trace.Span) {
+	if !s.asked.Load() && !s.asked.Swap(true) {
+		w.anyAsked.Store(true)
+		w.unasked.Add(-1)
+		if !w.anyProcessor.Load() {
+			w.warn("processor", keep.ProcessorLine)
+		}
+	}
+	if w.doubted.Load() > 0 {
+		w.lastAsked.Store(digest(id, parent.SpanContext().SpanID()))
+	}
+}
+
+func digest(id trace.TraceID, parent trace.SpanID) uint64 { return hashOf(64, id[8:], parent[:]) }
+
+// spanStarted checks a provider of ours by one of its spans.
+func (w *wiringCheck) spanStarted(e *engine.Event, recorded, held bool) {
+	seen := &e.Owner.SpansChecked
+	if seen.Load() > patience {
+		return
+	}
+	n := seen.Add(1)
+	if n == 1 {
+		w.doubted.Add(1)
+	}
+	switch hasSampler := w.lastAsked.Load() == digest(e.IDs.Trace, e.IDs.Parent); {
+	case w.samplers.Load() == 0:
+		w.warn("sampler", keep.SamplerLine)
+	case recorded && !held && n == 1:
+		w.warn("processor", keep.ProcessorLine)
+	case hasSampler:
+	case n < patience:
+		return
+	case w.unasked.Load() == 0:
+		w.warn("sampler", keep.SamplerLine)
+	}
+	if seen.Swap(2*patience) < 2*patience {
+		w.doubted.Add(-1)
+	}
+}
+
+func (w *wiringCheck) warn(part, line string) {
+	w.warned.Warnf("a tracer provider lacks the flight recorder's %s, so its unsampled requests are not kept; give it %s", part, line)
+}

@@ -1,0 +1,181 @@
+package culprit
+
+import (
+	"math"
+	"time"
+)
+
+// Finding names the culprit.
+type Finding struct {
+	// Range is the index of the call that was latest.
+	Range int
+	// Self and Calls add up all the calls of its kind. UsualCalls is 0 if it is not known.
+	Self, UsualSelf time.Duration
+	Calls           int
+	UsualCalls      float64
+}
+
+// Always is a time before any range.
+const Always time.Duration = math.MinInt64
+
+// lateBy returns how much longer than usual the call's self time was.
+func (c *call) lateBy() time.Duration { return c.self - c.kind.usual.perCall() }
+
+// stalledAt returns when the call became a stall. ok is false if it never did.
+func (c *call) stalledAt() (at time.Duration, ok bool) {
+	limit := c.kind.usual.Stall
+	return c.gap.to - (c.self - limit), c.awaited && limit > 0 && c.self > limit
+}
+
+// FirstStall returns the first moment after since at which a call became a stall.
+func (a *Analysis) FirstStall(since time.Duration) (first time.Duration, found bool) {
+	for i := range a.calls {
+		if at, ok := a.calls[i].stalledAt(); ok && at > since && (!found || at < first) {
+			first, found = at, true
+		}
+	}
+	return first, found
+}
+
+// suspects adds up, by kind, the time that a request lost.
+type suspects map[*Total]time.Duration
+
+// worst returns the kind that lost at least half of all that was lost, or nil.
+func (s suspects) worst(kinds []*Total) (worst *Total) {
+	var all time.Duration
+	for _, kind := range kinds {
+		all += s[kind]
+		if s[kind] > s[worst] {
+			worst = kind
+		}
+	}
+	if 2*s[worst] < all {
+		return nil
+	}
+	return worst
+}
+
+func (a *Analysis) stalls(counts func(*call) bool) suspects {
+	lost := suspects{}
+	for i := range a.calls {
+		if c := &a.calls[i]; counts(c) {
+			lost[c.kind] += c.lateBy()
+		}
+	}
+	return lost
+}
+
+// OfStalls returns the culprit among the stalls after since, for a request that is not slow
+// as a whole. A request that is still running has no critical path yet, so all its stalls count.
+func (a *Analysis) OfStalls(since time.Duration) (Finding, bool) {
+	counts := func(c *call) bool {
+		at, ok := c.stalledAt()
+		return ok && at > since && (c.onPath || a.ranges[0].Open)
+	}
+	return a.blame(a.stalls(counts).worst(a.Totals), counts)
+}
+
+// OfRequest returns the culprit of a slow request. usualLength is 0 if it is not known.
+func (a *Analysis) OfRequest(usualLength time.Duration) (Finding, bool) {
+	lost := a.stalls(func(c *call) bool {
+		_, ok := c.stalledAt()
+		return ok && c.onPath
+	})
+	stalled := make(map[*Total]bool, len(lost))
+	for _, kind := range a.Totals {
+		stalled[kind] = lost[kind] > 0
+		// A tenth over is within the error of the mean.
+		if expected := kind.expected(); kind.critical-expected > expected/10 {
+			lost[kind] = max(lost[kind], kind.critical-expected)
+		}
+	}
+	worst, length := lost.worst(a.Totals), a.calls[0].length()
+	if worst == nil {
+		return Finding{}, false
+	}
+	// A request may be slow for being large. What it lost besides is then only noise, unless it stands out.
+	standsOut := stalled[worst] || worst.critical >= 3*worst.expected() && worst.usual.known() && lost[worst] >= length/10
+	if 2*lost[worst] < length-usualLength && !standsOut {
+		return Finding{}, false
+	}
+	return a.blame(worst, func(c *call) bool { return c.onPath })
+}
+
+// expected returns the kind's time on the critical path, had its calls been as usual in length
+// and no more than usual in number.
+func (t *Total) expected() time.Duration {
+	calls := t.criticalCalls
+	if most := t.usual.MostCalls; most > 0 && float64(t.Calls) > most {
+		calls *= most / float64(t.Calls)
+	}
+	return time.Duration(calls * float64(t.usual.perCall()))
+}
+
+// blame finds the latest call of a kind, which may be nil, among those that count.
+func (a *Analysis) blame(kind *Total, counts func(*call) bool) (Finding, bool) {
+	latest := -1
+	for i := range a.calls {
+		if c := &a.calls[i]; c.kind == kind && counts(c) && (latest < 0 || c.self > a.calls[latest].self) {
+			latest = i
+		}
+	}
+	if latest < 0 {
+		return Finding{}, false
+	}
+	// A call that is late by itself may only have waited. One of a crowd of usual calls has not.
+	if c := &a.calls[latest]; c.lateBy() > c.self/2 {
+		if latest = a.awaitedBy(latest); latest < 0 {
+			return Finding{}, false
+		}
+	}
+	kind = a.calls[latest].kind
+	found := Finding{Range: latest, Self: kind.Self, Calls: kind.Calls, UsualSelf: kind.usual.Self, UsualCalls: kind.usual.Calls}
+	if kind.usual.MostCalls == 0 { // no request has ended yet, so only the length of a call is known
+		found.UsualSelf, found.UsualCalls = kind.usual.perCall()*time.Duration(kind.Calls), 0
+	}
+	return found, true
+}
+
+// awaitedBy returns the call that a late one waited for, which may be itself. Of the kinds that
+// were late together, that is the one that was over first: nobody stops waiting before then.
+// It returns -1 if two were over at once, as when both are still open.
+func (a *Analysis) awaitedBy(late int) int {
+	type group struct {
+		latest int
+		over   time.Duration
+	}
+	groups := map[*Total]group{}
+	for i := range a.calls {
+		c := &a.calls[i]
+		if i != late && !c.wasLateWith(&a.calls[late]) {
+			continue
+		}
+		g, seen := groups[c.kind]
+		if !seen {
+			g = group{i, c.gap.to}
+		}
+		if i == late || g.latest != late && c.self > a.calls[g.latest].self {
+			g.latest = i
+		}
+		groups[c.kind] = group{g.latest, max(g.over, c.gap.to)}
+	}
+	first := group{-1, math.MaxInt64}
+	for _, g := range groups {
+		switch {
+		case g.over < first.over:
+			first = g
+		case g.over == first.over:
+			first.latest = -1
+		}
+	}
+	return first.latest
+}
+
+// wasLateWith reports whether c lost nearly as much time as late did, and at the same time.
+func (c *call) wasLateWith(late *call) bool {
+	share := 0.7
+	if !c.kind.usual.known() {
+		share = 0.95 // it may always take that long
+	}
+	return c.awaited && float64(min(c.lateBy(), c.gap.within(late.gap).length())) >= share*float64(late.lateBy())
+}

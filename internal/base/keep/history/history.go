@@ -1,0 +1,191 @@
+// Package history remembers what is usual for the requests of one name. It has no lock and
+// reads no clock: now is an offset from a moment that the caller chooses.
+package history
+
+import (
+	"hash/maphash"
+	"maps"
+	"time"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+)
+
+const (
+	// ShortestStall is above what a busy scheduler or the garbage collector costs a call.
+	ShortestStall = 50 * time.Millisecond
+	// A call is a stall if its self time is stallFactor times what the longest call of its kind
+	// takes in all but stallTail of the requests.
+	stallFactor = 4
+	stallTail   = 0.05
+
+	// maxKinds caps the kinds of range that are known.
+	maxKinds = 256
+	// meanOver is about how many of the requests that were learnt from make up a mean.
+	meanOver = 32
+	// After those, one request in learnEvery is learnt from, and at least one in learnWithin.
+	learnEvery  = 16
+	learnWithin = 100 * time.Millisecond
+	// calmAfter is how many requests after a very slow one teach nothing. When everything slows
+	// down, the small requests that still look usual are not.
+	calmAfter = 8
+)
+
+// History is what is known of the recent requests of one name.
+type History struct {
+	// Seen counts them. Longest is the longest ever.
+	Seen    int
+	Longest time.Duration
+	// p99 tells which requests are usual. asked is nil if it is the percentile that was asked for.
+	p99   percentile
+	asked *percentile
+
+	untilCalm int
+	learntAt  time.Duration
+	// learnt counts the requests in the means, up to meanOver.
+	learnt int
+	length time.Duration
+	// kinds goes by a hash of the key, so that it keeps no text alive.
+	kinds map[uint64]*kind
+}
+
+type kind struct {
+	self, calls, mostCalls float64
+	// met and outlived are the shares of requests that had it, and in which it outlived its parent.
+	met, outlived float64
+	longest       percentile
+}
+
+// New returns an empty history. percent is the percentile that [History.Threshold] gives, or 0.
+func New(percent float64) *History {
+	h := &History{p99: percentile{tail: 0.01}}
+	if percent != 0 && percent != 99 {
+		h.asked = &percentile{tail: (100 - percent) / 100}
+	}
+	return h
+}
+
+// Threshold returns the percentile, or 0 until there are enough requests to tell.
+func (h *History) Threshold() time.Duration {
+	p := &h.p99
+	if h.asked != nil {
+		p = h.asked
+	}
+	if float64(h.Seen) < 1/p.tail-0.5 {
+		return 0
+	}
+	return p.value
+}
+
+// Known reports whether there have been enough requests to tell a stall.
+func (h *History) Known() bool { return h.Seen >= fewest }
+
+// Add counts a request that has ended, and reports whether it is its turn to be given to [History.Learn].
+func (h *History) Add(now, length time.Duration) (learn bool) {
+	h.Seen++
+	h.Longest = max(h.Longest, length)
+	learn = h.untilCalm == 0 && (h.learnt < meanOver || h.Seen%learnEvery == 0 || now-h.learntAt >= learnWithin)
+	h.untilCalm = max(0, h.untilCalm-1)
+	if h.p99.value > 0 && length > tolerance*h.p99.value {
+		h.untilCalm = calmAfter
+	}
+	if h.asked != nil {
+		h.asked.add(now, length)
+	}
+	if h.p99.add(now, length) {
+		h.learnt, h.length, h.kinds = 0, 0, nil
+	}
+	if learn {
+		h.learntAt = now
+	}
+	return learn
+}
+
+// Length returns the mean length of the requests that were not slow, or 0.
+func (h *History) Length() time.Duration { return h.length }
+
+var seed = maphash.MakeSeed()
+
+func hashOf(key tree.Key) uint64 {
+	return maphash.String(seed, key.Name) + 3*maphash.String(seed, key.Peer)
+}
+
+// Usual returns what is known of one kind of range.
+func (h *History) Usual(key tree.Key) culprit.Usual {
+	k := h.kinds[hashOf(key)]
+	if k == nil {
+		return culprit.Usual{}
+	}
+	return culprit.Usual{
+		Self: time.Duration(k.self), Calls: k.calls, MostCalls: k.mostCalls,
+		Stall: stallFactor * k.longest.value, Detached: k.outlived > k.met/4,
+	}
+}
+
+// kindOf returns nil if there is no room for a new kind.
+func (h *History) kindOf(key tree.Key) *kind {
+	hash := hashOf(key)
+	if h.kinds == nil {
+		h.kinds = map[uint64]*kind{}
+	}
+	if h.kinds[hash] == nil && len(h.kinds) < maxKinds {
+		h.kinds[hash] = &kind{longest: percentile{tail: stallTail}}
+	}
+	return h.kinds[hash]
+}
+
+func (k *kind) addLongest(now, self time.Duration) {
+	k.longest.add(now, max(self, ShortestStall/stallFactor)) // shorter ones need only one bucket
+}
+
+// Learn takes in the ranges of a request that has ended. slow says that a rule found it so.
+func (h *History) Learn(now, length time.Duration, slow bool, totals []*culprit.Total) {
+	weight := 0.0
+	if !slow && (h.p99.value == 0 || length <= tolerance*h.p99.value) {
+		h.learnt = min(h.learnt+1, meanOver)
+		weight = 1 / float64(h.learnt)
+	}
+	h.length += time.Duration(weight * float64(length-h.length))
+	// A kind that this request lacks took no time in it, and in the end makes room for others.
+	for _, k := range h.kinds {
+		k.self, k.calls, k.met, k.outlived = k.self*(1-weight), k.calls*(1-weight), k.met*(1-weight), k.outlived*(1-weight)
+		k.mostCalls *= 1 - weight/meanOver
+	}
+	if len(h.kinds) == maxKinds {
+		maps.DeleteFunc(h.kinds, func(_ uint64, k *kind) bool { return k.met < 0.5/meanOver })
+	}
+	for _, t := range totals {
+		k := h.kindOf(t.Key)
+		if k == nil {
+			continue
+		}
+		if t.Calls > 0 {
+			k.addLongest(now, t.Longest)
+		}
+		if weight == 0 {
+			continue
+		}
+		k.self += weight * float64(t.Self)
+		k.calls += weight * float64(t.Calls)
+		k.mostCalls = max(k.mostCalls, float64(t.Calls))
+		k.met += weight
+		if t.Outlived {
+			k.outlived += weight
+		}
+	}
+}
+
+// LearnCall takes in one call of a request that is still running, such as a message of a stream.
+// Once requests have ended, their figures for the kind are the better ones.
+func (h *History) LearnCall(now time.Duration, key tree.Key, self time.Duration) {
+	k := h.kindOf(key)
+	if k == nil || k.mostCalls > 0 && k.longest.value > 0 {
+		return
+	}
+	stall := stallFactor * k.longest.value
+	k.addLongest(now, self)
+	if k.mostCalls == 0 && (stall == 0 || self <= stall) {
+		k.calls = 1
+		k.self += (float64(self) - k.self) / min(k.longest.total, meanOver)
+	}
+}

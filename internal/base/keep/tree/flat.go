@@ -1,0 +1,51 @@
+package tree
+
+import "time"
+
+// Flat is a copy of a request, as it is judged and blamed.
+type Flat struct {
+	// Ranges has the root first, and each range after its parent.
+	Ranges  []Range
+	Dropped []Tally
+}
+
+// Range is one row of a [Flat].
+type Range struct {
+	Key
+	Start, End time.Duration
+	// Dropped is the total length of its children that are missing.
+	Dropped time.Duration
+	Parent  int32
+	// Open says that End is only when the copy was made.
+	Open bool
+	// Awaited says that its parent is known to wait for it, whichever ends first.
+	Awaited bool
+}
+
+// Key is what tells kinds of range apart.
+type Key struct {
+	Name string
+	// Peer is whom a client span called.
+	Peer string
+}
+
+// AppendTo copies the tree into f, with no keys, under the range at index parent. now is the end
+// of the open nodes, and shift is added to every time. It calls each after every node, and stops
+// if that returns false.
+func (t *Tree[V]) AppendTo(f *Flat, parent int32, now, shift time.Duration, each func(Ref, *Node[V]) bool) {
+	rows := make([]int32, t.last+1)
+	rows[Root] = parent
+	for i, n := range t.ParentsFirst {
+		r := Range{Start: n.Start + shift, End: n.End + shift, Dropped: n.dropped, Parent: rows[n.parent], Open: !n.ended}
+		if r.Open {
+			r.End = max(now, n.Start) + shift
+		}
+		rows[i], f.Ranges = int32(len(f.Ranges)), append(f.Ranges, r)
+		if !each(Ref{i, n.serial}, n) {
+			return
+		}
+	}
+	if t.removals != nil {
+		f.Dropped = append(f.Dropped, t.removals.tallies...)
+	}
+}
