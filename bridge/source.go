@@ -68,13 +68,7 @@ type request struct {
 // start makes the span and, if one is wanted, its range. outer is the claim of
 // a layer further out.
 func (src *source) start(ctx context.Context, parent trace.Span, req *request, outer *claim) (context.Context, trace.Span) {
-	innerCtx := ctx
-	// The SDK counts children only on its own spans, so the inner span goes back into the context.
-	if c, ok := ctx.(*rangeContext); ok && c.fromSDK && src.sdk != nil && req.label != nil {
-		innerCtx = c.Context
-	} else if w, ok := parent.(wrapper); ok {
-		innerCtx = trace.ContextWithSpan(ctx, w.unwrap())
-	}
+	innerCtx := src.innerContext(ctx, parent, req.label != nil)
 	var inner trace.Span
 	if src.sdk != nil {
 		innerCtx, inner = src.sdk.Start(innerCtx, req.name, req.opts...)
@@ -88,6 +82,24 @@ func (src *source) start(ctx context.Context, parent trace.Span, req *request, o
 	s.ctx.fromSDK = src.sdk != nil
 	s.begin(ctx, req, inner, parent)
 	return &s.ctx, s.ctx.span
+}
+
+// innerContext puts the inner span back into ctx, as the SDK counts children only on its own
+// spans. With skipRange, the result need not lead to the parent's range.
+func (src *source) innerContext(ctx context.Context, parent trace.Span, skipRange bool) context.Context {
+	if c, ok := ctx.(*rangeContext); ok && c.fromSDK && src.sdk != nil && skipRange {
+		return c.Context
+	}
+	if w, ok := parent.(wrapper); ok {
+		return trace.ContextWithSpan(ctx, w.unwrap())
+	}
+	return ctx
+}
+
+// isRecorded reports whether the SDK recorded a span, which may have ended.
+func isRecorded(span trace.Span) bool {
+	_, ok := span.(sdktrace.ReadOnlySpan)
+	return ok
 }
 
 var (

@@ -92,7 +92,7 @@ func (s *span) begin(ctx context.Context, req *request, own, parent trace.Span) 
 	if above != nil && above.IDs.Valid() && above.IDs.Trace != r.IDs.Trace {
 		above = nil
 	}
-	if len(req.opts) > 0 {
+	if len(req.opts) > 0 && (s.Span == inert || engine.Default.Alone() == nil) {
 		start.Config = trace.NewSpanStartConfig(req.opts...)
 		if start.Config.NewRoot() {
 			above = nil

@@ -32,6 +32,14 @@ func (t *tracer) Start(ctx context.Context, name string, opts ...trace.SpanStart
 		return t.sdk.Start(ctx, name, opts...)
 	}
 	ctx = orBackground(ctx)
+	parent := trace.SpanFromContext(ctx)
+	if alone := engine.Default.Alone(); alone != nil && t.sdk != nil && isRecorded(parent) {
+		ctx, span := t.sdk.Start(t.innerContext(ctx, parent, true), name, opts...)
+		if !isRecorded(span) {
+			alone.Dropped(span.SpanContext().SpanID())
+		}
+		return ctx, span
+	}
 	req := request{name: name, opts: opts, site: t.site, owner: t.owner()}
 	var outer *claim
 	// Looking for a claim walks the context, and with no range only a loop could need one.
@@ -41,7 +49,7 @@ func (t *tracer) Start(ctx context.Context, name string, opts ...trace.SpanStart
 	if wanted && (outer == nil || !outer.ranged) {
 		req.label = t.label(name)
 	}
-	return t.start(ctx, trace.SpanFromContext(ctx), &req, outer)
+	return t.start(ctx, parent, &req, outer)
 }
 
 func (t *tracer) label(name string) *engine.Label {

@@ -97,16 +97,14 @@ func (r *request) payFor(ref tree.Ref, h *heldSpan, size int) {
 		return
 	}
 	h.bytes = max(h.bytes, size)
-	if r.isOld || r.tree.Len() > sharedSpans {
-		h.detach()
-	}
 }
 
-// detach gives an ended span its own copy of its text. A short attribute may be part of a large
-// body, which it keeps alive and the caps cannot see.
-func (h *heldSpan) detach() {
+// settle measures an ended span in full, and gives it its own copy of its text. A short attribute
+// may be part of a large body, which it keeps alive and the caps cannot see.
+func (r *request) settle(ref tree.Ref, h *heldSpan) {
 	if !h.detached && h.state != spanOpen && h.span != nil {
 		h.span, h.detached = sdkspan.Detached(h.span), true
+		r.payFor(ref, h, heldBytes+sdkspan.Size(h.span))
 	}
 }
 

@@ -2,6 +2,7 @@ package flight
 
 import (
 	"encoding/binary"
+	"math/bits"
 	"math/rand/v2"
 	"sync"
 	"sync/atomic"
@@ -17,86 +18,95 @@ type spanKey struct {
 
 func keyOf(sc trace.SpanContext) spanKey { return spanKey{sc.TraceID(), sc.SpanID()} }
 
-// hashOf spreads ids over 1<<bits places, also those that a generator merely counts up.
-func hashOf(bits uint, words ...[]byte) (hash uint64) {
-	for _, word := range words {
-		hash = (hash ^ binary.LittleEndian.Uint64(word)) * 0x9e3779b97f4a7c15
-	}
-	return hash >> (64 - bits)
+// mix spreads the bits of an id, also of one that a generator merely counts up.
+func mix(hash uint64, word [8]byte) uint64 {
+	high, low := bits.Mul64(hash^binary.LittleEndian.Uint64(word[:]), 0x9e3779b97f4a7c15)
+	return high ^ low
+}
+
+func (k *spanKey) hash() uint64 {
+	return mix(mix(binary.LittleEndian.Uint64(k.trace[:8]), [8]byte(k.trace[8:])), k.span)
 }
 
 // spanIndex finds every span that is held by its ids alone. So a request stays one across
 // providers, HTTP hops and queues, and at the same cost however many share its trace.
 var spanIndex index
 
-const indexBits = 14
+// index is a hash table whose links are in the spans, so that it allocates only to grow.
+type index [256]indexShard
 
-// index is a hash table whose links are in the spans. Its buckets are made at first use,
-// as the collector would otherwise scan them in every program.
-type index struct {
-	buckets atomic.Pointer[[1 << indexBits]bucket]
-}
-
-type bucket struct {
+type indexShard struct {
 	sync.Mutex
-	first *heldSpan
+	// buckets has a power of two as its length, or is nil.
+	buckets []*heldSpan
+	count   int
+	_       [24]byte // a cache line each
 }
 
-func (x *index) lock(key spanKey) *bucket {
-	if x.buckets.Load() == nil {
-		x.buckets.CompareAndSwap(nil, new([1 << indexBits]bucket))
+// lock returns the key's shard, locked, and its bucket there.
+func (x *index) lock(key *spanKey) (s *indexShard, bucket **heldSpan) {
+	hash := key.hash()
+	s = &x[hash>>56]
+	s.Lock()
+	if s.count >= len(s.buckets) {
+		s.grow()
 	}
-	b := &x.buckets.Load()[hashOf(indexBits, key.trace[:8], key.trace[8:], key.span[:])]
-	b.Lock()
-	return b
+	return s, &s.buckets[hash&uint64(len(s.buckets)-1)]
 }
 
-func (b *bucket) find(key spanKey) *heldSpan {
-	h := b.first
-	for h != nil && h.key != key {
-		h = h.nextInIndex
+func (s *indexShard) grow() {
+	old := s.buckets
+	s.buckets = make([]*heldSpan, max(2, 2*len(old)))
+	for _, h := range old {
+		for h != nil {
+			bucket, next := &s.buckets[h.key.hash()&uint64(len(s.buckets)-1)], h.nextInIndex
+			h.nextInIndex, *bucket = *bucket, h
+			h = next
+		}
 	}
-	return h
 }
 
 func (x *index) find(key spanKey) *heldSpan {
-	b := x.lock(key)
-	h := b.find(key)
-	b.Unlock()
+	s, bucket := x.lock(&key)
+	h := *bucket
+	for h != nil && (h.key.span != key.span || h.key.trace != key.trace) {
+		h = h.nextInIndex
+	}
+	s.Unlock()
 	return h
 }
 
 func (x *index) add(h *heldSpan) {
-	b := x.lock(h.key)
-	h.nextInIndex, b.first = b.first, h
-	b.Unlock()
+	s, bucket := x.lock(&h.key)
+	h.nextInIndex, *bucket = *bucket, h
+	s.count++
+	s.Unlock()
 }
 
 func (x *index) remove(h *heldSpan) {
-	b := x.lock(h.key)
-	for link := &b.first; *link != nil; link = &(*link).nextInIndex {
+	s, link := x.lock(&h.key)
+	for ; *link != nil; link = &(*link).nextInIndex {
 		if *link == h {
 			*link, h.nextInIndex = h.nextInIndex, nil
+			s.count--
 			break
 		}
 	}
-	b.Unlock()
+	s.Unlock()
 }
 
 // droppedSpans remembers recent spans that a sampler dropped, for when only their ids are passed on.
 var droppedSpans recentSpans
 
-const recentBits = 14
-
 // recentSpans is a set of span ids in which a new one may take the place of an old one.
-type recentSpans [1 << recentBits]atomic.Uint64
+type recentSpans [1 << 14]atomic.Uint64
 
 func (s *recentSpans) add(id trace.SpanID) {
-	s[hashOf(recentBits, id[:])].Store(binary.LittleEndian.Uint64(id[:]))
+	s[mix(0, id)%uint64(len(s))].Store(binary.LittleEndian.Uint64(id[:]))
 }
 
 func (s *recentSpans) has(id trace.SpanID) bool {
-	return s[hashOf(recentBits, id[:])].Load() == binary.LittleEndian.Uint64(id[:])
+	return s[mix(0, id)%uint64(len(s))].Load() == binary.LittleEndian.Uint64(id[:])
 }
 
 // requestList holds every request of a recorder that is not gone, in shards that goroutines seldom share.

@@ -75,6 +75,9 @@ func (*observer) BeginSpan(e *engine.Event, parent engine.State, start engine.Sp
 	return engine.State{}
 }
 
+// Dropped implements [engine.SDKObserver].
+func (*observer) Dropped(span trace.SpanID) { droppedSpans.add(span) }
+
 // membersOf returns the places of the ranges that a batch serves.
 func membersOf(contexts []context.Context) (members []place) {
 	for _, ctx := range contexts {
@@ -113,7 +116,7 @@ func lockParent(e *engine.Event, parent engine.State) (at place, n *node) {
 	if h := spanIndex.find(spanKey{e.IDs.Trace, e.IDs.Span}); h != nil {
 		return h.lock()
 	}
-	if at.request == nil || n != nil {
+	if at.request == nil || n != nil || droppedSpans.has(e.IDs.Span) {
 		return place{}, nil // it is under a span that is not held
 	}
 	return at.lock()
@@ -132,10 +135,7 @@ func beginSpanless(e *engine.Event, parent engine.State, start *engine.SpanStart
 	}
 	at, above := lockParent(e, parent)
 	r := at.request
-	if r == nil {
-		return engine.State{}
-	}
-	if r.stage != running {
+	if r == nil || r.stage != running {
 		return beginLateSpanless(at, e, start, said)
 	}
 	began := r.timeOf(e.Start)
@@ -158,16 +158,23 @@ func beginSpanless(e *engine.Event, parent engine.State, start *engine.SpanStart
 	return place{r, ref}.state()
 }
 
-// beginLateSpanless is for a range under a request whose root has ended, and which is locked. A
-// region cannot fail, and is too small to be judged, so it is held only to follow that request.
+// beginLateSpanless is for a range whose request has ended. That is locked, or else at is the zero place.
+// A region cannot fail, and is too small to be judged, so it is held only to follow that request.
 func beginLateSpanless(at place, e *engine.Event, start *engine.SpanStart, said *notes) engine.State {
-	if !e.IDs.Valid() || start == nil && !at.request.canBeFollowed() {
-		at.request.unlock()
-		return engine.State{}
+	var ctx context.Context
+	var o *outlet
+	switch earlier := at.request; {
+	case earlier != nil && (!e.IDs.Valid() || start == nil && !earlier.canBeFollowed()):
+		earlier.unlock()
+	case earlier != nil && start == nil:
+		ctx, o = earlier.ctx, earlier.outlet
+	case earlier != nil:
+		ctx, o = start.Given, earlier.outlet
+	case start != nil:
+		ctx, o = start.Given, outletOfEnded(trace.SpanFromContext(start.Given))
 	}
-	ctx, o := at.request.ctx, at.request.outlet
-	if start != nil {
-		ctx = start.Given
+	if o == nil {
+		return engine.State{}
 	}
 	r := beginAfter(ctx, at, o, e.Label.Text, said.startOr(o.recorder.now()))
 	if r == nil {

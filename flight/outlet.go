@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
@@ -48,19 +49,33 @@ func (o *outlet) scoped(name string, opts ...trace.TracerOption) trace.Tracer {
 
 // outlets holds a processor's outlet for each provider that it serves. That is usually one.
 type outlets struct {
-	first  atomic.Pointer[outlet]
-	others sync.Map
+	first atomic.Pointer[outlet]
+	all   sync.Map
 }
 
 func (p *processor) outletOf(provider trace.TracerProvider) *outlet {
 	if o := p.outlets.first.Load(); o != nil && o.provider == provider {
 		return o
 	}
-	known, found := p.outlets.others.Load(provider)
+	known, found := p.outlets.all.Load(provider)
 	if !found {
-		known, _ = p.outlets.others.LoadOrStore(provider, &outlet{processor: p, provider: provider, own: provider.Tracer(engine.OwnDomain)})
+		known, _ = p.outlets.all.LoadOrStore(provider, &outlet{processor: p, provider: provider, own: provider.Tracer(engine.OwnDomain)})
 	}
 	o, _ := known.(*outlet)
 	p.outlets.first.CompareAndSwap(nil, o)
 	return o
+}
+
+// outletOfEnded returns an outlet for the provider of a span that was recorded and has ended, or nil.
+func outletOfEnded(span trace.Span) *outlet {
+	if _, recorded := span.(sdktrace.ReadOnlySpan); !recorded || span.IsRecording() {
+		return nil
+	}
+	for _, p := range liveProcessors() {
+		known, _ := p.outlets.all.Load(span.TracerProvider())
+		if o, ok := known.(*outlet); ok {
+			return o
+		}
+	}
+	return nil
 }

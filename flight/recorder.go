@@ -27,20 +27,20 @@ var timeSource = struct {
 var process struct {
 	sync.Mutex
 	recorder *recorder
-	// processors also counts those in synctest bubbles, which have recorders of their own.
-	processors    int
+	// processors also lists those in synctest bubbles, which have recorders of their own. It is replaced, never changed.
+	processors    []*processor
 	stopObserving func()
 }
 
 // recorder holds requests, judges them, and sends those that it keeps.
 type recorder struct {
-	now      func() time.Time
-	began    time.Time
-	judge    atomic.Pointer[keep.Judge]
-	requests requestList
-	sender   sender
-	// processors is guarded by process.
-	processors []*processor
+	now   func() time.Time
+	began time.Time
+	// usesTicks says that now is the real clock.
+	usesTicks bool
+	judge     atomic.Pointer[keep.Judge]
+	requests  requestList
+	sender    sender
 
 	// crowded wakes the loop to make room.
 	crowded chan struct{}
@@ -53,7 +53,7 @@ type recorder struct {
 func join(p *processor, rules keep.Rules) {
 	process.Lock()
 	defer process.Unlock()
-	if process.processors++; process.processors == 1 {
+	if process.processors = append(slices.Clip(process.processors), p); len(process.processors) == 1 {
 		process.stopObserving = engine.Default.Observe(&theObserver)
 	}
 	// A bubble's goroutines and channels cannot be used from outside it.
@@ -66,7 +66,12 @@ func join(p *processor, rules keep.Rules) {
 		p.recorder = process.recorder
 	}
 	p.recorder.setRules(rules)
-	p.recorder.processors = append(slices.Clip(p.recorder.processors), p)
+}
+
+func liveProcessors() []*processor {
+	process.Lock()
+	defer process.Unlock()
+	return process.processors
 }
 
 // leave stops the recorder, if p was its last processor.
@@ -74,14 +79,14 @@ func leave(p *processor) {
 	process.Lock()
 	defer process.Unlock()
 	rec := p.recorder
-	rec.processors = slices.DeleteFunc(slices.Clone(rec.processors), func(other *processor) bool { return other == p })
-	if len(rec.processors) == 0 {
+	process.processors = slices.DeleteFunc(slices.Clone(process.processors), func(other *processor) bool { return other == p })
+	if !slices.ContainsFunc(process.processors, func(other *processor) bool { return other.recorder == rec }) {
 		rec.stop()
 		if process.recorder == rec {
 			process.recorder = nil
 		}
 	}
-	if process.processors--; process.processors == 0 {
+	if len(process.processors) == 0 {
 		process.stopObserving()
 	}
 }
@@ -89,6 +94,7 @@ func leave(p *processor) {
 func startRecorder() *recorder {
 	rec := &recorder{now: timeSource.now, began: timeSource.now(), crowded: make(chan struct{}, 1)}
 	rec.sender.wake, rec.sender.progress = make(chan struct{}, 1), make(chan struct{})
+	_, rec.usesTicks = clock.Uptime(rec.began)
 	ctx, stop := context.WithCancel(context.Background())
 	rec.stop = stop
 	go rec.sender.run(ctx)
@@ -103,7 +109,12 @@ func (rec *recorder) setRules(rules keep.Rules) {
 }
 
 // uptime is the time that the judge goes by.
-func (rec *recorder) uptime() time.Duration { return rec.now().Sub(rec.began) }
+func (rec *recorder) uptime() time.Duration {
+	if rec.usesTicks {
+		return clock.Now().Uptime()
+	}
+	return rec.now().Sub(rec.began)
+}
 
 // run is the loop that does what time alone brings about. It exports nothing, so it does not wait for a collector.
 func (rec *recorder) run(ctx context.Context, ticks <-chan time.Time) {
@@ -120,11 +131,10 @@ func (rec *recorder) run(ctx context.Context, ticks <-chan time.Time) {
 }
 
 func (rec *recorder) tick() {
-	process.Lock()
-	processors := rec.processors
-	process.Unlock()
-	for _, p := range processors {
-		p.flushSoon()
+	for _, p := range liveProcessors() {
+		if p.recorder == rec {
+			p.flushSoon()
+		}
 	}
 	now, idle := rec.now(), 0
 	for r := range rec.requests.all {

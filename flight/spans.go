@@ -149,9 +149,10 @@ func (h *heldSpan) isAwaited() bool {
 
 // end takes in the span as it has ended, and reports whether it is p's to pass on no longer.
 func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
-	failed, endTime, size := hasFailed(s), s.EndTime(), 0
+	events := s.Events()
+	failed, endTime, size := hasFailed(s.Status(), events), s.EndTime(), 0
 	if h != &h.request.firstSpan { // a root takes room only if it is kept
-		size = heldBytes + sdkspan.Size(s)
+		size = heldBytes + sdkspan.QuickSize(s.Attributes(), events)
 	}
 	at, n := h.lock()
 	r, own := at.request, h.copyFor(p)
@@ -187,17 +188,23 @@ func (r *request) spanEnded(ref tree.Ref, own *heldSpan, at time.Time, size int)
 	if last {
 		r.tree.End(ref.Index, at.Sub(r.origin))
 	}
-	r.payFor(ref, own, size)
+	if own.span != nil {
+		// Most spans are gone before it is worth measuring them in full, or copying their text.
+		if r.isOld || r.tree.Len() > sharedSpans {
+			r.settle(ref, own)
+		} else {
+			r.payFor(ref, own, size)
+		}
+	}
 	r.trim()
 }
 
 // hasFailed reports whether a span that is ending has the status Error, or a panic is passing through it.
-func hasFailed(s sdktrace.ReadOnlySpan) bool {
-	if status := s.Status(); status.Code == codes.Error {
+func hasFailed(status sdktrace.Status, events []sdktrace.Event) bool {
+	if status.Code == codes.Error {
 		return !isCancellation(status.Description)
 	}
 	// The SDK records a panic as it does any error, and sets no status.
-	events := s.Events()
 	return len(events) > 0 && events[len(events)-1].Name == "exception" && isPanicking()
 }
 

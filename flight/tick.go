@@ -48,7 +48,7 @@ func (r *request) keepUp(age time.Duration, idle *int) (look, show bool) {
 		return false, false
 	}
 	if r.wasTicked && !r.isOld {
-		r.detach()
+		r.settleAll()
 	}
 	if r.changed || !r.wasTicked {
 		r.changed, r.changedAt, r.isLoose = false, age, false
@@ -76,12 +76,15 @@ func (r *request) keepUp(age time.Duration, idle *int) (look, show bool) {
 	return false, false
 }
 
-// detach is [heldSpan.detach] for a request that has turned out to be held for a while.
-func (r *request) detach() {
+// settleAll is for a request that has turned out to be held for a while.
+func (r *request) settleAll() {
 	r.isOld, r.firstName = true, strings.Clone(r.firstName)
-	for _, n := range r.tree.All {
+	for i, n := range r.tree.All {
+		ref := r.tree.RefOf(i)
 		for h := range n.Value.held.copies {
-			h.detach()
+			if r.tree.Find(ref) != nil {
+				r.settle(ref, h)
+			}
 		}
 	}
 }

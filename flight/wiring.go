@@ -48,11 +48,9 @@ func (w *wiringCheck) samplerAsked(s *sampler, id trace.TraceID, parent trace.Sp
 		}
 	}
 	if w.doubted.Load() > 0 {
-		w.lastAsked.Store(digest(id, parent.SpanContext().SpanID()))
+		w.lastAsked.Store((&spanKey{id, parent.SpanContext().SpanID()}).hash())
 	}
 }
-
-func digest(id trace.TraceID, parent trace.SpanID) uint64 { return hashOf(64, id[8:], parent[:]) }
 
 // spanStarted checks a provider of ours by one of its spans.
 func (w *wiringCheck) spanStarted(e *engine.Event, recorded, held bool) {
@@ -64,7 +62,7 @@ func (w *wiringCheck) spanStarted(e *engine.Event, recorded, held bool) {
 	if n == 1 {
 		w.doubted.Add(1)
 	}
-	switch hasSampler := w.lastAsked.Load() == digest(e.IDs.Trace, e.IDs.Parent); {
+	switch hasSampler := w.lastAsked.Load() == (&spanKey{e.IDs.Trace, e.IDs.Parent}).hash(); {
 	case w.samplers.Load() == 0:
 		w.warn("sampler", keep.SamplerLine)
 	case recorded && !held && n == 1:

@@ -44,6 +44,8 @@ type listeners struct {
 	observers []listener
 	// plain is set for the ranges of one tool's plain API, and is that tool.
 	plain *Tool
+	// alone is set if it is the only listener.
+	alone SDKObserver
 }
 
 // New returns an engine with no listeners. budget is asked when first needed.
@@ -88,6 +90,9 @@ func (e *Engine) WantsMarks() bool {
 	return len(l.tools) > 0 || slices.ContainsFunc(l.observers, func(o listener) bool { return o.instants != nil })
 }
 
+// Alone returns the only listener if that is an [SDKObserver], or else nil.
+func (e *Engine) Alone() SDKObserver { return e.current().alone }
+
 // Attached reports whether any native tool is listening.
 func (e *Engine) Attached() bool { return len(e.current().tools) > 0 }
 
@@ -119,6 +124,9 @@ func (e *Engine) gather() *listeners {
 		if t.native != nil && !e.detached {
 			l.tools = append(l.tools, t)
 		}
+	}
+	if len(l.tools) == 0 && len(l.observers) == 1 {
+		l.alone, _ = l.observers[0].Observer.(SDKObserver)
 	}
 	e.listeners.Store(l)
 	e.idle.Store(len(l.tools) == 0 && len(l.observers) == 0)

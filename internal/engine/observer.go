@@ -36,6 +36,15 @@ type SpanObserver interface {
 	Update(State, SpanCall)
 }
 
+// SDKObserver is an [Observer] that is also a span processor, and so has the SDK's spans already.
+// While it listens alone, a tracer's span under a recorded one needs no range, and no span's
+// options are read.
+type SDKObserver interface {
+	Observer
+	// Dropped is told of such a span if a sampler dropped it.
+	Dropped(span trace.SpanID)
+}
+
 // ContextObserver is an [Observer] that also wants each range's context, and may add to it.
 type ContextObserver interface {
 	Observer

@@ -4,6 +4,7 @@ package sdkspan
 import (
 	"unsafe"
 
+	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
@@ -15,13 +16,19 @@ const BareSize = 480
 // Size estimates the memory that an ended span keeps alive. It counts shared strings in
 // full, so it also exceeds the span's size on the wire.
 func Size(s sdktrace.ReadOnlySpan) int {
-	n := BareSize + len(s.Name()) + len(s.Status().Description) + attrs.Size(s.Attributes())
+	n := QuickSize(s.Attributes(), s.Events()) + len(s.Name()) + len(s.Status().Description)
 	n += attrs.StateSize(s.SpanContext().TraceState()) + attrs.StateSize(s.Parent().TraceState())
-	for _, e := range s.Events() {
-		n += int(unsafe.Sizeof(e)) + len(e.Name) + attrs.Size(e.Attributes)
-	}
 	for _, l := range s.Links() {
 		n += int(unsafe.Sizeof(l)) + attrs.StateSize(l.SpanContext.TraceState()) + attrs.Size(l.Attributes)
+	}
+	return n
+}
+
+// QuickSize is [Size] for the parts of a span that are most often large.
+func QuickSize(attributes []attribute.KeyValue, events []sdktrace.Event) int {
+	n := BareSize + attrs.Size(attributes)
+	for _, e := range events {
+		n += int(unsafe.Sizeof(e)) + len(e.Name) + attrs.Size(e.Attributes)
 	}
 	return n
 }

@@ -18,8 +18,8 @@ import (
 // full, so it also exceeds the list's size on the wire.
 func Size(list []attribute.KeyValue) int {
 	n := cap(list) * int(unsafe.Sizeof(attribute.KeyValue{}))
-	for _, kv := range list {
-		n += len(kv.Key) + valueSize(kv.Value)
+	for i := range list {
+		n += len(list[i].Key) + valueSize(&list[i].Value)
 	}
 	return n
 }
@@ -33,7 +33,7 @@ func StateSize(state trace.TraceState) (n int) {
 	return n
 }
 
-func valueSize(v attribute.Value) int {
+func valueSize(v *attribute.Value) int {
 	const element = 16
 	n := 0
 	switch v.Type() {
@@ -56,7 +56,7 @@ func valueSize(v attribute.Value) int {
 			n = len(held)
 		case []attribute.Value:
 			for _, item := range held {
-				n += int(unsafe.Sizeof(item)) + valueSize(item)
+				n += int(unsafe.Sizeof(item)) + valueSize(&item)
 			}
 		case []attribute.KeyValue:
 			n = Size(held)

@@ -143,6 +143,11 @@ func (s *Scale) refresh() *Scale {
 
 // Uptime converts a tick that was just read, as [Uptime] converts a time.
 func (t Tick) Uptime() time.Duration {
-	s := Recent(t)
-	return s.anchor.uptime + s.Duration(t-s.anchor.Tick)
+	s := latest.Load()
+	since := s.Duration(t - s.anchor.Tick)
+	if since <= -refreshEvery || since >= refreshEvery {
+		s = s.refresh()
+		since = s.Duration(t - s.anchor.Tick)
+	}
+	return s.anchor.uptime + since
 }

@@ -10,7 +10,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
-	"github.com/rangebridge/rangebridge/flight"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
 	"github.com/rangebridge/rangebridge/sampler"
@@ -93,37 +92,4 @@ func BenchmarkDeepChain(b *testing.B) {
 		report(b, inWindow(b, goroutines, chains(tp)))
 	})
 	pair(b, "deep-chain-after-window", timed(chains(tp.Unwrap())), timed(chains(tp)))
-}
-
-// recorded runs a case under a flight recorder that is on only meanwhile.
-func recorded(run func(trace.TracerProvider) func(int)) func(*testing.B, int) {
-	return func(b *testing.B, goroutines int) {
-		b.Setenv(flight.EnvVar, "auto")
-		tp := bridge.NewTracerProvider(sdktrace.WithSampler(flight.Sampler(sdktrace.NeverSample())),
-			sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewBatchSpanProcessor(Discard{}))))
-		defer tp.Shutdown(ctx)
-		b.ReportAllocs()
-		report(b, spread(goroutines, b.N, run(tp)))
-	}
-}
-
-func BenchmarkFlight(b *testing.B) {
-	sampler.SetLevel(1)
-	pair(b, "region-held", tracedRegions, recorded(requestsOfRegions))
-
-	sampled := sdktrace.NewTracerProvider(sdktrace.WithBatcher(Discard{}))
-	defer sampled.Shutdown(ctx) //nolint:errcheck // its exporter cannot fail
-	roots := func(tp trace.TracerProvider) func(int) { return Spans(ctx, tp.Tracer("bench")) }
-	pair(b, "span-held-root", timed(roots(sampled)), recorded(roots))
-	children := func(tp trace.TracerProvider) func(int) {
-		tracer := tp.Tracer("bench")
-		return func(n int) {
-			for ; n > 0; n -= 10 {
-				request, root := tracer.Start(ctx, "request")
-				Spans(request, tracer)(min(n, 10) - 1)
-				root.End()
-			}
-		}
-	}
-	pair(b, "span-held-in-ten", timed(children(sampled)), recorded(children))
 }
