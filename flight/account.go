@@ -27,6 +27,7 @@ const (
 	heldBytes    = int(unsafe.Sizeof(heldSpan{}))
 	// openSpanBytes stands for an open span until it is measured.
 	openSpanBytes = heldBytes + sdkspan.BareSize
+	madeBytes     = int(unsafe.Sizeof(madeSpan{})) + notesBytes + sdkspan.BareSize
 	chunkBytes    = int(unsafe.Sizeof(chunk{})) + 16
 	labelBytes    = int(unsafe.Sizeof(engine.Label{}))
 )

@@ -3,6 +3,7 @@ package flight_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -18,12 +19,14 @@ import (
 )
 
 func TestSlowRegionSurvivesAHundredThousandFastOnes(t *testing.T) {
-	r, fast, before := newRig(t, "1ms"), bridge.NewGuard("fast"), bridge.Status().DroppedRanges
-	r.request("root", func(ctx context.Context) {
+	r, fast, before := frozenRig(t, "1ms"), bridge.NewGuard("fast"), bridge.Status().DroppedRanges
+	r.span(background, "root", func(ctx context.Context) {
 		many := func() {
 			defer region(ctx, "loop").End()
 			for range 100_000 {
-				fast.Region(ctx).End()
+				call := fast.Region(ctx)
+				r.elapsed.Add(10)
+				call.End()
 			}
 		}
 		many()
@@ -31,7 +34,7 @@ func TestSlowRegionSurvivesAHundredThousandFastOnes(t *testing.T) {
 		brief, span := r.guard("brief", 2).Start(ctx)
 		slow := region(brief, "slow")
 		span.End()
-		time.Sleep(50 * time.Millisecond)
+		r.pass(50 * time.Millisecond)
 		slow.End()
 		many()
 	})
@@ -69,7 +72,7 @@ func (e *slowExporter) ExportSpans(_ context.Context, spans []sdktrace.ReadOnlyS
 	if e.stuck {
 		select {}
 	}
-	time.Sleep(10 * time.Millisecond)
+	runtime.Gosched()
 	for _, s := range spans {
 		if s.Name() == "r" {
 			e.regions++
@@ -158,4 +161,36 @@ func TestRegionAllocatesNothing(t *testing.T) {
 			}, tool)
 		})
 	}
+}
+
+func TestBusyStreamsShedRangesAndStillShowAStall(t *testing.T) {
+	testtool.Run(t, func() {
+		r, text := frozenRig(t, "stall"), trace.WithAttributes(attribute.String("text", strings.Repeat("x", 10_000)))
+		var streams []context.Context
+		for range 10 {
+			ctx, _ := r.start(background, "stream")
+			streams = append(streams, ctx)
+		}
+		// Each would fill its own 8 MiB twice over, and together they fill the recorder.
+		for range 1500 {
+			for _, ctx := range streams {
+				r.span(ctx, "message", func(context.Context) { r.pass(ms) }, text)
+			}
+			testtool.Await(t, "room", func() bool { return bridge.Status().HeldBytes <= 56*mib })
+		}
+		r.span(streams[0], "message", func(context.Context) { r.pass(time.Second) }, text)
+		r.pass(6 * time.Second)
+		r.wantVerdicts(verdicts{"stream stall message #1": 1})
+		testtool.Want(t, "abandoned", bridge.Status().AbandonedRequests, 0)
+	}).WantWarnings(t)
+}
+
+func TestAHugeRootIsKeptWithoutItsContents(t *testing.T) {
+	r := newRig(t, "all")
+	ctx, root := r.tracer.Start(background, "root", trace.WithAttributes(attribute.String("text", strings.Repeat("x", 9*mib))))
+	region(ctx, "step").End()
+	root.End()
+	r.wantPaths("root root/step")
+	s := r.one("root")
+	testtool.Want(t, "text, and what was dropped", fmt.Sprint(len(valueOf(s, "text").AsString()), s.DroppedAttributes, valueOf(s, "rangebridge.dropped_for_memory").AsInt64()), "0 1 1")
 }

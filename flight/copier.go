@@ -31,7 +31,7 @@ type copier struct {
 type requestCopy struct {
 	tree.Flat
 	sources []source
-	// partial says that the request had been let go.
+	// partial says that the request had been let go, or was gone.
 	partial bool
 }
 
@@ -48,17 +48,10 @@ type source struct {
 func (c *copier) Flatten(shortest time.Duration) *tree.Flat {
 	r := c.request
 	r.mu.Lock()
+	defer r.mu.Unlock()
 	n := r.tree.Len()
-	c.last = &requestCopy{Flat: tree.Flat{Ranges: make([]tree.Range, 0, n)}, sources: make([]source, 0, n), partial: r.letGo}
+	c.last = &requestCopy{Flat: tree.Flat{Ranges: make([]tree.Range, 0, n)}, sources: make([]source, 0, n), partial: r.letGo || r.stage == gone}
 	c.add(r, 0, shortest, r.age(), map[*request]bool{})
-	r.mu.Unlock()
-
-	// The spans' own locks are taken with ours free.
-	for i, s := range c.last.sources {
-		if row := &c.last.Ranges[i]; s.span != nil {
-			row.Key = keyOfSpan(s.span, row.Open)
-		}
-	}
 	return &c.last.Flat
 }
 
@@ -90,19 +83,23 @@ func (c *copier) add(r *request, parent int32, shortest, now time.Duration, seen
 	for _, f := range r.rare.followers {
 		if under := rows[f.under]; under >= 0 && !seen[f.request] {
 			seen[f.request] = true
-			f.mu.Lock()
-			if first := len(into.Ranges); f.stage != gone {
-				c.add(f.request, under, shortest, now, seen)
-				into.Ranges[first].Awaited = into.Ranges[first].Awaited || f.isBatch
-			}
-			f.mu.Unlock()
+			c.addFollower(f, under, shortest, now, seen)
 		}
+	}
+}
+
+func (c *copier) addFollower(f follower, under int32, shortest, now time.Duration, seen map[*request]bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if first := len(c.last.Ranges); f.stage != gone {
+		c.add(f.request, under, shortest, now, seen)
+		c.last.Ranges[first].Awaited = c.last.Ranges[first].Awaited || f.isBatch
 	}
 }
 
 func (c *copier) sourceOf(at place, e *entry, row *tree.Range) source {
 	s := source{place: at, label: e.label}
-	if e.held == nil {
+	if e.label != nil {
 		row.Name = e.name()
 		if c.withNotes && e.notes != nil {
 			said := *e.notes
@@ -110,18 +107,19 @@ func (c *copier) sourceOf(at place, e *entry, row *tree.Range) source {
 		}
 	} else if h := e.held.best(); h != nil {
 		s.span, s.outlet, row.Awaited = h.span, h.outlet, e.held.isHop
+		if h.state == spanOpen {
+			s.span = sdkspan.Peek(s.span)
+		}
+		row.Key = keyOfSpan(s.span)
 	}
 	return s
 }
 
 // keyOfSpan tells client spans apart by whom they called.
-func keyOfSpan(s sdktrace.ReadOnlySpan, open bool) tree.Key {
+func keyOfSpan(s sdktrace.ReadOnlySpan) tree.Key {
 	key := tree.Key{Name: s.Name()}
 	if s.SpanKind() != trace.SpanKindClient {
 		return key
-	}
-	if open {
-		s = sdkspan.Peek(s)
 	}
 	var service, host, port, address string
 	for _, kv := range s.Attributes() {
@@ -160,7 +158,7 @@ func (c *copier) explain(v *keep.Verdict) []attribute.KeyValue {
 	}
 	var m *madeSpan
 	at, n := s.lock()
-	if n != nil && at.request.stage != lingering {
+	if n != nil && (!at.request.kept || at.request.rare.leaders > 0) {
 		m = at.request.madeFor(at.ref.Index)
 	}
 	at.request.unlock()

@@ -2,6 +2,7 @@ package flight_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -16,7 +17,6 @@ import (
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/flight"
 	"github.com/rangebridge/rangebridge/internal/export/spanqueue"
-	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/sampler"
 )
@@ -57,9 +57,6 @@ func newRig(t *testing.T, rules string) *rig { return setup{}.rig(t, rules) }
 func frozenRig(t *testing.T, rules string) *rig { return setup{frozen: true}.rig(t, rules) }
 
 func (s setup) rig(t *testing.T, rules string) *rig {
-	if goroutine.Current() == goroutine.Unknown {
-		t.Skip("regions are siblings on this platform")
-	}
 	t.Setenv("SOT_SHUTDOWN_TIMEOUT", "2m")
 	t.Setenv(flight.EnvVar, rules)
 	testtool.SetLevel(t, 2)
@@ -204,3 +201,47 @@ func valueOf(s tracetest.SpanStub, key attribute.Key) attribute.Value {
 }
 
 func keptFor(s tracetest.SpanStub) string { return valueOf(s, "rangebridge.kept").AsString() }
+
+// culpritOf returns the name of the span that a root gives as its culprit, which must have been sent.
+func (r *rig) culpritOf(root tracetest.SpanStub) string {
+	r.t.Helper()
+	name, id := valueOf(root, "rangebridge.culprit").AsString(), valueOf(root, "rangebridge.culprit_span_id").AsString()
+	if name != "" && !slices.ContainsFunc(r.spans(), func(s tracetest.SpanStub) bool { return s.Name == name && s.SpanContext.SpanID().String() == id }) {
+		r.t.Errorf("no span %q has the id %s", name, id)
+	}
+	return name
+}
+
+// kept returns the roots that have a verdict, or the tops of snapshots, by what each is like.
+func (r *rig) kept(like func(tracetest.SpanStub) string) map[string]int {
+	counts := map[string]int{}
+	for _, s := range r.spans() {
+		if keptFor(s) != "" {
+			counts[like(s)]++
+		}
+	}
+	return counts
+}
+
+// verdictOf gives a root's name, rule and culprit, and its number if it is a snapshot.
+func verdictOf(s tracetest.SpanStub) string {
+	text := strings.TrimSpace(s.Name + " " + keptFor(s) + " " + valueOf(s, "rangebridge.culprit").AsString())
+	if n := valueOf(s, "rangebridge.snapshot").AsInt64(); n > 0 {
+		text += fmt.Sprint(" #", n)
+	}
+	return text
+}
+
+func (r *rig) wantVerdicts(want map[string]int) {
+	r.t.Helper()
+	testtool.Want(r.t, "verdicts", r.kept(verdictOf), want)
+}
+
+// serve makes that many requests of one name on the frozen clock, each with one region.
+func (r *rig) serve(requests int, name string, length time.Duration) {
+	for range requests {
+		r.span(background, name, func(ctx context.Context) { r.work(ctx, "fetch", length) })
+	}
+}
+
+func isUnfinished(s tracetest.SpanStub) bool { return valueOf(s, "rangebridge.unfinished").AsBool() }

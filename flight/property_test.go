@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
@@ -165,7 +167,7 @@ func (half) ShouldSample(p sdktrace.SamplingParameters) sdktrace.SamplingResult 
 
 func TestRequestsThatAreNotKeptExportWhatTheyWouldHave(t *testing.T) {
 	const requests = 80
-	play := func(rules string) (kept map[trace.TraceID]bool, spans tracetest.SpanStubs) {
+	run := func(rules string) (kept map[trace.TraceID]bool, spans tracetest.SpanStubs) {
 		kept = map[trace.TraceID]bool{}
 		t.Run(rules, func(t *testing.T) {
 			r := setup{base: half{sdktrace.AlwaysSample()}, options: with(sdktrace.WithIDGenerator(&fixedIDs{}))}.rig(t, rules)
@@ -185,8 +187,8 @@ func TestRequestsThatAreNotKeptExportWhatTheyWouldHave(t *testing.T) {
 		})
 		return kept, spans
 	}
-	kept, with := play("manual")
-	_, without := play("none")
+	kept, with := run("manual")
+	_, without := run("none")
 	isKept := func(s tracetest.SpanStub) bool { return kept[s.SpanContext.TraceID()] }
 	others := slices.DeleteFunc(slices.Clone(with), isKept)
 	testtool.Want(t, "spans of kept requests", len(with)-len(others), 5*requests/5)
@@ -195,4 +197,91 @@ func TestRequestsThatAreNotKeptExportWhatTheyWouldHave(t *testing.T) {
 	for _, s := range others {
 		testtool.Want(t, "rule", keptFor(s), "")
 	}
+}
+
+// play makes a random tree of spans, of which some end late, and returns what ends those.
+func play(ctx context.Context, r *rig, random *rand.Rand, depth int) (late []func()) {
+	for i := range random.IntN(4 - depth) {
+		parent := testtool.Pick(random, ctx, hop(ctx), trace.ContextWithSpanContext(background, trace.SpanContextFromContext(ctx)))
+		child, end := r.start(parent, testtool.Pick(random, "read", "write", "cache", "dropped"), trace.WithAttributes(attribute.Int("i", i)),
+			trace.WithSpanKind(testtool.Pick(random, trace.SpanKindClient, trace.SpanKindInternal)))
+		span := trace.SpanFromContext(child)
+		switch random.IntN(5) {
+		case 0:
+			span.SetName("renamed")
+		case 1:
+			span.AddEvent("event", trace.WithTimestamp(r.now()))
+		case 2:
+			span.SetStatus(codes.Error, "failed")
+		case 3:
+			span.AddLink(trace.LinkFromContext(ctx))
+		}
+		r.elapsed.Add(random.Int64N(1e6))
+		late = append(late, play(child, r, random, depth+1)...)
+		if random.IntN(5) == 0 {
+			late = append(late, end)
+		} else {
+			end()
+		}
+	}
+	return late
+}
+
+func TestAProcessorSeesWhatItWouldWithEverythingSampled(t *testing.T) {
+	type seen struct {
+		starts, ends int
+		sampled      tracetest.SpanStubs
+	}
+	tagger := &hooks{start: func(_ context.Context, s sdktrace.ReadWriteSpan) { s.SetAttributes(attribute.String("tag", s.Name())) }}
+	run := func(seed uint64, rules string, base sdktrace.Sampler) (got seen, wanted map[trace.TraceID]bool) {
+		t.Run(rules, func(t *testing.T) {
+			var mu sync.Mutex
+			next := &hooks{
+				start: func(context.Context, sdktrace.ReadWriteSpan) { got.starts++ },
+				end: func(s sdktrace.ReadOnlySpan) {
+					mu.Lock()
+					defer mu.Unlock()
+					if got.ends++; s.SpanContext().IsSampled() {
+						got.sampled = append(got.sampled, tracetest.SpanStubFromReadOnlySpan(s))
+					}
+				},
+			}
+			r := setup{
+				frozen: true, base: sdktrace.ParentBased(base), around: dropNamed("dropped"), next: next,
+				options: with(sdktrace.WithIDGenerator(&fixedIDs{salt: uint32(seed)}), sdktrace.WithSpanProcessor(tagger)),
+			}.rig(t, rules)
+			random := rand.New(rand.NewPCG(seed, 0))
+			wanted = map[trace.TraceID]bool{}
+			for range 20 {
+				ctx, end := r.start(background, "root")
+				late, id := play(ctx, r, random, 0), trace.SpanContextFromContext(ctx).TraceID()
+				if wanted[id] = id[0]%2 == 1; random.IntN(3) == 0 {
+					flight.Keep(ctx)
+					wanted[id] = true
+				}
+				end()
+				random.Shuffle(len(late), func(i, j int) { late[i], late[j] = late[j], late[i] })
+				for _, end := range late {
+					end()
+				}
+			}
+		})
+		return got, wanted
+	}
+	testtool.Check(t, 30, func(random *rand.Rand) {
+		seed := random.Uint64()
+		got, wanted := run(seed, "manual", half{sdktrace.AlwaysSample()})
+		all, _ := run(seed, "none", sdktrace.AlwaysSample())
+		testtool.Want(t, "starts and ends", []int{got.starts, got.ends}, []int{all.starts, all.starts})
+		want := slices.DeleteFunc(all.sampled, func(s tracetest.SpanStub) bool { return !wanted[s.SpanContext.TraceID()] })
+		// A link's flags are those of its span while that ran.
+		for _, s := range slices.Concat(got.sampled, want) {
+			for i, link := range s.Links {
+				s.Links[i].SpanContext = link.SpanContext.WithTraceFlags(0)
+			}
+		}
+		if a, b := describe(got.sampled), describe(want); a != b || b == "" {
+			t.Errorf("behind the recorder:\n%s\nwith everything sampled:\n%s", a, b)
+		}
+	})
 }

@@ -3,6 +3,7 @@ package flight
 import (
 	"context"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -149,7 +150,8 @@ var processorPanicked diag.Once
 func protect(work func()) (returned bool) {
 	defer func() {
 		if p := recover(); !returned {
-			processorPanicked.Warnf("a span processor or sampler panicked on a span of the flight recorder's, which is lost: %.200q", fmt.Sprint(p))
+			processorPanicked.Warnf("a span processor or sampler panicked on a span of the flight recorder's, which is lost: %.200q\n%s",
+				fmt.Sprint(p), debug.Stack())
 		}
 	}()
 	work()

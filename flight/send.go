@@ -54,7 +54,7 @@ const (
 	cycleKey  = attribute.Key("rangebridge.gc_cycle")
 )
 
-// takeOutgoing returns the request's ranges, each after its parent, and leaves it only their ids. pause
+// takeOutgoing returns the request's ranges, each after its parent. pause
 // makes the span of a GC pause, and is nil for a follower, whose leader has them.
 func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *madeSpan) {
 	r.mu.Lock()
@@ -86,9 +86,15 @@ func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *
 	return ranges, pause
 }
 
-// takeSpans moves what an entry holds into o.
+// takeSpans moves an entry's spans into o, and lets go of what is then no longer needed.
 func (r *request) takeSpans(e *entry, o *outgoing) {
-	if e.notes != nil {
+	// A batch's other members have yet to be judged, and may blame one of its ranges.
+	needed := r.rare.leaders > 0
+	switch {
+	case e.notes == nil:
+	case needed:
+		r.overdraw(madeBytes)
+	default:
 		r.refund(e.notes.bytes)
 		e.notes = nil
 	}
@@ -97,7 +103,7 @@ func (r *request) takeSpans(e *entry, o *outgoing) {
 			o.spans, o.linked = append(o.spans, heldCopy{h.outlet, h.span}), len(h.span.Links()) > 0
 			h.state = spanDone
 		}
-		if h.state == spanDone {
+		if h.state == spanDone && !needed {
 			h.span = nil
 			r.resize(h, heldBytes)
 		}

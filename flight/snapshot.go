@@ -9,7 +9,6 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
-	"github.com/rangebridge/rangebridge/internal/sdkspan"
 )
 
 // snapshot is a copy of a running request. All its spans are made, so they have ids of their own.
@@ -81,9 +80,6 @@ func (from *source) describe(o *outgoing, open bool) {
 	}
 
 	span := from.span
-	if open {
-		span = sdkspan.Peek(span)
-	}
 	scope := span.InstrumentationScope()
 	m.outlet, m.name = from.outlet, span.Name()
 	m.tracer = m.outlet.scoped(scope.Name, trace.WithInstrumentationVersion(scope.Version), trace.WithSchemaURL(scope.SchemaURL),

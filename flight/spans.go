@@ -150,10 +150,7 @@ func (h *heldSpan) isAwaited() bool {
 // end takes in the span as it has ended, and reports whether it is p's to pass on no longer.
 func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
 	events := s.Events()
-	failed, endTime, size := hasFailed(s.Status(), events), s.EndTime(), 0
-	if h != &h.request.firstSpan { // a root takes room only if it is kept
-		size = heldBytes + sdkspan.QuickSize(s.Attributes(), events)
-	}
+	failed, endTime := hasFailed(s.Status(), events), s.EndTime()
 	at, n := h.lock()
 	r, own := at.request, h.copyFor(p)
 	if n == nil || own == nil || own.state != spanOpen {
@@ -168,6 +165,10 @@ func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
 	own.span, own.state, own.detached = s, spanWaiting, false
 	if taken = !own.sampled || at.ref.Index == tree.Root; !taken {
 		own.state = spanDone
+	}
+	size := 0
+	if at.ref.Index != tree.Root { // which takes room only if it is kept
+		size = heldBytes + sdkspan.QuickSize(s.Attributes(), events)
 	}
 	r.spanEnded(at.ref, own, endTime, size)
 	return taken

@@ -58,7 +58,7 @@ func (r *request) keepUp(age time.Duration, idle *int) (look, show bool) {
 	more := r.more()
 	pastLinger := r.isPastLinger()
 	switch {
-	case r.stage == lingering && pastLinger:
+	case r.stage == lingering && pastLinger && more.leaders == 0:
 		r.free()
 	case r.stage != running:
 	case r.kind == lateRegion && pastLinger:
@@ -157,18 +157,18 @@ func (r *request) look(age time.Duration, show bool) {
 
 // measure charges for what an open span holds by now.
 func (s openSpan) measure() {
-	peeked := sdkspan.Peek(s.live)
-	size := heldBytes + sdkspan.Size(peeked)
 	at, n := s.lock()
 	defer at.request.unlock()
-	switch r := at.request; {
-	case n == nil || s.held.state != spanOpen || s.held.span == nil:
-	case size > maxRequestBytes/2:
-		s.held.span, s.held.detached = sdkspan.Stripped(peeked), true
-		r.resize(s.held, openSpanBytes)
-	default:
-		r.resize(s.held, size)
+	h := s.held
+	if n == nil || h.state != spanOpen || h.span == nil {
+		return
 	}
+	peeked := sdkspan.Peek(h.span)
+	size := heldBytes + sdkspan.Size(peeked)
+	if size > maxRequestBytes/2 {
+		h.span, h.detached, size = sdkspan.Stripped(peeked), true, openSpanBytes
+	}
+	at.request.resize(h, size)
 }
 
 // giveUp is for a span that has ended, when a processor in front of ours has kept that back. It is never sent.

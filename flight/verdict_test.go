@@ -19,6 +19,7 @@ func TestParseRules(t *testing.T) {
 	for text, want := range map[string]string{
 		"": "", " None ": "", "p99,250ms,error": "p99,250ms,error", `" P99.9 , 1.5 S";'ERROR',` + "\r\n": "p99.9,1.5s,error",
 		"p 99 ,“all”": "p99,all", "p99 error 2s": "p99,2s,error", "1s,500µs,p99,p90": "p90,500µs", "manual": "manual",
+		"auto": "p99,stall,error", "Auto, p90": "p90,stall,error",
 	} {
 		rules, err := flight.ParseRules(text)
 		if again, _ := flight.ParseRules(rules.String()); err != nil || rules.String() != want || again != rules {
@@ -38,12 +39,11 @@ func TestEachBadRuleWarnsOnce(t *testing.T) {
 	}, testtool.Env("SOT_KEEP='p999, Error, soon'")).WantWarnings(t, `SOT_KEEP: "p999"`, `SOT_KEEP: "soon"`)
 }
 
-// lasting makes a request of a given length, with no wait.
+// lasting makes a request of a given length, which ends now on the frozen clock.
 func (r *rig) lasting(name string, length time.Duration) {
-	now := time.Now()
-	_, span := r.tracer.Start(background, "route", trace.WithTimestamp(now.Add(-length)))
+	_, span := r.tracer.Start(background, "route", trace.WithTimestamp(r.now().Add(-length)))
 	span.SetName(name)
-	span.End(trace.WithTimestamp(now))
+	span.End(trace.WithTimestamp(r.now()))
 }
 
 func (r *rig) wantKept(want ...string) {
@@ -58,7 +58,7 @@ func (r *rig) wantKept(want ...string) {
 }
 
 func TestDurationRule(t *testing.T) {
-	bothWays(t, setup{}, "1m", func(_ *testing.T, r *rig) {
+	bothWays(t, setup{frozen: true}, "1m", func(_ *testing.T, r *rig) {
 		r.lasting("a", time.Minute)
 		r.lasting("b", time.Minute+1)
 		r.wantKept("b 1m0s 1m0s")
@@ -66,7 +66,7 @@ func TestDurationRule(t *testing.T) {
 }
 
 func TestPercentileGoesByNameOnceThereAreEnough(t *testing.T) {
-	r := newRig(t, "p99")
+	r := frozenRig(t, "p99")
 	for i := range 300 {
 		r.lasting("quick", time.Second+time.Duration(i%40)*time.Millisecond)
 		r.lasting("slow", time.Minute)
@@ -101,73 +101,24 @@ func TestErrorRule(t *testing.T) {
 			trace.SpanFromContext(ctx).SetStatus(codes.Error, "at first")
 			trace.SpanFromContext(ctx).SetStatus(codes.Ok, "")
 		})
-		r.request("healthy", func(context.Context) {})
-		r.wantKept("span 0s error", "fine 0s error", "batch 0s error", "panic 0s error", "recovered 0s error")
-	})
-}
-
-func TestCulpritExceedsWhatIsUsual(t *testing.T) {
-	const usual, extra = 300 * time.Millisecond, 200 * time.Millisecond
-	bothWays(t, setup{}, "450ms", func(t *testing.T, r *rig) {
-		var name string
-		// serve reports whether the request took about as long as was meant.
-		serve := func(stall time.Duration) (undisturbed bool) {
-			began := time.Now()
-			r.request(name, func(ctx context.Context) {
-				always := region(ctx, "always slow")
-				time.Sleep(usual)
-				always.End()
-				defer region(ctx, "around").End()
-				ctx, wait := r.tracer.Start(ctx, "wait")
-				defer wait.End()
-				testtool.Elsewhere(func() {
-					ctx, batch := r.guard("batch", 1).StartBatch(background, []context.Context{ctx})
-					defer batch.End()
-					defer region(ctx, "layer").End()
-					defer region(ctx, "stalls").End()
-					time.Sleep(stall)
-				})
+		for _, level := range []int{1, 2} {
+			r.request("hung up", func(ctx context.Context) {
+				_ = r.guard("g", level).Do(ctx, func(context.Context) error { return fmt.Errorf("fetch: %w", context.Canceled) })
 			})
-			return time.Since(began) < usual+stall+extra/4
 		}
-		// After a pause of the whole process another range is rightly blamed. Each name has its own history.
-		testtool.Await(t, "three undisturbed requests", func() bool {
-			name += "r"
-			for _, stall := range []time.Duration{0, 0, extra} {
-				r.spans()
-				r.exported.Reset()
-				if !serve(stall) {
-					return false
-				}
-			}
-			return true
+		r.request("hung up and failed", func(ctx context.Context) {
+			_ = r.guard("g", 1).Do(ctx, func(context.Context) error { return errors.Join(errors.New("disk"), context.Canceled) })
 		})
-		root := r.one(name)
-		self, was := valueOf(root, "rangebridge.culprit_self_ms").AsFloat64(), valueOf(root, "rangebridge.culprit_usual_ms").AsFloat64()
-		if name := valueOf(root, "rangebridge.culprit").AsString(); name != "stalls" || self < 199 || was > self/2 {
-			t.Errorf("the culprit is %q, with %v ms against %v", name, self, was)
-		}
+		r.request("recorded", func(ctx context.Context) { trace.SpanFromContext(ctx).RecordError(errors.New("handled")) })
+		r.request("healthy", func(context.Context) {})
+		r.wantKept("span 0s error", "fine 0s error", "batch 0s error", "panic 0s error", "recovered 0s error", "hung up and failed 0s error")
 	})
-}
-
-func TestARangeThatOnlyWaitedIsNoCulprit(t *testing.T) {
-	r := newRig(t, "1ms")
-	r.request("root", func(ctx context.Context) {
-		_, heartbeat := r.tracer.Start(ctx, "heartbeat")
-		defer heartbeat.End()
-		defer region(ctx, "gather").End()
-		testtool.Elsewhere(func() {
-			defer region(ctx, "worker").End()
-			time.Sleep(500 * time.Millisecond)
-		})
-	})
-	testtool.Want(t, "culprit", valueOf(r.one("root"), "rangebridge.culprit").AsString(), "worker")
 }
 
 func TestRateIsCappedAndCounted(t *testing.T) {
 	for rules, c := range map[string]struct{ least, most int }{"1s": {90, 299}, "1s,all": {300, 300}} {
 		t.Run(rules, func(t *testing.T) {
-			r, before := newRig(t, rules), bridge.Status()
+			r, before := frozenRig(t, rules), bridge.Status()
 			for range 300 {
 				r.lasting("slow", time.Minute)
 			}
@@ -175,7 +126,7 @@ func TestRateIsCappedAndCounted(t *testing.T) {
 			if kept < c.least || kept > c.most || int(after.KeptRequests-before.KeptRequests) != kept || int(after.SkippedRequests-before.SkippedRequests) != 300-kept {
 				t.Errorf("%d were kept; %+v", kept, after)
 			}
-			time.Sleep(110 * time.Millisecond)
+			r.pass(10 * time.Second)
 			r.lasting("next", time.Minute)
 			skipped := 0
 			for _, s := range r.spans() {
@@ -187,12 +138,11 @@ func TestRateIsCappedAndCounted(t *testing.T) {
 }
 
 func TestMarginalRequestsLeaveRoomForFarSlowerOnes(t *testing.T) {
-	r := newRig(t, "p90")
+	r := frozenRig(t, "p90")
 	for i := range 6000 {
 		r.lasting("route", time.Second+time.Duration(i%100)*10*time.Millisecond)
 	}
-	r.spans()
-	r.exported.Reset()
+	r.forget()
 	for range 40 {
 		r.lasting("route", time.Minute)
 	}

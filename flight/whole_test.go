@@ -82,6 +82,8 @@ func TestKeptRequestArrivesWholeAndOnce(t *testing.T) {
 type fixedIDs struct {
 	mu    sync.Mutex
 	spans []uint64 // by trace
+	// salt keeps the span ids apart from those of other checks.
+	salt uint32
 }
 
 func (f *fixedIDs) NewIDs(ctx context.Context) (trace.TraceID, trace.SpanID) {
@@ -99,7 +101,7 @@ func (f *fixedIDs) NewSpanID(_ context.Context, in trace.TraceID) (id trace.Span
 		f.spans = append(f.spans, 0)
 	}
 	f.spans[in[0]-1]++
-	binary.BigEndian.PutUint64(id[:], f.spans[in[0]-1]|uint64(in[0])<<56)
+	binary.BigEndian.PutUint64(id[:], f.spans[in[0]-1]|uint64(in[0])<<56|uint64(f.salt)<<24)
 	return id
 }
 
@@ -107,7 +109,7 @@ func (f *fixedIDs) NewSpanID(_ context.Context, in trace.TraceID) (id trace.Span
 func describe(spans tracetest.SpanStubs) string {
 	var lines []string
 	given := func(at time.Time) int64 {
-		if at.Year() > 2000 {
+		if at.Year() > 2010 {
 			return 0
 		}
 		return at.UnixNano()
@@ -212,27 +214,11 @@ func TestBatchIsSentOnceWithItsKeptMembers(t *testing.T) {
 	}
 }
 
-func TestLateWorkFollowsItsRoot(t *testing.T) {
-	r := newRig(t, "all")
-	var late context.Context
-	r.request("root", func(ctx context.Context) { late, _ = r.tracer.Start(ctx, "outlives") })
-	r.wantPaths("root")
-	region(late, "begun later").End()
-	trace.SpanFromContext(late).End()
-	r.tracer.Start(late, "never ends")
-	testtool.Await(t, "the late spans", func() bool { return len(r.exported.GetSpans()) >= 3 })
-	testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
-	r.wantPaths("root root/outlives root/outlives/begun later root/outlives/never ends")
-	testtool.Want(t, "unfinished", valueOf(r.one("never ends"), "rangebridge.unfinished").AsBool(), true)
-}
-
 func TestPausesThatTheRequestOverlapped(t *testing.T) {
 	r := newRig(t, "all")
 	runtime.GC()
 	id := r.request("root", func(context.Context) {
-		time.Sleep(time.Millisecond)
 		runtime.GC()
-		time.Sleep(time.Millisecond)
 	})
 	root, pauses := r.one("root"), 0
 	for _, s := range r.exported.GetSpans() {

@@ -65,7 +65,7 @@ func (w *wiringCheck) spanStarted(e *engine.Event, recorded, held bool) {
 	switch hasSampler := w.lastAsked.Load() == (&spanKey{e.IDs.Trace, e.IDs.Parent}).hash(); {
 	case w.samplers.Load() == 0:
 		w.warn("sampler", keep.SamplerLine)
-	case recorded && !held && n == 1:
+	case recorded && !held && n == 1 && (e.IDs.Sampled || w.anyAsked.Load()):
 		w.warn("processor", keep.ProcessorLine)
 	case hasSampler:
 	case n < patience:

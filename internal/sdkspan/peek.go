@@ -8,14 +8,16 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
-// Peek returns a span that another goroutine may be using, in a form that is safe to read.
+// Peek returns a span that another goroutine may be using, in a form that is safe to read. Keep
+// the span's processors from reading it meanwhile, should it end.
 //
-// The SDK hands out its own list of attributes, and rewrites it in place as the span ends, or
-// when it is full. A copy that overlapped such a write may hold half of a string. So a copy is
-// used only if it has the same bytes as the next, and a list that is never still is left out.
+// The SDK hands out its own list of attributes, and rewrites it in place each time that it is asked
+// for, as the span ends, and when it is full. A copy that overlapped such a write may hold half of a
+// string. So a copy is used only if it has the same bytes as the next. The list is left out if it
+// is never still, or if the span has ended, as the processors then share it.
 func Peek(live sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan {
-	last := racyCopy(live.Attributes())
-	for range 3 {
+	var last []attribute.KeyValue
+	for try := 0; try < 4 && live.EndTime().IsZero(); try++ {
 		next := racyCopy(live.Attributes())
 		if bytes.Equal(bytesOf(last), bytesOf(next)) {
 			return withAttributes{live, next}

@@ -90,7 +90,6 @@ func TestShutdownWaitsForTheQueueWithinOneLimit(t *testing.T) {
 	var cutShort atomic.Bool
 	var lastFlush time.Time
 	q := &queue{stall: func(ctx context.Context) error {
-		time.Sleep(10 * time.Millisecond)
 		lastFlush = time.Now()
 		cutShort.Store(cutShort.Load() || shutdown.Yield(ctx).Err() != nil)
 		return nil
