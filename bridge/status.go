@@ -12,7 +12,7 @@ import (
 
 func init() { diag.SetHandler(otel.Handle) }
 
-// Report is the state of the library in this process. The counts of events only grow.
+// Report is the state of the library in this process. The counts of events only grow, but for LostSpans.
 type Report struct {
 	// Level and SpanLevel are those of package sampler.
 	Level, SpanLevel int
@@ -36,7 +36,7 @@ type Report struct {
 	// DroppedTasks counts overlapped tasks that an ITT collector was too slow for.
 	DroppedTasks uint64
 	// LostSpans counts ended, sampled spans that a provider from package otlp
-	// could not deliver.
+	// could not deliver. It falls if an export that Shutdown gave up on is accepted after all.
 	LostSpans uint64
 
 	// HeldBytes is what the flight recorder holds now, out of 64 MiB.

@@ -33,13 +33,13 @@ const (
 )
 
 // account is one request's share of the memory. The request's lock guards it.
-type account struct{ used, taken int }
+type account struct{ used, taken, chunks int }
 
 // charge reports whether there is room for that many more bytes, and takes it if so. It never waits.
 func (r *request) charge(bytes int) bool {
 	if short := r.used + bytes - r.taken; short > 0 {
 		// A large request takes more at a time, and so touches the shared count less often.
-		more := max(short, min(short+max(quantum, r.taken/2), short+maxRequestBytes/128))
+		more := short + min(max(quantum, r.taken/8), maxRequestBytes/128)
 		if r.used+bytes > maxRequestBytes || !r.take(more, maxBytes) {
 			return false
 		}

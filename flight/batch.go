@@ -9,20 +9,15 @@ import (
 // its parent. It returns the batch's place.
 func (h *heldSpan) makeBatch(members []place) place {
 	at, n := h.lock()
-	r, b := at.request, at.request
+	r := at.request
+	var b *request
 	switch {
 	case n == nil || r.stage != running || !n.IsLeaf():
-		b = nil
 	case at.ref.Index == tree.Root:
-		r.kind = batch
-	case r.more().batches >= maxBatches:
-		b = nil // it stays a plain child
+		b, r.kind = r, batch
 	default:
-		if b = r.moveToOwnRequest(at.ref.Index, true); b != nil {
-			b.kind = batch
-			b.mu.Unlock()
-			r.tree.Remove(at.ref.Index)
-		}
+		members = append(members, place{r, r.tree.RefOf(n.Parent())})
+		b = r.moveToBatch(at.ref.Index)
 	}
 	r.unlock()
 	if b == nil {
@@ -30,6 +25,23 @@ func (h *heldSpan) makeBatch(members []place) place {
 	}
 	b.serve(members)
 	return place{request: b}
+}
+
+// moveToBatch returns nil if there is no room. Nobody knows the span's place yet but the index, so
+// no way is left behind, which a worker's span would gather for as long as it made batches.
+func (r *request) moveToBatch(i int32) *request {
+	b := r.moveToOwnRequest(i)
+	if b == nil {
+		return nil
+	}
+	defer b.mu.Unlock()
+	r.tree.Remove(i)
+	old, h := b.root().Value.held, &b.firstSpan
+	h.request, h.key, h.outlet, h.sampled, h.span, h.bytes, h.twin = b, old.key, old.outlet, old.sampled, old.span, old.bytes, old.twin
+	b.kind, b.root().Value.held = batch, h
+	spanIndex.add(h)
+	spanIndex.remove(old)
+	return b
 }
 
 // beginSpanlessBatch holds a batch that is a fine range.

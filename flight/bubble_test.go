@@ -4,6 +4,7 @@ package flight_test
 
 import (
 	"context"
+	"runtime"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,10 +51,22 @@ func TestTimesAreTrueInsideAndOutsideABubble(t *testing.T) {
 		}
 		bubbles.Wait()
 
-		outside := start(t)
-		synctest.Test(t, func(t *testing.T) { timeARegion(t, outside, inBubble) })
+		outside, ticks := start(t), make(chan struct{})
+		go func() {
+			<-ticks
+			flight.Tick() // to which the request must not look 26 years old
+			close(ticks)
+		}()
+		synctest.Test(t, func(t *testing.T) {
+			timeARegion(t, outside, func() {
+				inBubble()
+				ticks <- struct{}{}
+				<-ticks
+			})
+		})
 		timeARegion(t, outside, func() {
 			for began := time.Now(); time.Since(began) < 20*time.Millisecond; {
+				runtime.Gosched()
 			}
 		})
 	}).WantWarnings(t)

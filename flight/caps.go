@@ -22,7 +22,7 @@ const (
 	spareRanges = 1000
 	// sharedSpans is how many ranges a young request holds before its spans get their own copy of their text.
 	sharedSpans = 32
-	// A request with shedFrom ranges or more, that is still growing, sheds some before it is let go.
+	// A request with over shedFrom ranges, that is still growing, sheds some before it is let go.
 	shedFrom = 64
 	// maxLetGo caps the requests of which only the root is left.
 	maxLetGo = 10_000
@@ -35,6 +35,7 @@ var chunks = sync.Pool{New: func() any { return new(chunk) }}
 func (r *request) grow() {
 	c, _ := chunks.Get().(*chunk)
 	r.tree.Grow(c)
+	r.chunks++
 }
 
 // add opens a range of that size in a running request. n is nil if there is no room, which is
@@ -77,8 +78,7 @@ func (r *request) isOverItsCap(bytes int) bool {
 
 // makeRoomFor drops the shortest ranges until it can charge bytes for the one at ref. That one may go too.
 func (r *request) makeRoomFor(bytes int, ref tree.Ref) (charged bool) {
-	for r.isOverItsCap(bytes) && r.tree.Find(ref) != nil && r.dropShortest(r.more().dropped.forMemory) {
-	}
+	r.dropShortestWhile(func() bool { return r.isOverItsCap(bytes) && r.tree.Find(ref) != nil }, r.more().dropped.forMemory)
 	return r.tree.Find(ref) != nil && r.charge(bytes)
 }
 
@@ -110,16 +110,19 @@ func (r *request) settle(ref tree.Ref, h *heldSpan) {
 
 // trim drops the shortest ranges until the request is within its cap.
 func (r *request) trim() {
-	for r.tree.Len() > maxRanges && r.stage == running && r.dropShortest(r.more().dropped.pastCap) {
+	if r.tree.Len() > maxRanges && r.stage == running {
+		r.dropShortestWhile(func() bool { return r.tree.Len() > maxRanges }, r.more().dropped.pastCap)
 	}
 }
 
-func (r *request) dropShortest(count func(int)) bool {
-	i, ok := r.tree.Shortest()
-	if ok {
+func (r *request) dropShortestWhile(tooLarge func() bool, count func(int)) {
+	for tooLarge() {
+		i, ok := r.tree.Shortest()
+		if !ok {
+			return
+		}
 		r.drop(i, count)
 	}
-	return ok
 }
 
 // drop gives up an ended leaf, and counts it unless it has left already.
@@ -230,15 +233,21 @@ func (r *request) giveWay(letGo *int) {
 			*letGo--
 			r.free()
 		}
-	case r.tree.Len() >= shedFrom && (r.changed || r.age()-r.changedAt < idleAfter) && r.used > 2*r.tree.Len()/len(chunk{})*chunkBytes:
-		// A busy stream goes on being recorded, and keeps its longest ranges.
-		for goal := r.used / 4; r.used > goal && r.tree.Len() > shedFrom && r.dropShortest(r.more().dropped.forMemory); {
-		}
+	case r.canShed():
+		goal := r.used / 4
+		r.dropShortestWhile(func() bool { return r.used > goal && r.tree.Len() > shedFrom }, r.more().dropped.forMemory)
 		r.shrink()
 	default:
 		*letGo++
 		r.letGoOfAllButRoot()
 	}
+}
+
+// canShed reports whether the request is a busy stream, which should go on being recorded, and
+// most of whose memory is in spans. Dropping a region frees none.
+func (r *request) canShed() bool {
+	busy := r.changed || r.age()-r.changedAt < idleAfter
+	return busy && r.tree.Len() > shedFrom && r.used > 2*r.chunks*chunkBytes
 }
 
 // letGoOfAllButRoot leaves a request that is still judged, and can be kept alone.

@@ -35,8 +35,8 @@ func plus(slow bool, usual, stall time.Duration) time.Duration {
 }
 
 // at makes a span between two times, which count from now on the frozen clock.
-func (r *rig) at(ctx context.Context, name string, from, to time.Duration, opts ...trace.SpanStartOption) context.Context {
-	ctx, span := r.tracer.Start(ctx, name, append(opts, trace.WithTimestamp(r.now().Add(from)))...)
+func (r *rig) at(ctx context.Context, name string, from, to time.Duration) context.Context {
+	ctx, span := r.tracer.Start(ctx, name, trace.WithTimestamp(r.now().Add(from)))
 	span.End(trace.WithTimestamp(r.now().Add(to)))
 	return ctx
 }

@@ -28,7 +28,7 @@ func (rec *recorder) cutOff(p *processor) {
 func (r *request) cutOff(p *processor, judge bool) bool {
 	r.mu.Lock()
 	more := r.more()
-	if r.stage != running || more.cut || !r.canBeEnded() || !slices.Contains(r.processors(), p) {
+	if r.stage != running || more.cut || r.inOtherBubble || !r.canBeEnded() || !slices.Contains(r.processors(), p) {
 		r.unlock()
 		return false
 	}

@@ -181,13 +181,15 @@ func (r *request) splitOffOpenWork() {
 		case n.Ended():
 			continue
 		default:
-			head := r.moveToOwnRequest(i, false)
+			head := r.moveToOwnRequest(i)
 			if head == nil {
 				continue
 			}
 			defer head.mu.Unlock()
+			r.addFollower(follower{request: head, under: r.tree.RefOf(n.Parent())})
 			to[i] = place{request: head}
 		}
+		r.leaveWayTo(i, to[i])
 		order = append(order, i)
 	}
 	for _, i := range slices.Backward(order) {
@@ -205,10 +207,11 @@ func (r *request) splitOffOpenWork() {
 	}
 }
 
-// moveToOwnRequest makes an open node the root of a new follower, which it returns locked, or
+// moveToOwnRequest makes an open node the root of a new request, which it returns locked, or
 // nil if there is no room. The caller then removes the node.
-func (r *request) moveToOwnRequest(i int32, isBatch bool) *request {
-	n, o, name := r.tree.At(i), r.outlet, ""
+func (r *request) moveToOwnRequest(i int32) *request {
+	var o *outlet
+	n, name := r.tree.At(i), ""
 	if h := n.Value.held; h == nil {
 		o, name = r.madeFor(i).outlet, n.Value.name()
 	} else if o = h.outlet; h.span != nil {
@@ -223,7 +226,6 @@ func (r *request) moveToOwnRequest(i int32, isBatch bool) *request {
 		head.kind = lateRegion
 	}
 	r.moveEntry(i, place{request: head})
-	r.addFollower(follower{head, r.tree.RefOf(n.Parent()), isBatch})
 	return head
 }
 
@@ -246,12 +248,16 @@ func (r *request) moveUnder(above place, i int32) place {
 	return place{to, ref}
 }
 
-// moveEntry takes a node's value, and its bytes, to another request. It leaves the way there behind.
+// moveEntry takes a node's value, and its bytes, to another request.
 func (r *request) moveEntry(i int32, to place) {
 	e := r.tree.At(i).Value
 	to.request.tree.At(to.ref.Index).Value = e
 	r.refund(e.bytes())
 	to.request.overdraw(e.bytes())
+}
+
+// leaveWayTo lets those who know a node by its place here find it where it has gone.
+func (r *request) leaveWayTo(i int32, to place) {
 	more := r.more()
 	if more.moved == nil {
 		more.moved = map[tree.Ref]place{}

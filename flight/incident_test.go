@@ -281,11 +281,11 @@ func TestAnErrorStormLeavesRoomForOtherRoutes(t *testing.T) {
 
 func TestWhatIsUsualRisesSlowly(t *testing.T) {
 	r := frozenRig(t, "auto")
-	serve := func(length time.Duration, slower time.Duration) {
+	serve := func(length time.Duration, slower int) {
 		for until := r.now().Add(length); r.now().Before(until); r.pass(time.Second) {
 			r.span(background, "route", func(ctx context.Context) {
-				r.work(ctx, "parse", slower*ms)
-				r.work(ctx, "fetch", slower*4*ms)
+				r.work(ctx, "parse", time.Duration(slower)*ms)
+				r.work(ctx, "fetch", time.Duration(slower)*4*ms)
 			})
 		}
 	}

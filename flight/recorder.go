@@ -58,7 +58,7 @@ func join(p *processor, rules keep.Rules) {
 		process.stopObserving = engine.Default.Observe(&theObserver)
 	}
 	// A bubble's goroutines and channels cannot be used from outside it.
-	if _, outsideBubble := clock.Uptime(time.Now()); !outsideBubble {
+	if isInBubble() {
 		p.recorder = startRecorder()
 	} else {
 		if process.recorder == nil {

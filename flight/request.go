@@ -51,6 +51,8 @@ type request struct {
 	origin       time.Time
 	originUptime time.Duration
 	usesTicks    bool
+	// inOtherBubble says that it goes by a synctest bubble's time, which its recorder cannot read.
+	inOtherBubble bool
 	// generation counts the requests that it has outlived.
 	generation uint8
 	firstName  string
@@ -179,10 +181,18 @@ func newRequest(ctx context.Context, o *outlet, name string, start time.Time) *r
 		countAbandoned()
 		return nil
 	}
-	r.originUptime, r.usesTicks = clock.Uptime(start)
+	if r.originUptime, r.usesTicks = clock.Uptime(start); !r.usesTicks && o.recorder.usesTicks {
+		r.inOtherBubble = isInBubble()
+	}
 	r.mu.Lock()
 	o.recorder.requests.add(r)
 	return r
+}
+
+// isInBubble reports whether the calling goroutine is in a synctest bubble.
+func isInBubble() bool {
+	_, monotonic := clock.Uptime(time.Now())
+	return !monotonic
 }
 
 func (r *request) root() *node { return r.tree.At(tree.Root) }

@@ -2,6 +2,7 @@ package flight
 
 import (
 	"context"
+	"slices"
 
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -63,7 +64,7 @@ func (s *sender) sendSnapshot(r *request, snap *snapshot) {
 	if c := snap.verdict.Culprit; c != nil && ranges[c.Range].made != nil {
 		reasons = append(reasons, blameMade(&snap.verdict, ranges[c.Range].made, snap.Ranges[c.Range].Key)...)
 	}
-	ranges[0].reasons = append(reasons, snap.drops...)
+	ranges[0].reasons = slices.Concat(reasons, snap.drops)
 	s.send(r.origin, ranges)
 }
 

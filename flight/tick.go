@@ -60,7 +60,7 @@ func (r *request) keepUp(age time.Duration, idle *int) (look, show bool) {
 	switch {
 	case r.stage == lingering && pastLinger && more.leaders == 0:
 		r.free()
-	case r.stage != running:
+	case r.stage != running || r.inOtherBubble:
 	case r.kind == lateRegion && pastLinger:
 		r.afterUnlock(func() { r.endByForce("", nil) })
 	case r.letGo:

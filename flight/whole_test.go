@@ -275,3 +275,24 @@ func TestOtherProvidersAreLeftAlone(t *testing.T) {
 		t.Errorf("Unwrap gives a %T", r.Unwrap())
 	}
 }
+
+func TestAWorkersBatchesGoOnFollowingTheirMembers(t *testing.T) {
+	r := newRig(t, "manual")
+	r.request("worker", func(worker context.Context) {
+		serve := func(ctx context.Context) {
+			ctx, batch := r.guard("batch", 1).StartBatch(worker, []context.Context{ctx})
+			region(ctx, "inside").End()
+			batch.End()
+		}
+		for range 1500 {
+			r.request("root", serve)
+		}
+		testtool.WantHeapWithin(t, mib, func() {
+			for range 5000 {
+				r.request("root", serve)
+			}
+		})
+		r.request("root", func(ctx context.Context) { flight.Keep(ctx); serve(ctx) })
+		r.wantPaths("?/batch ?/batch/inside root")
+	})
+}

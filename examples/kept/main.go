@@ -31,7 +31,7 @@ const (
 	slowRequest = 217
 	stall       = 250 * time.Millisecond
 	// keep is what a server would have in SOT_KEEP.
-	keep = "100ms,error"
+	keep = "auto"
 )
 
 var (

@@ -24,7 +24,7 @@ const wantTree = `GET /search
 
 var (
 	row     = regexp.MustCompile(`(?m)^ +-?[\d.]+ +([\d.]+)  (.*\n)`)
-	verdict = regexp.MustCompile(`Kept by the rule: 100ms\n +Culprit: +(.*), with ([\d.]+) ms of self time where ([\d.]+) ms is usual`)
+	verdict = regexp.MustCompile(`Kept by the rule: (?:p99|stall)\n +Culprit: +(.*), with ([\d.]+) ms of self time where ([\d.]+) ms is usual`)
 )
 
 func TestTheSlowRequestArrivesWithItsCulprit(t *testing.T) {

@@ -11,12 +11,18 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 )
 
-// printKept prints each request among the exported spans, as a trace viewer would show it.
+// worthShowing leaves out the requests that were merely among the slowest 1%.
+const worthShowing = 100 * time.Millisecond
+
+// printKept prints each slow request among the exported spans, as a trace viewer would show it.
 func printKept(w io.Writer, spans tracetest.SpanStubs) {
 	slices.SortStableFunc(spans, func(a, b tracetest.SpanStub) int { return a.StartTime.Compare(b.StartTime) })
 	roots := slices.DeleteFunc(slices.Clone(spans), func(s tracetest.SpanStub) bool { return s.Parent.IsValid() })
-	fmt.Fprintf(w, "The flight recorder kept %d of them, and sent %d spans.\n", len(roots), len(spans))
+	fmt.Fprintf(w, "The flight recorder kept %d of them, and sent %d spans. These took over %v:\n", len(roots), len(spans), worthShowing)
 	for _, root := range roots {
+		if root.EndTime.Sub(root.StartTime) <= worthShowing {
+			continue
+		}
 		fmt.Fprintf(w, "\nRequest %d, trace %s\n\n", valueOf(root, "request.number").AsInt64(), root.SpanContext.TraceID())
 		fmt.Fprintf(w, "  %10s  %11s  %s\n", "Start (ms)", "Length (ms)", "Span")
 		printTree(w, spans, root, root.StartTime, 0)

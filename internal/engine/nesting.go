@@ -121,8 +121,10 @@ func (t *nestTable) under(span [8]byte) (f *frame) {
 		return nil
 	}
 	if held.serial == goroutine.CurrentSerial() {
-		for f = held.top; f != nil && (f.IDs.Span != span || f.Ended()); f = f.below {
-		}
+		f = held.top
+	}
+	for f != nil && (f.IDs.Span != span || f.Ended()) {
+		f = f.below
 	}
 	held.handOn()
 	return f
