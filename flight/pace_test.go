@@ -243,7 +243,7 @@ func TestABurstMayPassTheBacklogWhileTheQueueHasRoom(t *testing.T) {
 func TestRequestsWhoseLateRangesAreNotSentAreCounted(t *testing.T) {
 	r := keepInto(t, stuckQueue(t))
 	before := bridge.Status().AbandonedRequests
-	for _, open := range []int{600, 0, 1, 600} {
+	for _, open := range []int{600, 0, 600, 600} {
 		r.request("root", func(ctx context.Context) {
 			for range open {
 				_, _ = r.tracer.Start(ctx, "open")
