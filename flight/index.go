@@ -43,9 +43,8 @@ type indexShard struct {
 	_       [24]byte // a cache line each
 }
 
-// lock returns the key's shard, locked, and its bucket there.
-func (x *index) lock(key *spanKey) (s *indexShard, bucket **heldSpan) {
-	hash := key.hash()
+// lock returns the shard for a key's hash, locked, and the bucket there.
+func (x *index) lock(hash uint64) (s *indexShard, bucket **heldSpan) {
 	s = &x[hash>>56]
 	s.Lock()
 	if s.count >= len(s.buckets) {
@@ -67,7 +66,7 @@ func (s *indexShard) grow() {
 }
 
 func (x *index) find(key spanKey) *heldSpan {
-	s, bucket := x.lock(&key)
+	s, bucket := x.lock(key.hash())
 	h := *bucket
 	for h != nil && (h.key.span != key.span || h.key.trace != key.trace) {
 		h = h.nextInIndex
@@ -77,14 +76,14 @@ func (x *index) find(key spanKey) *heldSpan {
 }
 
 func (x *index) add(h *heldSpan) {
-	s, bucket := x.lock(&h.key)
+	s, bucket := x.lock(h.key.hash())
 	h.nextInIndex, *bucket = *bucket, h
 	s.count++
 	s.Unlock()
 }
 
 func (x *index) remove(h *heldSpan) {
-	s, link := x.lock(&h.key)
+	s, link := x.lock(h.key.hash())
 	for ; *link != nil; link = &(*link).nextInIndex {
 		if *link == h {
 			*link, h.nextInIndex = h.nextInIndex, nil

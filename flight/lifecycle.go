@@ -2,6 +2,7 @@ package flight
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -33,24 +34,39 @@ func (r *request) endRoot(at time.Duration) {
 	if r.tree.HasOpen() {
 		r.splitOffOpenWork()
 	}
-	rec := r.outlet.recorder
 	switch more := r.rare; {
 	case more != nil && more.cut:
 		r.conclude(more.cutRule, more.reasons)
 	case r.kind != ordinary, more != nil && more.decision != nil && !r.isPastLinger():
 		r.conclude("", nil)
 	default:
-		c := &copier{request: r}
-		asItStands := r.describe(r.root().End, c)
-		r.unlock()
-		var reasons []attribute.KeyValue
-		verdict := rec.judge.Load().Decide(rec.uptime(), &asItStands)
-		if verdict.Rule != "" {
-			reasons = c.explain(&verdict)
-		}
-		r.mu.Lock()
-		r.conclude(verdict.Rule, reasons)
+		r.conclude(r.judge())
 	}
+}
+
+// trial is what the judge is given. It is pooled, as every request needs one.
+type trial struct {
+	keep.Request
+	copier copier
+}
+
+var trials = sync.Pool{New: func() any { return new(trial) }}
+
+// judge returns the verdict on a request that has ended. The request is unlocked meanwhile.
+func (r *request) judge() (rule string, reasons []attribute.KeyValue) {
+	t, _ := trials.Get().(*trial)
+	t.copier.request = r
+	t.Request = r.describe(r.root().End, &t.copier)
+	r.unlock()
+	rec := r.outlet.recorder
+	verdict := rec.judge.Load().Decide(rec.uptime(), &t.Request)
+	if verdict.Rule != "" {
+		reasons = t.copier.explain(&verdict)
+	}
+	*t = trial{}
+	trials.Put(t)
+	r.mu.Lock()
+	return verdict.Rule, reasons
 }
 
 // describe returns what the judge needs to know of a request of that length.

@@ -31,6 +31,8 @@ var process struct {
 	// processors also lists those in synctest bubbles, which have recorders of their own. It is replaced, never changed.
 	processors    []*processor
 	stopObserving func()
+	// several says that there is more than one processor. It needs no lock.
+	several atomic.Bool
 }
 
 // recorder holds requests, judges them, and sends those that it keeps.
@@ -57,6 +59,7 @@ func join(p *processor, rules keep.Rules) {
 	if process.processors = append(slices.Clip(process.processors), p); len(process.processors) == 1 {
 		process.stopObserving = engine.Default.Observe(&theObserver)
 	}
+	process.several.Store(len(process.processors) > 1)
 	// A bubble's goroutines and channels cannot be used from outside it.
 	if isInBubble() {
 		p.recorder = startRecorder()

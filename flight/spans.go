@@ -54,19 +54,23 @@ const (
 
 // hold puts a span that has just started into its request, if there is room.
 func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) {
-	sc, parentSC := s.SpanContext(), s.Parent()
-	if !sc.IsSampled() && !wiring.anyAsked.Load() {
+	sc := s.SpanContext()
+	key, sampled := keyOf(sc), sc.IsSampled()
+	if !sampled && !wiring.anyAsked.Load() {
 		return // the program's own sampler recorded it, and has the last word
 	}
-	key, o, start := keyOf(sc), p.outletOf(s.TracerProvider()), s.StartTime()
-	if first := spanIndex.find(key); first != nil {
-		first.addTwin(o, s)
-		return
+	o, start := p.outletOf(s.TracerProvider()), s.StartTime()
+	if process.several.Load() {
+		if first := spanIndex.find(key); first != nil {
+			first.addTwin(o, s)
+			return
+		}
 	}
 	var at place
 	var above *node
-	if parentSC.IsValid() {
-		if parent := spanIndex.find(keyOf(parentSC)); parent != nil {
+	parentSC := s.Parent()
+	if id := parentSC.SpanID(); id != (trace.SpanID{}) {
+		if parent := spanIndex.find(spanKey{key.trace, id}); parent != nil {
 			at, above = parent.innermost(ctx).lock()
 		}
 	}
@@ -75,7 +79,7 @@ func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) {
 	var h *heldSpan
 	r := at.request
 	if r != nil && r.stage == running {
-		ref, n := r.add(orRoot(at.ref, above), start.Sub(r.origin), openSpanBytes, sc.IsSampled())
+		ref, n := r.add(orRoot(at.ref, above), start.Sub(r.origin), openSpanBytes, sampled)
 		if n == nil {
 			r.unlock()
 			return
@@ -90,7 +94,8 @@ func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) {
 		h = &r.firstSpan
 		h.request, r.root().Value = r, entry{held: h, span: key.span}
 	}
-	h.key, h.outlet, h.span, h.sampled, h.isHop, h.bytes = key, o, s, sc.IsSampled(), isHop, openSpanBytes
+	h.key, h.outlet, h.span = key, o, s
+	h.sampled, h.isHop, h.bytes = sampled, isHop, openSpanBytes
 	spanIndex.add(h)
 	r.unlock()
 }

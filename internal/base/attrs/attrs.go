@@ -19,7 +19,14 @@ import (
 func Size(list []attribute.KeyValue) int {
 	n := cap(list) * int(unsafe.Sizeof(attribute.KeyValue{}))
 	for i := range list {
-		n += len(list[i].Key) + valueSize(&list[i].Value)
+		n += len(list[i].Key)
+		switch v := &list[i].Value; v.Type() { // the common kinds need no call
+		case attribute.STRING:
+			n += len(v.AsString()) + len(v.AsString())/8
+		case attribute.INT64:
+		default:
+			n += valueSize(v)
+		}
 	}
 	return n
 }
