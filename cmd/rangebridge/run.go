@@ -25,8 +25,10 @@ var runCommand = command{
 	about: `Runs a command as its NVTX and ITT tool, and sends the ranges of its native libraries,
 and of its descendants', as OTLP spans while it runs. A range goes under the Go span or
 traceparent that holds its thread, or under TRACEPARENT, or else starts a trace, to which
-OTEL_TRACES_SAMPLER and SOT_KEEP apply. The OTEL_EXPORTER_OTLP_* variables say where to
-send; the default is localhost:4317. The exit status is the command's.`,
+OTEL_TRACES_SAMPLER and SOT_KEEP apply. To get only the traces that are slow, stall or
+hang, each with its culprit, set OTEL_TRACES_SAMPLER=always_off and SOT_KEEP=auto.
+The OTEL_EXPORTER_OTLP_* variables say where to send; the default is localhost:4317.
+The exit status is the command's.`,
 	least: 1, most: anyNumber,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var f runFlags

@@ -88,7 +88,7 @@ func (f *runFlags) runChild(ctx context.Context, c *console, args []string) (sta
 	})
 	report := runReport{flags: f, library: library, where: out.where}
 	report.running = memory.Finish(relater.Handle)
-	report.fates, report.rings = relater.Finish(), memory.Counts()
+	report.counts, report.rings = relater.Finish(), memory.Counts()
 	if config.Recording != nil {
 		report.writeProfile(c, config.Recording, memory.Now())
 	}
@@ -106,8 +106,9 @@ func readUntil(ended <-chan struct{}, memory *ring.Memory, relater *relate.Relat
 		memory.Wake()
 	}()
 	for handle := relater.Handle; ; {
+		began := memory.Now()
 		busy := memory.Pass(handle)
-		relater.EndPass()
+		relater.EndPass(began)
 		afterPass()
 		select {
 		case <-woken:

@@ -5,10 +5,12 @@ import (
 	"io"
 	"time"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/input"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/relate"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
+	"github.com/rangebridge/rangebridge/internal/base/keep/rate"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/profile"
 	"github.com/rangebridge/rangebridge/internal/profile/summary"
@@ -29,7 +31,7 @@ type runReport struct {
 	library, where string
 
 	rings    ring.Counts
-	fates    [relate.Fates]int
+	counts   relate.Counts
 	delivery outbox.Result
 	// running is how many threads still had a ring at the end.
 	running int
@@ -37,6 +39,7 @@ type runReport struct {
 
 func (r *runReport) writeProfile(c *console, recording *relate.Recording, now time.Duration) {
 	p := recording.Profile(now)
+	input.UseLastNames(p)
 	p.Note(int64(r.rings.RingFull+r.rings.NoRing+r.rings.TooMany), "Ranges and marks that were lost before they were read")
 	var files []atomicfile.File
 	for _, format := range profileFormats {
@@ -69,19 +72,19 @@ func (r *runReport) print(c *console) {
 		count int
 		what  string
 	}{
-		{r.fates[relate.Own], "left out: rangebridge's own ranges and marks; the program exports its spans itself"},
-		{r.fates[relate.Traceparent], "left out: traceparent ranges, which only name a parent"},
-		{r.fates[relate.BadTraceparent], "left out: calls of rangebridge_enter with no valid traceparent"},
+		{r.counts.Fates[relate.Own], "left out: rangebridge's own ranges and marks; the program exports its spans itself"},
+		{r.counts.Fates[relate.Traceparent], "left out: traceparent ranges, which only name a parent"},
+		{r.counts.Fates[relate.BadTraceparent], "left out: calls of rangebridge_enter with no valid traceparent"},
 		{r.rings.Paused, "left out: while the program had paused ITT"},
-		{r.fates[relate.OtherDomain], "left out: in other domains (--domain, --exclude-domain)"},
-		{r.fates[relate.TooShort], fmt.Sprintf("left out: shorter than %v (--min-duration)", r.flags.minDuration)},
-		{r.fates[relate.NotExported], "left out: " + nowhere},
-		{r.fates[relate.Unsampled], "left out: in unsampled traces (see OTEL_TRACES_SAMPLER and SOT_KEEP)"},
-		{r.fates[relate.OverCap], fmt.Sprintf("left out: past %d spans in one trace (see --max-spans)", r.flags.maxSpans)},
+		{r.counts.Fates[relate.OtherDomain], "left out: in other domains (--domain, --exclude-domain)"},
+		{r.counts.Fates[relate.TooShort], fmt.Sprintf("left out: shorter than %v (--min-duration)", r.flags.minDuration)},
+		{r.counts.Fates[relate.NotExported], "left out: " + nowhere},
+		{r.counts.Fates[relate.Unsampled], "left out: in unsampled traces (see OTEL_TRACES_SAMPLER and SOT_KEEP)"},
+		{r.counts.Fates[relate.OverCap], fmt.Sprintf("left out: past %d spans in one trace (see --max-spans)", r.flags.maxSpans)},
 		{r.rings.RingFull, "lost: a thread's ring was full (see --ring-size)"},
 		{r.rings.NoRing, "lost: no ring was free for the thread (see --max-threads)"},
 		{r.rings.TooMany, "lost: too many ranges were open or unread at once"},
-		{r.fates[relate.NoRoom], "lost: unsampled, with no room to wait for their request's end (see --min-duration)"},
+		{r.counts.Fates[relate.NoRoom], "lost: unsampled, with no room to wait for their request's end (see --min-duration)"},
 		{r.delivery.Overflowed, "lost: they came faster than they could be sent (see --min-duration)"},
 		{r.delivery.Undelivered, "lost: not delivered: " + names.Printable(fmt.Sprint(r.delivery.Err))},
 	} {
@@ -90,7 +93,21 @@ func (r *runReport) print(c *console) {
 		}
 		emitted += line.count
 	}
+	r.printRequests(c)
 	r.printWarnings(c, emitted)
+}
+
+// printRequests says what SOT_KEEP did that the counts of ranges do not show.
+func (r *runReport) printRequests(c *console) {
+	if n := r.counts.Snapshots; n > 0 {
+		fmt.Fprintf(c.stderr, "Snapshots of overdue requests: %d, with %d of the spans.\n", n, r.counts.Copies)
+	}
+	if n := r.counts.Unfinished; n > 0 {
+		fmt.Fprintf(c.stderr, "Requests that never ended, and that no rule kept: %d.\n", n)
+	}
+	if n := r.counts.Refused; n > 0 {
+		fmt.Fprintf(c.stderr, "Requests that met a rule, but were past the rate of %d a second: %d.\n", rate.PerSecond, n)
+	}
 }
 
 func (r *runReport) printWarnings(c *console, emitted int) {
@@ -104,7 +121,7 @@ func (r *runReport) printWarnings(c *console, emitted int) {
 		c.warn(fmt.Sprintf("%d threads of the command's descendants are still running, and their ranges from now on go nowhere", r.running))
 	}
 	switch {
-	case emitted > r.fates[relate.Own]:
+	case emitted > r.counts.Fates[relate.Own]:
 	case r.rings.Clients > 0:
 		c.warn("no native range came, although the shim was loaded. The likely reasons:")
 		fmt.Fprintln(c.stderr, "  - The libraries emit ranges only when asked, as under PyTorch's emit_nvtx() or emit_itt().\n"+

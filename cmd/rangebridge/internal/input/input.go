@@ -28,7 +28,7 @@ const giveInstead = "give a profile's chrome_timeline.json, a .nsys-rep, or its 
 func Profile(ctx context.Context, path string, progress nsight.Progress) (*profile.Profile, error) {
 	p, err := readTimeline(ctx, path, progress)
 	if err == nil {
-		useLastNames(p)
+		UseLastNames(p)
 	}
 	if !errors.Is(err, errNsight) {
 		return p, err

@@ -7,9 +7,9 @@ import (
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
-// useLastNames gives each span the last name that SetName gave it. A timeline may have
+// UseLastNames gives each span the last name that SetName gave it. A timeline may have
 // that only as a mark.
-func useLastNames(p *profile.Profile) {
+func UseLastNames(p *profile.Profile) {
 	last := map[[8]byte]*profile.Mark{}
 	for i := range p.Marks {
 		m := &p.Marks[i]

@@ -3,9 +3,12 @@ package outbox
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
+
+	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
@@ -38,7 +41,7 @@ func TestAStalledSenderCostsBoundedMemoryAndTime(t *testing.T) {
 		o.Add(big)
 	}
 	result := o.Close(t.Context(), time.Millisecond)
-	if result.Undelivered != MaxBytes/big.Footprint() || result.Overflowed+result.Undelivered != spans || result.Err == nil {
+	if result.Undelivered != MaxBytes/heapPerLiveByte/big.Footprint() || result.Overflowed+result.Undelivered != spans || result.Err == nil {
 		t.Errorf("%+v", result)
 	}
 }
@@ -50,4 +53,27 @@ func TestGivingUpSaysWhatTheSenderWasWaitingFor(t *testing.T) {
 	}, func(err error) { t.Error(err) })
 	o.Add(importer.Span{})
 	testtool.WantIn(t, o.Close(t.Context(), time.Millisecond).Err.Error(), "SOT_SHUTDOWN_TIMEOUT", "connection refused")
+}
+
+func TestTheCapHoldsForTheHeap(t *testing.T) {
+	live := func() int {
+		var stats runtime.MemStats
+		runtime.GC()
+		runtime.ReadMemStats(&stats)
+		return int(stats.HeapAlloc)
+	}
+	before := live()
+	o := Start(func(ctx context.Context, _ []importer.Span) (int, error) {
+		<-ctx.Done()
+		return 0, ctx.Err()
+	}, func(err error) { t.Error(err) })
+	defer o.Close(t.Context(), time.Millisecond)
+	for o.overflowed == 0 {
+		o.Add(importer.Span{Name: strings.Repeat("x", 32), Attributes: []attribute.KeyValue{attribute.Int("a", 1), attribute.Int("b", 2), attribute.Int("c", 3)}})
+	}
+	heap := 2 * (live() - before)
+	t.Logf("with garbage, %.1f MiB of %d", float64(heap)/(1<<20), MaxBytes>>20)
+	if heap > MaxBytes || heap < MaxBytes/2 {
+		t.Errorf("the heap can grow by %d bytes", heap)
+	}
 }

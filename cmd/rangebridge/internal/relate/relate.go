@@ -12,7 +12,6 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
@@ -65,11 +64,21 @@ const (
 	Fates
 )
 
+// Counts says what became of the ranges and marks, and of the requests that the rules were applied to.
+type Counts struct {
+	Fates [Fates]int
+	// Copies counts the spans of the Snapshots, which have no fate.
+	Snapshots, Copies int
+	// Unfinished requests never ended and were not kept. Refused ones met a rule, but not the rate.
+	Unfinished, Refused int
+}
+
 // Relater takes the records of one [ring.Reader], on one goroutine.
 type Relater struct {
 	config Config
-	counts [Fates]int
-	judge  *keep.Judge
+	counts Counts
+	// requests is nil unless there are rules to apply.
+	requests *requests
 
 	// stacks holds each thread's pushed ranges by its ring, from the outermost.
 	stacks  [][]*node
@@ -96,13 +105,10 @@ type node struct {
 	// at is its own place, and inside that of the ranges that begin within it.
 	at, inside place
 	// fate is Sent for a native range until it is left out.
-	fate       Fate
-	start      time.Duration
-	thread     *ring.Thread
-	name       []byte
-	domain     string
-	itt, mark  bool
-	attributes []attribute.KeyValue
+	fate  Fate
+	start time.Duration
+	name  []byte
+	details
 
 	// id is set once the range has a place among its trace's spans.
 	id [8]byte
@@ -110,8 +116,10 @@ type node struct {
 	trace *trace
 	// spare is the memory for a trace that starts here, which is reused with the node.
 	spare *trace
-	// childTime is how long the pushed ranges inside it took.
-	childTime time.Duration
+	// judged is its trace if the rules apply to that. While it is open, it is at index in request's tree.
+	judged  *judgedTrace
+	request *request
+	index   int32
 	// outlived says that others refer to it after its end, and detached that it no longer holds its thread.
 	outlived, detached bool
 }
@@ -119,9 +127,9 @@ type node struct {
 // New returns a Relater.
 func New(c Config) *Relater {
 	r := &Relater{config: c, started: map[uint64]*node{}}
-	r.traces.init(&r.counts)
+	r.traces.init(&r.counts.Fates)
 	if c.Send != nil && c.Rules != (keep.Rules{}) {
-		r.judge = keep.NewJudge(c.Rules)
+		r.requests = &requests{config: &r.config, counts: &r.counts, judge: keep.NewJudge(c.Rules)}
 	}
 	return r
 }
@@ -141,9 +149,6 @@ func (r *Relater) Handle(record *ring.Record) {
 			n.leaveBehind((*stack)[record.Depth+1:])
 		}
 		*stack = slices.Delete(*stack, record.Depth, record.Depth+1)
-		if n.fate == Sent && n.at.above != nil {
-			n.at.above.childTime += record.Time - n.start
-		}
 		r.end(n, record)
 	case ring.Start:
 		n := r.begin(record, *stack)
@@ -163,14 +168,24 @@ func (r *Relater) Handle(record *ring.Record) {
 	}
 }
 
-// EndPass must be called after each pass over the rings.
-func (r *Relater) EndPass() { r.traces.settleKept(r.send) }
+// EndPass must be called after each pass over the rings, even an empty one, with the time at
+// which the pass began.
+func (r *Relater) EndPass(began time.Duration) {
+	r.traces.settleKept(r.send)
+	if r.requests != nil {
+		r.requests.endPass(began)
+	}
+}
 
-// Finish lets go of what still waits for a verdict, and returns how many met each fate.
-func (r *Relater) Finish() [Fates]int {
-	r.EndPass()
-	r.EndPass()
+// Finish lets go of what still waits for a verdict, and returns the counts. Every range must have ended.
+func (r *Relater) Finish() Counts {
+	r.traces.settleKept(r.send)
+	r.traces.settleKept(r.send)
 	r.traces.evictAll()
+	if r.requests != nil {
+		r.requests.settle()
+		r.requests.settle()
+	}
 	return r.counts
 }
 
@@ -189,7 +204,7 @@ func (r *Relater) newNode() *node {
 	}
 	n := r.free[len(r.free)-1]
 	r.free = r.free[:len(r.free)-1]
-	*n = node{name: n.name[:0], attributes: n.attributes[:0], spare: n.spare}
+	*n = node{name: n.name[:0], details: details{attributes: n.attributes[:0]}, spare: n.spare}
 	return n
 }
 
@@ -218,6 +233,9 @@ func (r *Relater) begin(record *ring.Record, stack []*node) *node {
 	if n.fate == Sent {
 		n.name, n.inside.above = append(n.name, record.Name...), n
 		n.addPayload(record)
+		if r.requests != nil && !n.at.anchor.Valid() {
+			r.requests.begin(n, r.texts.clean(n.name))
+		}
 	}
 	if r.config.Recording != nil {
 		n.inside.recorded, n.inside.joins = r.config.Recording.begin(n, record), false
@@ -263,13 +281,17 @@ func (r *Relater) end(n *node, record *ring.Record) {
 	if n.inside.recorded != n.at.recorded {
 		r.config.Recording.end(n, end, record.Unclosed, end-n.start < r.config.MinDuration)
 	}
-	if n.fate == Sent {
-		r.finish(n, end, record.Unclosed)
-	} else if n.trace != nil {
+	n.unclosed = record.Unclosed
+	switch {
+	case n.request != nil:
+		r.requests.end(n, end)
+	case n.fate == Sent:
+		r.finish(n, end)
+	case n.trace != nil:
 		r.traces.closeRange(n.trace)
 	}
 	if n.fate != Sent {
-		r.counts[n.fate]++
+		r.counts.Fates[n.fate]++
 	}
 	const maxFree = 1024
 	if !n.outlived && len(r.free) < maxFree {

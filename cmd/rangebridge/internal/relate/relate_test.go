@@ -74,7 +74,7 @@ func (p *program) keep(ids payload.IDs) {
 // want checks each span's path. It begins with the first byte of the Go span above it, or 0.
 func (p *program) want(t *testing.T, want string) [Fates]int {
 	t.Helper()
-	fates := p.Finish()
+	fates := p.Finish().Fates
 	var path func(importer.Span) string
 	path = func(s importer.Span) string {
 		if i := slices.IndexFunc(p.sent, func(o importer.Span) bool { return o.ID == s.Parent && o.Trace == s.Trace }); i >= 0 {
@@ -138,9 +138,9 @@ func TestAKeptMarkReleasesOnlyItsRequest(t *testing.T) {
 	p.own(unsampled(1, 9), p.own(unsampled(2, 1), p.native("kept")))()
 	p.own(unsampled(3, 9), p.native("same-trace"))()
 	p.keep(unsampled(1, 9))
-	p.EndPass()
+	p.EndPass(p.now)
 	p.own(unsampled(4, 2), p.native("on-a-ring-read-later"))()
-	p.EndPass()
+	p.EndPass(p.now)
 	p.own(unsampled(5, 4), p.native("after-the-root"))()
 	testtool.Want(t, "unsampled", p.want(t, "2/kept 4/on-a-ring-read-later 5/after-the-root")[Unsampled], 1)
 }
@@ -153,7 +153,7 @@ func TestASlowRequestOutwaitsFinishedOnes(t *testing.T) {
 	const others = MaxWaiting / 1000
 	for i := range others {
 		p.own(payload.IDs{Trace: [16]byte{2, byte(i), byte(i >> 8), byte(i >> 16)}, Span: [8]byte{3}}, fast)()
-		if p.traces.bytes > MaxWaiting+2000 {
+		if p.traces.bytes > maxLiveWaiting+2000 {
 			t.Fatalf("%d bytes wait", p.traces.bytes)
 		}
 	}
@@ -170,7 +170,7 @@ func TestOnlySlowStepsAreSent(t *testing.T) {
 	}
 	testtool.Want(t, "unsampled", p.want(t, "0/step 0/step/compute 0/step/load")[Unsampled], 9)
 	var root string
-	for _, kv := range p.sent[2].Attributes {
+	for _, kv := range p.sent[0].Attributes {
 		root += fmt.Sprintf(" %s=%s", kv.Key, attrs.Text(kv.Value))
 	}
 	testtool.WantIn(t, root, "rangebridge.kept=1s", "rangebridge.culprit=load", "rangebridge.culprit_self_ms=400.001")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
@@ -25,8 +26,17 @@ const (
 // maxMetadata caps the attributes that the program adds to one range.
 const maxMetadata = 32
 
+// details is what a span says of its range, apart from its name and times.
+type details struct {
+	thread *ring.Thread
+	domain string
+	// attributes are those that the program gave.
+	attributes          []attribute.KeyValue
+	itt, mark, unclosed bool
+}
+
 // span returns the span of a native range, which has its id.
-func (r *Relater) span(n *node, t *trace, end time.Duration, unclosed bool, reasons []attribute.KeyValue) importer.Span {
+func (r *Relater) span(n *node, t *trace, end time.Duration) importer.Span {
 	s := importer.Span{
 		Trace: t.id, ID: n.id, Parent: n.at.anchor.Span, Name: r.texts.clean(n.name),
 		Start: r.config.Epoch.Unix(n.start), End: r.config.Epoch.Unix(end),
@@ -34,26 +44,35 @@ func (r *Relater) span(n *node, t *trace, end time.Duration, unclosed bool, reas
 	if parent := n.parent(); parent != nil {
 		s.Parent = parent.id
 	}
+	if n.at.anchor.Valid() && !n.at.anchor.Sampled {
+		s.Attributes = n.allAttributes(keep.Unsampled)
+	} else {
+		s.Attributes = n.allAttributes()
+	}
+	return s
+}
+
+// allAttributes returns a new list, which ends with more.
+func (d *details) allAttributes(more ...attribute.KeyValue) []attribute.KeyValue {
 	kind, domainKey := "range", importer.DomainKey
-	if n.mark {
+	if d.mark {
 		kind = "mark"
 	}
-	if n.itt {
+	if d.itt {
 		domainKey = ittDomainKey
 	}
 	var room [6]attribute.KeyValue
-	list := append(room[:0], importer.KindKey.String(kind), importer.ProcessKey.Int(n.thread.Process), importer.ThreadKey.Int(n.thread.ID))
-	if n.thread.Name != "" {
-		list = append(list, threadNameKey.String(n.thread.Name))
+	list := append(room[:0], importer.KindKey.String(kind), importer.ProcessKey.Int(d.thread.Process), importer.ThreadKey.Int(d.thread.ID))
+	if d.thread.Name != "" {
+		list = append(list, threadNameKey.String(d.thread.Name))
 	}
-	if n.domain != "" {
-		list = append(list, domainKey.String(n.domain))
+	if d.domain != "" {
+		list = append(list, domainKey.String(d.domain))
 	}
-	if unclosed {
+	if d.unclosed {
 		list = append(list, importer.UnclosedKey.Bool(true))
 	}
-	s.Attributes = slices.Concat(list, n.attributes, reasons)
-	return s
+	return slices.Concat(list, d.attributes, more)
 }
 
 func (n *node) addPayload(record *ring.Record) {

@@ -3,19 +3,24 @@ package relate
 import (
 	"container/list"
 	"slices"
-	"time"
+	"unsafe"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 )
 
 const (
-	// MaxWaiting caps the bytes of the unsampled spans that wait for a verdict, with their traces.
+	// MaxWaiting caps the heap that unsampled spans and their traces take while they wait for a Go
+	// program's verdict. It includes the garbage that Go lets gather on their account.
 	MaxWaiting = 64 << 20
+	// heapPerLiveByte is how far Go lets the heap grow between collections, with GOGC at 100.
+	heapPerLiveByte = 2
+	maxLiveWaiting  = MaxWaiting / heapPerLiveByte
 	// maxTraces caps the traces of other programs that are remembered.
 	maxTraces = 1 << 16
 
-	traceBytes, linkBytes = 256, 64
+	// traceBytes includes its entries in a list and a map.
+	traceBytes, linkBytes = 384, 64
 )
 
 // trace is what is known of one trace.
@@ -23,14 +28,11 @@ type trace struct {
 	id [16]byte
 	// spans counts the ranges that have been given an id.
 	spans int
-	// whole says that all of it is to be sent, and decided that nothing can change that.
-	whole, decided bool
-	held           []heldSpan
-	// bytes is its part of MaxWaiting.
+	// whole says that all of it is to be sent.
+	whole bool
+	held  []heldSpan
+	// bytes is its part of maxLiveWaiting.
 	bytes int
-
-	// selfTimes is for a trace that starts here.
-	selfTimes map[string]time.Duration
 
 	// The rest is for the trace of another program.
 
@@ -52,6 +54,9 @@ type heldSpan struct {
 	span   importer.Span
 	anchor [8]byte
 }
+
+// bytes allows for the spare room in the list that holds it.
+func (h *heldSpan) bytes() int { return h.span.Footprint() + int(unsafe.Sizeof(*h)) }
 
 // wants reports whether the ranges under a span are to be sent.
 func (t *trace) wants(anchor *payload.IDs) bool {
@@ -99,10 +104,10 @@ func (tb *table) get(id [16]byte) *trace {
 // hasRoom reports whether another span can wait, after evicting idle traces if need be. The
 // latest is spared, since it may be the one in hand.
 func (tb *table) hasRoom() bool {
-	for tb.bytes >= MaxWaiting && tb.idle.Len() > 1 {
+	for tb.bytes >= maxLiveWaiting && tb.idle.Len() > 1 {
 		tb.evictOldest(NoRoom)
 	}
-	return tb.bytes < MaxWaiting
+	return tb.bytes < maxLiveWaiting
 }
 
 func (tb *table) charge(t *trace, bytes int) {
@@ -130,7 +135,7 @@ func (tb *table) evictAll() {
 
 func (tb *table) hold(t *trace, h heldSpan) {
 	t.held = append(t.held, h)
-	tb.charge(t, h.span.Footprint())
+	tb.charge(t, h.bytes())
 }
 
 // drop gives up on every span that a trace holds.
@@ -145,7 +150,7 @@ func (tb *table) release(t *trace, send func(importer.Span)) {
 	t.held = slices.DeleteFunc(t.held, func(h heldSpan) bool {
 		wanted := t.whole || t.kept[h.anchor]
 		if wanted {
-			tb.charge(t, -h.span.Footprint())
+			tb.charge(t, -h.bytes())
 			send(h.span)
 		}
 		return wanted

@@ -1,157 +1,173 @@
 package relate
 
 import (
-	"context"
-	"encoding/binary"
-	"maps"
-	"math/rand/v2"
-	"slices"
+	"cmp"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	oteltrace "go.opentelemetry.io/otel/trace"
-
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
 
-// maxSelfNames caps the names among which a slow trace's culprit is sought.
-const maxSelfNames = 1000
+// lookInterval is how often the running requests are asked whether they are due for a look.
+const lookInterval = 100 * time.Millisecond
 
-// finish sends a native range that has ended, holds it for a verdict, or sets its fate.
-func (r *Relater) finish(n *node, end time.Duration, unclosed bool) {
-	var reasons []attribute.KeyValue
-	if r.judge != nil && !n.at.anchor.Valid() {
-		reasons = r.weigh(n, end-n.start)
-	}
-	// A range that has an id is the parent of a span, so it goes too.
-	needed := n.id != [8]byte{} || reasons != nil
-	switch {
-	case !needed && end-n.start < r.config.MinDuration:
-		n.fate = TooShort
-		return
-	case r.config.Send == nil:
-		n.fate = NotExported
-		return
-	}
-	t := r.traceOf(n)
-	wanted := t.wants(&n.at.anchor)
-	switch {
-	case !wanted && t.decided:
-		n.fate = Unsampled
-	case !wanted && !needed && !r.traces.hasRoom():
-		n.fate = NoRoom
-	case !r.reserve(n, t):
-		n.fate = OverCap
-	case wanted:
-		r.send(r.span(n, t, end, unclosed, reasons))
-	default:
-		r.traces.hold(t, heldSpan{r.span(n, t, end, unclosed, reasons), n.at.anchor.Span})
-	}
+// hearing is a request as the judge sees it. Its memory is reused for the next.
+type hearing struct {
+	keep.Request
+	of *request
+	// until is when the ranges that are open or unfinished are taken to end.
+	until time.Duration
+	flat  tree.Flat
+	// indexes holds the index in the tree of each range in flat.
+	indexes []int32
 }
 
-func (r *Relater) send(s importer.Span) {
-	r.counts[Sent]++
-	r.config.Send(s)
-}
-
-// traceOf returns a native range's trace, and starts it if need be.
-func (r *Relater) traceOf(n *node) *trace {
-	if n.at.anchor.Valid() {
-		return r.traces.get(n.at.anchor.Trace)
+// Flatten implements [keep.Ranges]. Every copy of one hearing is the same.
+func (h *hearing) Flatten(time.Duration) *tree.Flat {
+	if len(h.indexes) > 0 {
+		return &h.flat
 	}
-	for n.at.above != nil {
-		n = n.at.above
-	}
-	if n.trace == nil {
-		if n.spare == nil {
-			n.spare = new(trace)
+	shift := -h.of.root().Start
+	h.of.tree.AppendTo(&h.flat, 0, h.until, shift, func(ref tree.Ref, n *tree.Node[entry]) bool {
+		row := &h.flat.Ranges[len(h.indexes)]
+		row.Name, h.indexes = n.Value.name, append(h.indexes, ref.Index)
+		if n.Value.unfinished {
+			row.Open, row.End = true, max(row.Start, h.until+shift)
 		}
-		t := n.spare
-		*t = trace{decided: r.judge == nil}
-		fillID(t.id[:8])
-		fillID(t.id[8:])
-		t.whole = r.config.Sampler.ShouldSample(sdktrace.SamplingParameters{
-			ParentContext: context.Background(), TraceID: t.id, Kind: oteltrace.SpanKindInternal,
-		}).Decision == sdktrace.RecordAndSample
-		n.trace = t
-	}
-	return n.trace
+		return true
+	})
+	return &h.flat
 }
 
-// fillID fills eight bytes at random, but never with zeros.
-func fillID(id []byte) { binary.BigEndian.PutUint64(id, max(1, rand.Uint64())) }
-
-// parent returns the nearest native range above that has not been left out, or nil.
-func (n *node) parent() *node {
-	up := n.at.above
-	for up != nil && up.fate != Sent {
-		up = up.at.above
-	}
-	return up
+// hear has one of the judge's methods rule on a request that ran until then.
+func (rs *requests) hear(q *request, until time.Duration, rule func(*keep.Judge, time.Duration, *keep.Request) keep.Verdict) keep.Verdict {
+	h, root := &rs.hearing, q.root()
+	h.Request = keep.Request{Name: root.Value.name, FirstName: root.Value.name, Length: until - root.Start, Watch: q.watch, Ranges: h}
+	h.of, h.until, h.indexes, h.flat = q, until, h.indexes[:0], tree.Flat{Ranges: h.flat.Ranges[:0]}
+	rs.now = max(rs.now, until)
+	v := rule(rs.judge, rs.now, &h.Request)
+	q.watch = h.Watch
+	return v
 }
 
-// reserve gives an id to a range and to each ancestor that has none, if the trace has room
-// for them all. So the cap never leaves a span without its parent.
-func (r *Relater) reserve(n *node, t *trace) bool {
-	needed := 0
-	for up := n; up != nil && up.id == [8]byte{}; up = up.parent() {
-		needed++
+// endPass gives the verdicts that are due, and sends snapshots of the requests that are overdue.
+func (rs *requests) endPass(began time.Duration) {
+	rs.readTo, rs.passBegan = rs.passBegan, began
+	rs.settle()
+	if rs.readTo-rs.lookedAt < lookInterval {
+		return
 	}
-	if needed > 0 && t.spans+needed > r.config.MaxSpans {
-		return false
+	rs.lookedAt = rs.readTo
+	for _, q := range rs.running {
+		if root := q.root(); !root.Ended() && q.watch.Due(rs.readTo-root.Start) {
+			if v := rs.hear(q, rs.readTo, (*keep.Judge).Look); v.Rule != "" {
+				rs.sendSnapshot(q, &v)
+			}
+		}
 	}
-	t.spans += needed
-	for up := n; up != nil && up.id == [8]byte{}; up = up.parent() {
-		fillID(up.id[:])
-	}
-	return true
 }
 
-// weigh adds a range's self time to a trace that started here. At the root it applies the
-// rules, and returns the attributes that say why the trace is kept, or nil.
-func (r *Relater) weigh(n *node, length time.Duration) []attribute.KeyValue {
-	t, name := r.traceOf(n), r.texts.clean(n.name)
-	if t.decided {
-		return nil
+func (rs *requests) settle() {
+	for _, q := range rs.dueNow {
+		rs.conclude(q)
 	}
-	if t.selfTimes == nil {
-		t.selfTimes = map[string]time.Duration{}
-	}
-	if _, known := t.selfTimes[name]; known || len(t.selfTimes) < maxSelfNames || n.at.above == nil {
-		t.selfTimes[name] += max(0, length-n.childTime)
-	}
-	if n.at.above != nil {
-		return nil
-	}
-	verdict := r.judge.Decide(n.start+length, &keep.Request{Name: name, FirstName: name, Length: length, Ranges: byName{length, t.selfTimes}})
-	var reasons []attribute.KeyValue
-	if verdict.Rule != "" {
-		reasons = verdict.Reasons()
-	}
-	if verdict.Culprit != nil {
-		reasons = append(reasons, verdict.Blame(byName{length, t.selfTimes}.Flatten(0).Ranges[verdict.Culprit.Range].Key, n.id)...)
-	}
-	t.decided, t.whole, t.selfTimes = true, t.whole || reasons != nil, nil
-	r.traces.release(t, r.send)
-	r.traces.drop(t, Unsampled)
-	return reasons
+	rs.dueNow, rs.dueNext = rs.dueNext, nil
 }
 
-// byName stands for a trace as one range for each name, end to end.
-type byName struct {
-	length    time.Duration
-	selfTimes map[string]time.Duration
+func (rs *requests) rootEnded(q *request) {
+	// An unclosed root ends when its death is noticed, and time since the death must not count
+	// against it. If it had been silent since before the last pass, it was alive when that began.
+	if q.root().Value.unclosed && q.latest < rs.readTo {
+		q.latest = rs.passBegan
+	}
+	if q.tree.HasOpen() {
+		rs.dueNext = append(rs.dueNext, q)
+	} else {
+		rs.conclude(q)
+	}
 }
 
-func (b byName) Flatten(time.Duration) *tree.Flat {
-	f := &tree.Flat{Ranges: []tree.Range{{End: b.length}}}
-	var at time.Duration
-	for _, name := range slices.Sorted(maps.Keys(b.selfTimes)) {
-		f.Ranges = append(f.Ranges, tree.Range{Key: tree.Key{Name: name}, Start: at, End: at + b.selfTimes[name]})
-		at += b.selfTimes[name]
+// conclude judges a request whose root has ended, sends or counts its ranges, and frees it.
+func (rs *requests) conclude(q *request) {
+	root := q.root()
+	var v keep.Verdict
+	if root.Value.unclosed {
+		v = rs.hear(q, q.latest, (*keep.Judge).CutOff)
+	} else {
+		v = rs.hear(q, root.End, (*keep.Judge).Decide)
 	}
-	return f
+	if q.isLate && q.trace.top != [8]byte{} {
+		q.sending, q.parent = true, cmp.Or(q.parent, q.trace.top)
+	}
+	q.sending = q.sending || v.Rule != ""
+	switch {
+	case q.sending:
+		culprit := int32(noCulprit)
+		if v.Culprit != nil {
+			culprit = rs.hearing.indexes[v.Culprit.Range]
+		}
+		rs.sendEnded(q, &v, culprit)
+		if !q.isLate {
+			q.trace.top = root.Value.id
+		}
+	case q.watch.Skipped():
+		rs.counts.Refused++
+	case root.Value.unclosed:
+		rs.counts.Unfinished++
+	}
+	late := rs.disband(q)
+	rs.free(q)
+	for _, l := range late {
+		rs.grant(l)
+		if l.root().Ended() {
+			rs.conclude(l)
+		}
+	}
+}
+
+// outlives reports whether a range is left to be judged by itself. One that was cut off with its root is not.
+func (q *request) outlives(n *tree.Node[entry]) bool {
+	root := q.root()
+	return !n.Ended() || !q.sending && n.End > root.End && (!n.Value.unclosed || !root.Value.unclosed)
+}
+
+// disband moves each range that outlives the root, with all under it, to a request of its own,
+// and returns those. It counts the other ranges that were not sent.
+func (rs *requests) disband(q *request) (late []*request) {
+	fates, ifLeftOut, ifNoRoom := &rs.counts.Fates, Unsampled, Unsampled
+	if q.sending {
+		ifLeftOut, ifNoRoom = OverCap, NoRoom
+	}
+	fates[ifLeftOut] += q.overCap
+	fates[ifNoRoom] += q.noRoom
+
+	type place struct {
+		request *request
+		index   int32
+	}
+	moved := map[int32]place{}
+	for i, n := range q.tree.ParentsFirst {
+		to := moved[n.Parent()]
+		switch {
+		case to.request != nil:
+			to.index = rs.add(to.request, to.index, n.Value, n.Start)
+		case q.outlives(n):
+			to.request = rs.start(q.trace, n.Value, n.Start)
+			to.request.isLate, to.request.sending, to.request.parent = true, q.sending, q.parentOf(i)
+			to.request.latest, late = q.latest, append(late, to.request)
+		case n.Value.sent:
+			continue
+		case rs.wants(q, i):
+			fates[ifLeftOut]++
+			continue
+		default:
+			fates[TooShort]++
+			continue
+		}
+		moved[i] = to
+		if n.Ended() {
+			to.request.tree.End(to.index, n.End)
+		}
+	}
+	return late
 }
