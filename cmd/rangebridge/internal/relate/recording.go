@@ -18,7 +18,7 @@ const (
 	MaxRecorded = 1_000_000
 	// maxKinds counts each name once for each thread.
 	maxKinds      = 100_000
-	maxAttributes = 64 << 20 / heapPerLiveByte // bytes
+	maxAttributes = 128 << 20 / heapPerLiveByte // bytes
 )
 
 // leftOut is the End of a recorded range that proved too short.
