@@ -25,7 +25,7 @@ func keepOnly(rules string) []string {
 // spansOfSteps returns all that Jaeger has from a service of that name.
 func spansOfSteps(t *testing.T, j *jaeger) []*otlptest.Span {
 	query := url.Values{
-		"query.service_name": {"steps"}, "query.search_depth": {"1000"},
+		"query.service_name": {"steps"}, "query.num_traces": {"1000"},
 		"query.start_time_min": {time.Now().Add(-time.Hour).Format(time.RFC3339)},
 		"query.start_time_max": {time.Now().Add(time.Hour).Format(time.RFC3339)},
 	}
