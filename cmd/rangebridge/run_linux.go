@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -35,6 +36,7 @@ func (f *runFlags) run(ctx context.Context, c *console, args []string) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(100)
 		ballast = make([]byte, 16<<20)
+		runtime.GC() // or the larger ballast before it would let as much garbage gather
 	}
 	status, err := f.runChild(ctx, c, args)
 	if startErr := new(child.StartError); errors.As(err, &startErr) {
