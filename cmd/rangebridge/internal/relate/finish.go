@@ -60,19 +60,19 @@ func (r *Relater) traceOf(n *node) *trace {
 		}
 		n.trace = n.spare
 		*n.trace = trace{}
-		n.trace.id, n.trace.whole = r.config.newTrace()
+		n.trace.whole = r.config.startTrace(&n.trace.id)
 	}
 	return n.trace
 }
 
-// newTrace returns the id of a trace that starts here, and whether it is sampled.
-func (c *Config) newTrace() (id [16]byte, sampled bool) {
+// startTrace fills in the id of a trace that starts here, and reports whether it is sampled.
+func (c *Config) startTrace(id *[16]byte) bool {
 	fillID(id[:8])
 	fillID(id[8:])
 	result := c.Sampler.ShouldSample(sdktrace.SamplingParameters{
-		ParentContext: context.Background(), TraceID: id, Kind: oteltrace.SpanKindInternal,
+		ParentContext: context.Background(), TraceID: *id, Kind: oteltrace.SpanKindInternal,
 	})
-	return id, result.Decision == sdktrace.RecordAndSample
+	return result.Decision == sdktrace.RecordAndSample
 }
 
 // fillID fills eight bytes at random, but never with zeros.

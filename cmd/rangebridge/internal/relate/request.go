@@ -117,7 +117,7 @@ func (rs *requests) begin(n *node, name string) {
 		n.judged = above.judged
 	default:
 		n.judged = new(judgedTrace)
-		n.judged.id, n.judged.sampled = rs.config.newTrace()
+		n.judged.sampled = rs.config.startTrace(&n.judged.id)
 	}
 	for above != nil && above.request == nil {
 		above = above.at.above
