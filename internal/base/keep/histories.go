@@ -15,6 +15,8 @@ const (
 	maxHistories = 1000
 	// evictAmong is how many names are compared to find one to forget.
 	evictAmong = 16
+	// evictStride spreads those out, as a server's routes arrive side by side. It shares no factor with maxHistories.
+	evictStride = 61
 )
 
 // namedHistory is a history with the lock that guards it.
@@ -80,11 +82,11 @@ func (hs *histories) find(hash uint64) *namedHistory {
 	return h
 }
 
-// leastWorth looks at the next few names in turn.
+// leastWorth looks at a few names, and at others the next time.
 func (hs *histories) leastWorth(now time.Duration) (least int) {
 	var leastWorth float64
 	for n := range evictAmong {
-		hs.hand = (hs.hand + 1) % len(hs.all)
+		hs.hand = (hs.hand + evictStride) % len(hs.all)
 		if worth := hs.all[hs.hand].worth(now); n == 0 || worth < leastWorth {
 			least, leastWorth = hs.hand, worth
 		}

@@ -44,7 +44,7 @@ func TestNoPieceOfARefusedItemApplies(t *testing.T) {
 		"fractions with a point":      {"p99,2,500ms", "p99,1,5s", "p99,2 500ms"},
 		"p99 for the slowest 1%":      {"1%", "0.99%", "p0.01"},
 		"keeps every request":         {"all errors", "all > 1s"},
-		"use a duration": {
+		"a duration such as 250ms": {
 			"250", "0.99", "p100", "p999", "p0", "pnan", "p-1", "p1e1", "0s", "-1s", "<250ms", "1m30", "0, 5s", "1. 5s", "1,2,3s", "1-2s", "p99,95%",
 			"slow", "error slow", "no errors", "error off", "99p", "\x1b[2J",
 		},

@@ -18,7 +18,12 @@ type Usual struct {
 	Stall time.Duration
 	// Detached says that it often outlives its parent, which so does not wait for it.
 	Detached bool
+	// NewPeer says that too little is known of this peer, so its calls count under [NewPeers].
+	NewPeer bool
 }
+
+// NewPeers is the peer of the kind that adds up one name's calls to all new peers.
+const NewPeers = "\x00"
 
 func (u *Usual) known() bool { return u.Calls > 0 }
 
@@ -59,6 +64,8 @@ type call struct {
 	// stretch is the part of the range that lies inside its parent.
 	stretch
 	kind *Total
+	// newPeer is set if kind is that of [NewPeers]. It is learnt from, and never blamed.
+	newPeer *Total
 	// self is the time with no awaited child open, and gap the longest stretch of it.
 	self time.Duration
 	gap  stretch
@@ -90,7 +97,11 @@ func Analyze(f *tree.Flat, usual func(tree.Key) Usual) *Analysis {
 	root := &f.Ranges[0]
 	a.calls[0] = call{stretch: stretch{root.Start, root.End}, kind: kindOf(tree.Key{}), awaited: true, onPath: true}
 	for i := 1; i < len(f.Ranges); i++ {
-		a.calls[i].kind = kindOf(f.Ranges[i].Key)
+		c := &a.calls[i]
+		c.kind = kindOf(f.Ranges[i].Key)
+		if c.kind.usual.NewPeer {
+			c.newPeer, c.kind = c.kind, kindOf(tree.Key{Name: c.kind.Name, Peer: NewPeers})
+		}
 	}
 
 	var dropped, droppedOnPath time.Duration
@@ -104,7 +115,10 @@ func Analyze(f *tree.Flat, usual func(tree.Key) Usual) *Analysis {
 		dropped, droppedOnPath = dropped+missing, droppedOnPath+min(missing, c.critical)
 		c.self -= missing
 		c.critical = max(0, c.critical-missing)
-		c.kind.add(c)
+		c.kind.add(c.self, c.critical, c.onPath)
+		if c.newPeer != nil {
+			c.newPeer.add(c.self, 0, false)
+		}
 	}
 	for _, sum := range f.Dropped {
 		kind, onPath := kindOf(tree.Key{Name: sum.Name}), float64(droppedOnPath)/float64(max(dropped, 1))
@@ -116,12 +130,12 @@ func Analyze(f *tree.Flat, usual func(tree.Key) Usual) *Analysis {
 	return a
 }
 
-func (t *Total) add(c *call) {
+func (t *Total) add(self, critical time.Duration, onPath bool) {
 	t.Calls++
-	t.Self += c.self
-	t.Longest = max(t.Longest, c.self)
-	if c.onPath {
-		t.critical += c.critical
+	t.Self += self
+	t.Longest = max(t.Longest, self)
+	if onPath {
+		t.critical += critical
 		t.criticalCalls++
 	}
 }
@@ -150,11 +164,13 @@ func (a *Analysis) measure(i int, children []int32) {
 		r, c := &a.ranges[j], &a.calls[j]
 		outlives := !r.Awaited && outlives(r, &a.ranges[i])
 		c.stretch, c.kind.Outlived = stretch{r.Start, r.End}.within(parent.stretch), c.kind.Outlived || outlives
+		own := cmp.Or(c.newPeer, c.kind) // one new peer may be waited for, and another not
+		own.Outlived = own.Outlived || outlives
 		switch {
-		case c.kind.usual.Detached && !r.Awaited:
+		case own.usual.Detached && !r.Awaited:
 		case !outlives:
 			c.awaited, awaited = true, append(awaited, j)
-		case c.kind.usual.known():
+		case c.kind.usual.known() && !c.kind.usual.Detached:
 			abandoned = append(abandoned, j)
 		}
 	}
@@ -183,7 +199,7 @@ func (a *Analysis) findSelf(parent *call, children []int32) {
 	slices.SortFunc(children, func(i, j int32) int {
 		return cmp.Or(cmp.Compare(a.calls[j].to, a.calls[i].to), cmp.Compare(a.calls[i].from, a.calls[j].from))
 	})
-	parent.self, parent.gap = 0, stretch{}
+	parent.self, parent.gap = 0, stretch{parent.from, parent.from}
 	add := func(gap stretch) {
 		parent.self += gap.length()
 		if gap.length() > parent.gap.length() {

@@ -22,9 +22,10 @@ const Always time.Duration = math.MinInt64
 func (c *call) lateBy() time.Duration { return c.self - c.kind.usual.perCall() }
 
 // stalledAt returns when the call became a stall. ok is false if it never did.
+// Many short stretches between its children are a large loop, and no stall.
 func (c *call) stalledAt() (at time.Duration, ok bool) {
 	limit := c.kind.usual.Stall
-	return c.gap.to - (c.self - limit), c.awaited && limit > 0 && c.self > limit
+	return c.gap.to - (c.self - limit), c.awaited && limit > 0 && c.self > limit && c.gap.length() > limit/4
 }
 
 // FirstStall returns the first moment after since at which a call became a stall.
@@ -122,6 +123,10 @@ func (a *Analysis) blame(kind *Total, counts func(*call) bool) (Finding, bool) {
 	if latest < 0 {
 		return Finding{}, false
 	}
+	// With nothing to compare it with, a call that keeps getting on may be a healthy stream.
+	if c := &a.calls[latest]; a.ranges[latest].Open && kind.usual.MostCalls == 0 && c.gap.length() < c.self/2 {
+		return Finding{}, false
+	}
 	// A call that is late by itself may only have waited. One of a crowd of usual calls has not.
 	if c := &a.calls[latest]; c.lateBy() > c.self/2 {
 		if latest = a.awaitedBy(latest); latest < 0 {
@@ -130,7 +135,8 @@ func (a *Analysis) blame(kind *Total, counts func(*call) bool) (Finding, bool) {
 	}
 	kind = a.calls[latest].kind
 	found := Finding{Range: latest, Self: kind.Self, Calls: kind.Calls, UsualSelf: kind.usual.Self, UsualCalls: kind.usual.Calls}
-	if kind.usual.MostCalls == 0 { // no request has ended yet, so only the length of a call is known
+	// Only the length of a call is known if no request has ended yet, or if new peers are rare.
+	if kind.usual.MostCalls == 0 || kind.Peer == NewPeers && kind.usual.Calls < 0.5 {
 		found.UsualSelf, found.UsualCalls = kind.usual.perCall()*time.Duration(kind.Calls), 0
 	}
 	return found, true

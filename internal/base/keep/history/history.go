@@ -4,7 +4,6 @@ package history
 
 import (
 	"hash/maphash"
-	"maps"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
@@ -19,8 +18,13 @@ const (
 	stallFactor = 4
 	stallTail   = 0.05
 
-	// maxKinds caps the kinds of range that are known.
+	// maxKinds caps the kinds of range that are known, and maxPeers those of them that name a peer.
 	maxKinds = 256
+	maxPeers = 128
+	// A kind makes room for others once fewer than the share rare of requests have it. Past
+	// faded its means stop falling, so that they still give the length of one call.
+	rare  = 0.5 / meanOver
+	faded = 0.001
 	// meanOver is about how many of the requests that were learnt from make up a mean.
 	meanOver = 32
 	// After those, one request in learnEvery is learnt from, and at least one in learnWithin.
@@ -47,6 +51,7 @@ type History struct {
 	length time.Duration
 	// kinds goes by a hash of the key, so that it keeps no text alive.
 	kinds map[uint64]*kind
+	peers int
 }
 
 type kind struct {
@@ -54,6 +59,7 @@ type kind struct {
 	// met and outlived are the shares of requests that had it, and in which it outlived its parent.
 	met, outlived float64
 	longest       percentile
+	hasPeer       bool
 }
 
 // New returns an empty history. percent is the percentile that [History.Threshold] gives, or 0.
@@ -93,7 +99,7 @@ func (h *History) Add(now, length time.Duration) (learn bool) {
 		h.asked.add(now, length)
 	}
 	if h.p99.add(now, length) {
-		h.learnt, h.length, h.kinds = 0, 0, nil
+		h.learnt, h.length, h.kinds, h.peers = 0, 0, nil, 0
 	}
 	if learn {
 		h.learntAt = now
@@ -110,15 +116,18 @@ func hashOf(key tree.Key) uint64 {
 	return maphash.String(seed, key.Name) + 3*maphash.String(seed, key.Peer)
 }
 
+func hasPeer(key tree.Key) bool { return key.Peer != "" && key.Peer != culprit.NewPeers }
+
 // Usual returns what is known of one kind of range.
 func (h *History) Usual(key tree.Key) culprit.Usual {
 	k := h.kinds[hashOf(key)]
 	if k == nil {
-		return culprit.Usual{}
+		return culprit.Usual{NewPeer: hasPeer(key)}
 	}
 	return culprit.Usual{
 		Self: time.Duration(k.self), Calls: k.calls, MostCalls: k.mostCalls,
 		Stall: stallFactor * k.longest.value, Detached: k.outlived > k.met/4,
+		NewPeer: k.hasPeer && k.longest.value == 0,
 	}
 }
 
@@ -128,14 +137,35 @@ func (h *History) kindOf(key tree.Key) *kind {
 	if h.kinds == nil {
 		h.kinds = map[uint64]*kind{}
 	}
-	if h.kinds[hash] == nil && len(h.kinds) < maxKinds {
-		h.kinds[hash] = &kind{longest: percentile{tail: stallTail}}
+	if h.kinds[hash] == nil && len(h.kinds) < maxKinds && (h.peers < maxPeers || !hasPeer(key)) {
+		h.kinds[hash] = &kind{longest: percentile{tail: stallTail}, hasPeer: hasPeer(key)}
+		if hasPeer(key) {
+			h.peers++
+		}
 	}
 	return h.kinds[hash]
 }
 
+// addLongest saves memory: short calls share one bucket, and the others use every eighth.
 func (k *kind) addLongest(now, self time.Duration) {
-	k.longest.add(now, max(self, ShortestStall/stallFactor)) // shorter ones need only one bucket
+	k.longest.add(now, bucketStart(bucketOf(max(self, ShortestStall/stallFactor))&^7))
+}
+
+// fade counts a request of that weight as one that had no kind, and makes room for new ones.
+func (h *History) fade(weight float64) {
+	full, fullOfPeers := len(h.kinds) == maxKinds, h.peers == maxPeers
+	for hash, k := range h.kinds {
+		switch {
+		case k.met < rare && (full || fullOfPeers && k.hasPeer):
+			delete(h.kinds, hash)
+			if k.hasPeer {
+				h.peers--
+			}
+		case k.met > faded:
+			k.self, k.calls, k.met, k.outlived = k.self*(1-weight), k.calls*(1-weight), k.met*(1-weight), k.outlived*(1-weight)
+			k.mostCalls *= 1 - weight/meanOver
+		}
+	}
 }
 
 // Learn takes in the ranges of a request that has ended. slow says that a rule found it so.
@@ -146,14 +176,7 @@ func (h *History) Learn(now, length time.Duration, slow bool, totals []*culprit.
 		weight = 1 / float64(h.learnt)
 	}
 	h.length += time.Duration(weight * float64(length-h.length))
-	// A kind that this request lacks took no time in it, and in the end makes room for others.
-	for _, k := range h.kinds {
-		k.self, k.calls, k.met, k.outlived = k.self*(1-weight), k.calls*(1-weight), k.met*(1-weight), k.outlived*(1-weight)
-		k.mostCalls *= 1 - weight/meanOver
-	}
-	if len(h.kinds) == maxKinds {
-		maps.DeleteFunc(h.kinds, func(_ uint64, k *kind) bool { return k.met < 0.5/meanOver })
-	}
+	h.fade(weight)
 	for _, t := range totals {
 		k := h.kindOf(t.Key)
 		if k == nil {

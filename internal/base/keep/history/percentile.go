@@ -43,7 +43,8 @@ type percentile struct {
 	holding     bool
 	// lately is the share of the last few lengths that exceeded value.
 	lately float64
-	// quiet counts the current run of lengths that were well under measured, and longestQuiet is its maximum.
+	// quiet counts the current run of lengths that were well under measured, and longestQuiet is the
+	// maximum of its later part.
 	quiet        int
 	longestQuiet time.Duration
 }
@@ -141,7 +142,9 @@ func (p *percentile) endsQuietRun(length time.Duration) bool {
 		return false
 	}
 	p.quiet++
-	p.longestQuiet = max(p.longestQuiet, length)
+	if p.quiet > quietRun/3 { // a run may begin with the last of the slow ones
+		p.longestQuiet = max(p.longestQuiet, length)
+	}
 	return float64(p.quiet) >= max(quietRun, 3/p.tail)
 }
 

@@ -3,6 +3,7 @@ package tree
 import (
 	"container/heap"
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -47,6 +48,10 @@ func (t *Tree[V]) offer(i int32) {
 	n, r := t.At(i), t.removals
 	if i == Root || !n.ended || n.children > 0 || n.queued {
 		return
+	}
+	if len(r.shortest) > 2*t.Len() { // Remove leaves its node's candidate behind
+		r.shortest = slices.DeleteFunc(r.shortest, func(c candidate) bool { return t.Find(c.ref) == nil })
+		heap.Init(&r.shortest)
 	}
 	if r.fresh.ref.Index != Root {
 		r.shortest = append(r.shortest, r.fresh)
