@@ -16,8 +16,8 @@ func (d dice) page(stall time.Duration) rows {
 func (d dice) healthyPage() rows { return d.page(0) }
 
 // items has n items of about 1 ms, and then a query that takes slower times as long as usual.
-func (d dice) items(n int, slower time.Duration) rows {
-	return lasting(100*micro).thenMany(n, "item", d.around(milli, 0.1)).then("query", slower*d.around(5*milli, 0.2))
+func (d dice) items(n int, slower int) rows {
+	return lasting(100*micro).thenMany(n, "item", d.around(milli, 0.1)).then("query", time.Duration(slower)*d.around(5*milli, 0.2))
 }
 
 func wantBetween[T int | float64 | time.Duration](t *testing.T, what string, got, least, most T) {
@@ -74,9 +74,9 @@ func TestALargeRequestIsNoStall(t *testing.T) {
 }
 
 func TestASlowdownIsUsualOnlyAfterTenMinutes(t *testing.T) {
-	for name, draw := range map[string]func(d dice, slower time.Duration) rows{
-		"one size":   func(d dice, slower time.Duration) rows { return d.items(1, slower) },
-		"many sizes": func(d dice, slower time.Duration) rows { return d.items(int(d.between(1, 300)), slower) },
+	for name, draw := range map[string]func(d dice, slower int) rows{
+		"one size":   func(d dice, slower int) rows { return d.items(1, slower) },
+		"many sizes": func(d dice, slower int) rows { return d.items(int(d.between(1, 300)), slower) },
 	} {
 		for _, every := range []time.Duration{50 * milli, sec, time.Minute} {
 			t.Run(fmt.Sprint(name, " every ", every), func(t *testing.T) {

@@ -12,7 +12,8 @@ import (
 // Usual is what is known of one kind of range in requests of one name. The zero Usual is nothing.
 type Usual struct {
 	// Self and Calls are means for one request, and MostCalls is a recent maximum.
-	Self             time.Duration
+	// PerCall is the mean self time of one call.
+	Self, PerCall    time.Duration
 	Calls, MostCalls float64
 	// Stall is the self time past which one call is a stall, or 0 if that is not yet known.
 	Stall time.Duration
@@ -26,13 +27,6 @@ type Usual struct {
 const NewPeers = "\x00"
 
 func (u *Usual) known() bool { return u.Calls > 0 }
-
-func (u *Usual) perCall() time.Duration {
-	if !u.known() {
-		return 0
-	}
-	return time.Duration(float64(u.Self) / u.Calls)
-}
 
 // Total adds up the ranges of one kind in a request. The root is a kind of its own, with the
 // zero Key, as it may be renamed.

@@ -19,7 +19,7 @@ type Finding struct {
 const Always time.Duration = math.MinInt64
 
 // lateBy returns how much longer than usual the call's self time was.
-func (c *call) lateBy() time.Duration { return c.self - c.kind.usual.perCall() }
+func (c *call) lateBy() time.Duration { return c.self - c.kind.usual.PerCall }
 
 // stalledAt returns when the call became a stall. ok is false if it never did.
 // Many short stretches between its children are a large loop, and no stall.
@@ -109,7 +109,7 @@ func (t *Total) expected() time.Duration {
 	if most := t.usual.MostCalls; most > 0 && float64(t.Calls) > most {
 		calls *= most / float64(t.Calls)
 	}
-	return time.Duration(calls * float64(t.usual.perCall()))
+	return time.Duration(calls * float64(t.usual.PerCall))
 }
 
 // blame finds the latest call of a kind, which may be nil, among those that count.
@@ -137,7 +137,7 @@ func (a *Analysis) blame(kind *Total, counts func(*call) bool) (Finding, bool) {
 	found := Finding{Range: latest, Self: kind.Self, Calls: kind.Calls, UsualSelf: kind.usual.Self, UsualCalls: kind.usual.Calls}
 	// Only the length of a call is known if no request has ended yet, or if new peers are rare.
 	if kind.usual.MostCalls == 0 || kind.Peer == NewPeers && kind.usual.Calls < 0.5 {
-		found.UsualSelf, found.UsualCalls = kind.usual.perCall()*time.Duration(kind.Calls), 0
+		found.UsualSelf, found.UsualCalls = kind.usual.PerCall*time.Duration(kind.Calls), 0
 	}
 	return found, true
 }

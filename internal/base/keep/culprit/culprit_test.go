@@ -34,7 +34,7 @@ func BenchmarkCulprit(b *testing.B) {
 		for _, n := range []int{1000, 10_000} {
 			b.Run(fmt.Sprint(shape, "/", n), func(b *testing.B) {
 				f, calls := stalled(n, shape == "deep"), n/20
-				usual := Usual{Self: time.Duration(calls) * ms, Calls: float64(calls), MostCalls: float64(calls), Stall: 50 * ms}
+				usual := Usual{Self: time.Duration(calls) * ms, PerCall: ms, Calls: float64(calls), MostCalls: float64(calls), Stall: 50 * ms}
 				for b.Loop() {
 					if found, _ := Analyze(f, func(tree.Key) Usual { return usual }).OfRequest(time.Duration(n) * ms); found.Range != n-1 {
 						b.Fatalf("the culprit is %+v", found)
@@ -56,7 +56,7 @@ func TestAnyTimesGiveFiguresThatFit(t *testing.T) {
 			f.Ranges = append(f.Ranges, tree.Range{Key: key, Start: anyTime(), End: anyTime(), Parent: int32(r.IntN(i + 1)), Open: r.IntN(8) == 0})
 		}
 		a := Analyze(f, func(tree.Key) Usual {
-			return testtool.Pick(r, Usual{}, Usual{Self: ms, Calls: 1, MostCalls: 1, Stall: 50 * ms}, Usual{Detached: true})
+			return testtool.Pick(r, Usual{}, Usual{Self: ms, PerCall: ms, Calls: 1, MostCalls: 1, Stall: 50 * ms}, Usual{Detached: true})
 		})
 		for i, c := range a.calls {
 			if c.critical < 0 || c.critical > c.self || c.self > c.length() || c.length() > 200*ms {

@@ -124,11 +124,15 @@ func (h *History) Usual(key tree.Key) culprit.Usual {
 	if k == nil {
 		return culprit.Usual{NewPeer: hasPeer(key)}
 	}
-	return culprit.Usual{
+	usual := culprit.Usual{
 		Self: time.Duration(k.self), Calls: k.calls, MostCalls: k.mostCalls,
 		Stall: stallFactor * k.longest.value, Detached: k.outlived > k.met/4,
 		NewPeer: k.hasPeer && k.longest.value == 0,
 	}
+	if k.calls > 0 {
+		usual.PerCall = time.Duration(k.self / k.calls)
+	}
+	return usual
 }
 
 // kindOf returns nil if there is no room for a new kind.

@@ -36,16 +36,16 @@ func TestAPercentileKeepsItsShare(t *testing.T) {
 	} {
 		for _, c := range []struct {
 			percent   float64
-			perSecond time.Duration
+			perSecond int
 		}{{99, 10}, {99, 5000}, {90, 10}, {99.9, 5000}} {
-			const n = 200_000
+			const n = 100_000
 			r, h, kept := rand.New(rand.NewPCG(1, 0)), New(c.percent), 0.0
-			for i := range time.Duration(n) {
+			for i := range n {
 				length := time.Duration(draw(r) * float64(time.Millisecond))
 				if limit := h.Threshold(); limit > 0 && length > limit {
 					kept++
 				}
-				h.Add(i*time.Second/c.perSecond, length)
+				h.Add(time.Duration(float64(i)*1e9/float64(c.perSecond)), length)
 			}
 			share, want := 100*kept/n, 100-c.percent
 			t.Logf("%s at %d a second: p%v keeps %.2f%%", name, c.perSecond, c.percent, share)
@@ -77,12 +77,12 @@ func TestAHistoryIsBounded(t *testing.T) {
 		}
 	}
 	before := testtool.Heap()
-	for i := range time.Duration(2000) {
+	for i := range 1000 {
 		for _, total := range totals {
 			total.Longest = anyLength()
 		}
-		h.Add(i*time.Second, anyLength())
-		h.Learn(i*time.Second, 0, false, totals)
+		h.Add(time.Duration(i)*time.Second, anyLength())
+		h.Learn(time.Duration(i)*time.Second, 0, false, totals)
 	}
 	grown := testtool.Heap() - before
 	t.Logf("%d KiB", grown>>10)

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	// PerSecond is the rate at which the bucket refills, and Burst its size.
+	// PerSecond is the rate at which the bucket refills.
 	PerSecond = 10
-	Burst     = 100
+	// Burst is the size of the bucket.
+	Burst = 100
 
 	// Each kind may have snapshotBurst snapshots at once, and then one in snapshotEvery.
 	snapshotBurst = 10

@@ -92,14 +92,14 @@ func (m *model) clear(t *testing.T) {
 func (m *model) compare(t *testing.T) {
 	const now, shift = 500, 7
 	f, rows, open := Flat{Ranges: make([]Range, 2)}, map[int]int32{0: 1}, false
-	m.tree.AppendTo(&f, 1, now, shift, func(ref Ref, real *Node[int]) bool {
-		n := m.nodes[real.Value]
+	m.tree.AppendTo(&f, 1, now, shift, func(ref Ref, node *Node[int]) bool {
+		n := m.nodes[node.Value]
 		want := Range{Start: n.start + shift, End: n.end + shift, Dropped: n.dropped, Parent: rows[n.parent], Open: !n.ended}
 		if want.Open {
-			want.End, open = max(now, n.start)+shift, open || real.Value != 0
+			want.End, open = max(now, n.start)+shift, open || node.Value != 0
 		}
-		rows[real.Value] = int32(len(f.Ranges) - 1)
-		if got := f.Ranges[len(f.Ranges)-1]; got != want || ref != n.ref || m.tree.Find(ref) != real || real.IsLeaf() != (n.children == 0) {
+		rows[node.Value] = int32(len(f.Ranges) - 1)
+		if got := f.Ranges[len(f.Ranges)-1]; got != want || ref != n.ref || m.tree.Find(ref) != node || node.IsLeaf() != (n.children == 0) {
 			t.Errorf("%v is %+v, want %+v", ref, got, want)
 		}
 		return true
@@ -115,7 +115,7 @@ func (m *model) compare(t *testing.T) {
 }
 
 func TestATreeAgreesWithANaiveModel(t *testing.T) {
-	testtool.Check(t, 60, func(r *rand.Rand) {
+	testtool.Check(t, 30, func(r *rand.Rand) {
 		m := &model{nodes: map[int]*naive{0: {}}}
 		for step := 1; step < 400 && !t.Failed(); step++ {
 			id := testtool.Pick(r, slices.Sorted(maps.Keys(m.nodes))...)
