@@ -27,8 +27,9 @@ const (
 	faded = 0.001
 	// meanOver is about how many of the requests that were learnt from make up a mean.
 	meanOver = 32
-	// After those, one request in learnEvery is learnt from, and at least one in learnWithin.
+	// After those, one request in learnEvery is learnt from: at most one in learnApart, and at least one in learnWithin.
 	learnEvery  = 16
+	learnApart  = 10 * time.Millisecond
 	learnWithin = 100 * time.Millisecond
 	// calmAfter is how many requests after a very slow one teach nothing. When everything slows
 	// down, the small requests that still look usual are not.
@@ -90,7 +91,8 @@ func (h *History) Known() bool { return h.Seen >= fewest }
 func (h *History) Add(now, length time.Duration) (learn bool) {
 	h.Seen++
 	h.Longest = max(h.Longest, length)
-	learn = h.untilCalm == 0 && (h.learnt < meanOver || h.Seen%learnEvery == 0 || now-h.learntAt >= learnWithin)
+	since := now - h.learntAt
+	learn = h.untilCalm == 0 && (h.learnt < meanOver || h.Seen%learnEvery == 0 && since >= learnApart || since >= learnWithin)
 	h.untilCalm = max(0, h.untilCalm-1)
 	if h.p99.value > 0 && length > tolerance*h.p99.value {
 		h.untilCalm = calmAfter

@@ -75,7 +75,7 @@ func (l *Limiter) Grant(now time.Duration, c Claim) bool {
 	if c.Snapshot && s.snapshots+1 > snapshotBurst {
 		return false
 	}
-	if Burst-l.used-1 < max(s.reserve(now, length), c.reserve()) {
+	if Burst-l.used-1 < max(s.reserve(now, length), c.reserve(s.had)) {
 		s.crowdedUntil = now + crowdedFor
 		return false
 	}
@@ -119,15 +119,20 @@ func (s *share) reserve(now time.Duration, length float64) float64 {
 }
 
 // reserve is for the claims that a healthy server makes all day. The slowest 1% alone would use
-// up the rate, so the further past its percentile a request is, the less it leaves.
-func (c *Claim) reserve() float64 {
-	switch {
-	case c.Snapshot:
-		return snapshotReserve
-	case c.Threshold > 0:
-		doublings := math.Log2(float64(c.Length) / float64(c.Threshold))
-		return Burst * (0.1 + 0.7/(1+doublings))
-	default:
+// up the rate, so the further past its percentile a request is, the less it leaves. The first
+// few snapshots of a kind, or requests far past the percentile, are no such routine.
+func (c *Claim) reserve(had float64) float64 {
+	const few = 10
+	routine := min(1, had/few)
+	if c.Snapshot {
+		return snapshotReserve * routine
+	}
+	if c.Threshold == 0 {
 		return 0
 	}
+	doublings := math.Log2(float64(c.Length) / float64(c.Threshold))
+	if doublings < 2 {
+		routine = 1
+	}
+	return Burst * (0.1 + 0.7/(1+doublings)) * routine
 }
