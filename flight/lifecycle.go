@@ -216,7 +216,7 @@ func (r *request) free() {
 func (r *request) releaseBelowRoot() {
 	if r.tree.Len() > 1 {
 		for i, n := range r.tree.All {
-			if i != tree.Root {
+			if i != tree.Root && (n.Value.held != nil || n.Value.notes != nil) {
 				r.release(&n.Value)
 			}
 		}

@@ -46,7 +46,32 @@ func (*observer) Enabled(*engine.Site) bool { return true }
 
 // Begin implements [engine.Observer], for regions.
 func (*observer) Begin(e *engine.Event, parent engine.State) engine.State {
+	// Most regions need no more room, and are where the engine says.
+	if p, _ := placeOf(parent); p.request != nil && e.Label.Listed {
+		r := p.request
+		r.mu.Lock()
+		if above := r.tree.Find(p.ref); above != nil && above.Value.span == e.IDs.Span && r.hasFreeNode() {
+			ref, n := r.tree.Add(p.ref.Index, r.timeOf(e.Start))
+			n.Value.label, n.Value.span, r.changed = e.Label, e.IDs.Span, true
+			above.Value.noteRegion()
+			r.mu.Unlock()
+			return place{r, ref}.state()
+		}
+		r.mu.Unlock()
+	}
 	return beginSpanless(e, parent, nil)
+}
+
+// hasFreeNode reports whether the request can take a region at no further cost.
+func (r *request) hasFreeNode() bool {
+	return r.stage == running && !r.tree.Full() && r.tree.Len() < maxRanges
+}
+
+// noteRegion says that a range with no span has begun directly under the entry.
+func (e *entry) noteRegion() {
+	if e.held != nil && !e.held.hasRegions.Load() {
+		e.held.hasRegions.Store(true)
+	}
 }
 
 // BeginSpan implements [engine.SpanObserver].
@@ -142,8 +167,8 @@ func beginSpanless(e *engine.Event, parent engine.State, start *engine.SpanStart
 	if said != nil && !said.start.IsZero() {
 		began = said.start.Sub(r.origin)
 	}
-	if above != nil && above.Value.held != nil && !above.Value.held.hasRegions.Load() {
-		above.Value.held.hasRegions.Store(true)
+	if above != nil {
+		above.Value.noteRegion()
 	}
 	ref, n := r.add(orRoot(at.ref, above), began, size, false)
 	if n == nil {
@@ -214,6 +239,20 @@ func (*observer) End(s engine.State, e *engine.Event, outcome engine.Outcome) {
 	if p.request == nil || !owned && (!outcome.Failed || e.IDs.HasOwnSpan()) {
 		return
 	}
+	// Most are regions that have stayed where they began.
+	r := p.request
+	r.mu.Lock()
+	if n := r.tree.Find(p.ref); n != nil && owned && n.Value.notes == nil && r.stage == running && !n.Ended() {
+		r.tree.End(p.ref.Index, r.timeOf(outcome.End))
+		r.trim()
+		r.unlock()
+		return
+	}
+	r.mu.Unlock()
+	endSpanless(p, owned, outcome)
+}
+
+func endSpanless(p place, owned bool, outcome engine.Outcome) {
 	at, n := p.lock()
 	r := at.request
 	if !owned || n == nil || n.Ended() {

@@ -146,8 +146,12 @@ func (p place) lock() (now place, n *node) {
 func (r *request) unlock() {
 	if r.released == nil && (r.rare == nil || r.rare.afterUnlock == nil) {
 		r.mu.Unlock()
-		return
+	} else {
+		r.unlockAndRelease()
 	}
+}
+
+func (r *request) unlockAndRelease() {
 	spans, work := r.released, ([]func())(nil)
 	r.released = nil
 	if r.rare != nil {

@@ -37,7 +37,7 @@ type SpanObserver interface {
 }
 
 // SDKObserver is an [Observer] that is also a span processor, and so has the SDK's spans already.
-// While it listens alone, a tracer's span under a recorded one needs no range, and no span's
+// It wants every site. While it listens alone, a tracer's span under a recorded one needs no range, and no span's
 // options are read.
 type SDKObserver interface {
 	Observer
@@ -163,6 +163,14 @@ func (r *Range) StateOf(o Observer) State {
 	return State{}
 }
 
+// stamp sets the start, which is later than the parent's.
+func (r *Range) stamp(parent *Range) {
+	r.Start = clock.Now()
+	if parent != nil && parent.Start >= r.Start {
+		r.Start = parent.Start + 1
+	}
+}
+
 // beginObservers stamps r and tells the observers. start is nil for a region.
 func (r *Range) beginObservers(parent *Range, start *SpanStart) {
 	observers := r.listeners.observers
@@ -170,10 +178,7 @@ func (r *Range) beginObservers(parent *Range, start *SpanStart) {
 		states := make([]State, others)
 		r.otherStates = &states
 	}
-	r.Start = clock.Now()
-	if parent != nil && parent.Start >= r.Start {
-		r.Start = parent.Start + 1
-	}
+	r.stamp(parent)
 	for i := range observers {
 		o := &observers[i]
 		var state State
@@ -198,6 +203,10 @@ func (r *Range) beginObservers(parent *Range, start *SpanStart) {
 func (r *Range) endObservers() {
 	outcome := Outcome{End: max(clock.Now(), r.Start), Failed: codes.Code(r.status.Load()) == codes.Error}
 	outcome.Renamed = r.renamed.Load()
+	if alone := r.listeners.alone; alone != nil {
+		alone.End(r.firstState, &r.Event, outcome)
+		return
+	}
 	for i := range r.listeners.observers {
 		if o := &r.listeners.observers[i]; r.wantedByAll() || o.Enabled(r.Site) {
 			o.End(*r.state(i), &r.Event, outcome)

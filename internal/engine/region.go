@@ -111,7 +111,12 @@ func (e *Engine) BeginRegion(label *Label, site *Site, in *Range, ids *payload.I
 			parent = &around.Range
 		}
 	}
-	f.beginObservers(parent, nil)
+	if l.alone != nil && parent != nil && parent.listeners == l { // the flight recorder's usual case
+		f.stamp(parent)
+		f.firstState = l.alone.Begin(&f.Event, parent.firstState)
+	} else {
+		f.beginObservers(parent, nil)
+	}
 	return Region{f, turn, serial}
 }
 
