@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -46,13 +47,15 @@ func startJaeger(t *testing.T, onDisk bool) *jaeger {
 	if onDisk {
 		store = fmt.Sprintf("{badger: {ephemeral: false, directories: {keys: %q, values: %[1]q}}}", filepath.Join(dir, "data"))
 	}
-	text := fmt.Appendf(nil, jaegerConfig, store, j.query, otlptest.FreeAddress(t), j.grpc, j.http)
-	if err := os.WriteFile(j.config, text, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	j.startWith(t, fmt.Sprintf(jaegerConfig, store, j.query, otlptest.FreeAddress(t), j.grpc, j.http))
+	return j
+}
+
+func (j *jaeger) startWith(t *testing.T, config string) {
+	t.Helper()
+	writeFile(t, j.config, config)
 	j.start(t)
 	t.Cleanup(j.kill)
-	return j
 }
 
 func (j *jaeger) start(t *testing.T) {
@@ -97,4 +100,60 @@ func (j *jaeger) trace(t *testing.T, id string) map[string]*otlptest.Span {
 		spans[s.SpanID] = s
 	}
 	return spans
+}
+
+// stored is a span as Jaeger received it.
+type stored struct {
+	*otlptest.Span
+	service string
+}
+
+// received returns a trace before Jaeger adjusts it, so a span that came twice is there twice.
+func (j *jaeger) received(t *testing.T, id string) (spans []stored) {
+	t.Helper()
+	response := testtool.Must(http.Get("http://" + j.query + "/api/v3/traces/" + id + "?raw_traces=true")) //nolint:bodyclose // on the next line
+	defer response.Body.Close()
+	var answer struct {
+		Result struct {
+			ResourceSpans []struct {
+				Resource   otlptest.Span // for its attributes
+				ScopeSpans []struct{ Spans []*otlptest.Span }
+			}
+		}
+	}
+	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || response.StatusCode != http.StatusOK && response.StatusCode != http.StatusNotFound {
+		t.Fatal("Jaeger answered", response.Status, err)
+	}
+	for _, r := range answer.Result.ResourceSpans {
+		for _, scope := range r.ScopeSpans {
+			for _, s := range scope.Spans {
+				spans = append(spans, stored{s, r.Resource.Attribute("service.name")})
+			}
+		}
+	}
+	return spans
+}
+
+// trees returns a trace's spans by id, split by their topmost ancestor. It fails if an id came twice.
+func (j *jaeger) trees(t *testing.T, id string) map[*otlptest.Span]map[string]*otlptest.Span {
+	t.Helper()
+	spans := map[string]*otlptest.Span{}
+	for _, s := range j.received(t, id) {
+		if spans[s.SpanID] != nil {
+			t.Fatalf("trace %s has %+v twice", id, s.Span)
+		}
+		spans[s.SpanID] = s.Span
+	}
+	trees := map[*otlptest.Span]map[string]*otlptest.Span{}
+	for _, s := range spans {
+		top := s
+		for spans[top.ParentSpanID] != nil {
+			top = spans[top.ParentSpanID]
+		}
+		if trees[top] == nil {
+			trees[top] = map[string]*otlptest.Span{}
+		}
+		trees[top][s.SpanID] = s
+	}
+	return trees
 }

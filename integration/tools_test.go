@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
@@ -40,6 +41,22 @@ func sh(t testing.TB, dir string, env []string, args ...string) string {
 	return string(out)
 }
 
+func writeFile(t testing.TB, path, text string) {
+	t.Helper()
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// replaceOnce fails unless text has before exactly once.
+func replaceOnce(t testing.TB, text, before, after string) string {
+	t.Helper()
+	if n := strings.Count(text, before); n != 1 {
+		t.Fatalf("%q is %d times in\n%s", before, n, text)
+	}
+	return strings.Replace(text, before, after, 1)
+}
+
 // tool returns the path of something that tools/ensure installs.
 func tool(t testing.TB, name string) string {
 	t.Helper()
@@ -65,12 +82,17 @@ func systemTool(t testing.TB, name string) string {
 }
 
 // built gives the program for each package and settings.
-var built = map[string]string{}
+var (
+	built    = map[string]string{}
+	building sync.Mutex
+)
 
 // build compiles a package of this repository, once. Arguments with = in them and no
 // leading dash are variables, and the rest are flags.
 func build(t testing.TB, pkg string, settings ...string) string {
 	t.Helper()
+	building.Lock()
+	defer building.Unlock()
 	key := fmt.Sprintf("%s %q", pkg, settings)
 	if out, ok := built[key]; ok {
 		return out
