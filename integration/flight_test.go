@@ -3,14 +3,11 @@
 package integration
 
 import (
-	"fmt"
 	"maps"
-	"net/http"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"testing"
 	"time"
@@ -48,7 +45,7 @@ func rootOf(spans map[string]*otlptest.Span) *otlptest.Span {
 	return &otlptest.Span{}
 }
 
-var fineAndKept = []string{"SOT_EVENT_LEVEL=3", "SOT_SPAN_LEVEL=1", "SOT_KEEP=p99,error"}
+var fineAndKept = []string{"SOT_EVENT_LEVEL=3", "SOT_SPAN_LEVEL=1", "SOT_KEEP=auto"}
 
 func TestEveryStruckRequestIsInJaeger(t *testing.T) {
 	j := startJaeger(t, false)
@@ -59,17 +56,20 @@ func TestEveryStruckRequestIsInJaeger(t *testing.T) {
 	struck := map[string]bool{}
 	for _, m := range regexp.MustCompile(`struck trace (\w+)`).FindAllStringSubmatch(s.output(), -1) {
 		struck[m[1]] = true
-		wantWholeRequest(t, j, m[1])
 	}
-	others := 0
+	others, byRule := 0, map[string]int{}
 	for _, a := range answers {
-		if !struck[a.Trace] && len(j.trace(t, a.Trace)) > 0 {
+		if spans := j.trace(t, a.Trace); !struck[a.Trace] && len(spans) > 0 {
 			others++
+			byRule[rootOf(spans).Attribute("rangebridge.kept")]++
 		}
 	}
-	t.Logf("of %d requests, %d were struck, and %d others were kept", len(answers), len(struck), others)
+	t.Logf("of %d requests, %d were struck, and %d others were kept, by these rules: %v", len(answers), len(struck), others, byRule)
 	if len(struck) < 4 || others > len(answers)*3/100 || slices.ContainsFunc(answers, func(a answer) bool { return a.Sampled }) {
 		t.Errorf("the server said\n%s", s.output())
+	}
+	for id := range struck {
+		wantWholeRequest(t, j, id)
 	}
 }
 
@@ -157,51 +157,4 @@ func wantRegionsInTools(t *testing.T, r *report, naps map[string]time.Duration) 
 		}
 	}
 	testtool.Want(t, "right regions in ITT", right, 1280)
-}
-
-// BenchmarkServer loads examples/server with the flight recorder off and on, in turns. Both sample 1%.
-func BenchmarkServer(b *testing.B) {
-	const rounds, clients, each = 30, 32, 125
-	collector := &otlptest.Receiver{CountOnly: true}
-	collector.Start(b)
-	env := slices.Concat(fineAndKept, []string{
-		"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.Address, "OTEL_TRACES_SAMPLER=parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG=0.01",
-	})
-	servers := []*server{startServer(b, append(slices.Clip(env), "SOT_KEEP=")), startServer(b, env)}
-	client := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
-	for b.Loop() {
-		for round := range rounds {
-			for turn := range 2 {
-				side := (round + turn) % 2
-				began := time.Now()
-				lengths := servers[side].time(b, client, clients, each)
-				for name, ns := range map[string]time.Duration{
-					"time-per-request": time.Since(began) / (clients * each), "p99": lengths[len(lengths)*99/100],
-				} {
-					fmt.Printf("\nBenchmarkCost/case=server-%s/from=many/side=%s 1 %d ns/op\n", name, []string{"floor", "ours"}[side], ns)
-				}
-			}
-		}
-	}
-}
-
-// time returns how long each request took, in order of length.
-func (s *server) time(b *testing.B, client *http.Client, clients, each int) []time.Duration {
-	lengths := make([]time.Duration, clients*each)
-	var all sync.WaitGroup
-	for part := range slices.Chunk(lengths, each) {
-		all.Go(func() {
-			for i := range part {
-				began := time.Now()
-				if _, err := s.post(client); err != nil {
-					b.Error(err)
-					return
-				}
-				part[i] = time.Since(began)
-			}
-		})
-	}
-	all.Wait()
-	slices.Sort(lengths)
-	return lengths
 }

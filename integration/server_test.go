@@ -28,7 +28,16 @@ type server struct {
 // Its fault is off, unless env has FAULT_EVERY.
 func startServer(t testing.TB, env []string, front ...string) *server {
 	t.Helper()
-	program := build(t, "examples/server", "CGO_CFLAGS=-O2 -I"+sdk(t, "cuda-nvtx-dev/targets/*/include"))
+	return startBuiltServer(t, buildServer(t), env, front...)
+}
+
+func buildServer(t testing.TB, flags ...string) string {
+	t.Helper()
+	return build(t, "examples/server", append(flags, "CGO_CFLAGS=-O2 -I"+sdk(t, "cuda-nvtx-dev/targets/*/include"))...)
+}
+
+func startBuiltServer(t testing.TB, program string, env []string, front ...string) *server {
+	t.Helper()
 	b := startBackground(t, env, front, "sh", "-c", `exec "$0" -listen 127.0.0.1:0 -fault-every "${FAULT_EVERY:-0}"`, program)
 	return &server{b, b.awaitOutput(t, `listening on (\S+)\s`)}
 }
@@ -48,7 +57,7 @@ func (s *server) post(client *http.Client) (a answer, err error) {
 	return a, err
 }
 
-func (s *server) ask(t *testing.T, clients, each int) []answer {
+func (s *server) ask(t testing.TB, clients, each int) []answer {
 	answers := make([]answer, clients*each)
 	client := &http.Client{Timeout: time.Minute, Transport: &http.Transport{MaxIdleConnsPerHost: clients}}
 	defer client.CloseIdleConnections()

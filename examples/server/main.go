@@ -10,7 +10,7 @@
 // A fault strikes now and then, deep inside a batch. With the flight recorder on, the
 // requests that it struck reach the collector although nothing is sampled:
 //
-//	SOT_EVENT_LEVEL=3 SOT_SPAN_LEVEL=1 SOT_KEEP=p99,error OTEL_TRACES_SAMPLER=always_off go -C examples/server run .
+//	SOT_EVENT_LEVEL=3 SOT_SPAN_LEVEL=1 SOT_KEEP=auto OTEL_TRACES_SAMPLER=always_off go -C examples/server run .
 package main
 
 import (
