@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -81,7 +82,7 @@ func (h *hotROD) build(t *testing.T, pkg, line, changed string) (program string)
 
 // startHotROD runs all four services, under the command in front if there is one, and returns their addresses.
 func startHotROD(t *testing.T, j *jaeger, setting string, front []string, program ...string) (*background, map[string]string) {
-	args, addresses := append(program, "all"), map[string]string{}
+	args, addresses := slices.Concat(program, []string{"all"}), map[string]string{}
 	// Each service would listen on every interface.
 	for _, service := range []string{"customer", "driver", "route", "frontend"} {
 		addresses[service] = otlptest.FreeAddress(t)

@@ -54,7 +54,7 @@ func (b *background) processorTime(t testing.TB) (total time.Duration) {
 // BenchmarkServer measures the processor time of examples/server for a request, with the flight
 // recorder and in three ways without it. The four servers are loaded in turns.
 func BenchmarkServer(b *testing.B) {
-	const rounds, clients, each = 24, 32, 100
+	const rounds, clients, each = 24, 32, 64
 	collector := &otlptest.Receiver{CountOnly: true}
 	collector.Start(b)
 	env := slices.Concat(fineAndKept, []string{

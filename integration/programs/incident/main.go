@@ -21,7 +21,7 @@ var incidents = map[string]func(){
 	"hang":     func() { hang(5); killAfter(10 * time.Second) },
 	"shutdown": func() { hang(20); awaitSnapshot() },
 	"exit":     func() { hang(20); awaitSnapshot(); bridge.Exit(0) },
-	"crash":    func() { warmUp("/search"); serve("/search", "slow", stall); killAfter(2 * time.Second) },
+	"crash":    func() { warmUp(); serve("/search", "slow", stall); killAfter(2 * time.Second) },
 	"one":      func() { serve("/search", "", work) },
 	"storm":    storm,
 	"mix":      mix,
@@ -68,16 +68,16 @@ func serveUnder(ctx context.Context, route, label string, fetch func(context.Con
 
 func announce(label string, s trace.Span) { fmt.Println("trace", label, s.SpanContext().TraceID()) }
 
-// warmUp gives a route enough history for a percentile.
-func warmUp(route string) {
+// warmUp gives /search enough history for a percentile.
+func warmUp() {
 	for range 300 {
-		serve(route, "", work)
+		serve("/search", "", work)
 	}
 }
 
 // hang returns when that many requests are stuck for good.
 func hang(requests int) {
-	warmUp("/search")
+	warmUp()
 	stuck := make(chan struct{})
 	for range requests {
 		go serve("/search", "hung", func(context.Context) error { stuck <- struct{}{}; select {} })

@@ -16,7 +16,7 @@ import (
 // storm fails one route 1,000 times a second. Once that has used up the rate, a second route
 // stalls ten times and a third fails ten times, among healthy requests.
 func storm() {
-	warmUp("/search")
+	warmUp()
 	ctx, calm := context.WithCancel(context.Background())
 	var storming, stalls sync.WaitGroup
 	storming.Go(func() {
@@ -28,7 +28,7 @@ func storm() {
 	await(func() bool { return bridge.Status().SkippedRequests > 1000 })
 	for range 10 {
 		stalls.Go(func() { serve("/search", "stall", stall) })
-		warmUp("/search")
+		warmUp()
 		serve("/pay", "error", fail)
 	}
 	stalls.Wait()
@@ -61,7 +61,7 @@ func mix() {
 // parts sends each kind of thing that a tail sampler could lose. It needs a sampler that follows
 // the caller, and samples nothing by itself. Halfway, it waits for the file that its second argument names.
 func parts() {
-	warmUp("/search")
+	warmUp()
 	var slow sync.WaitGroup
 	slow.Go(func() { serve("/search", "slow", stall) })
 	slow.Go(func() { serveUnder(sampledCaller(1), "/search", "sampled-slow", stall) })
