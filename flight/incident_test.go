@@ -265,7 +265,10 @@ func TestAnErrorStormLeavesRoomForOtherRoutes(t *testing.T) {
 	before := bridge.Status()
 	const failures = 10_000
 	for i := range failures {
-		r.span(background, "broken", r.fail)
+		// A few of the failures are much slower than the rest, and so go first.
+		ctx, end := r.start(background, "broken", trace.WithTimestamp(r.now().Add(-plus(i%50 == 0, ms, 9*ms))))
+		r.fail(ctx)
+		end()
 		r.pass(ms)
 		if i%1000 == 500 {
 			r.lasting("search", 200*ms)

@@ -115,24 +115,21 @@ func (s *share) reserve(now time.Duration, length float64) float64 {
 	if now < s.crowdedUntil && s.had >= 1 {
 		reserve += crowdedReserve * min(1, s.had/Burst)
 	}
-	return reserve * min(1, s.typical/length)
+	// Its worst go first, but they too leave something for other kinds.
+	return reserve * (1 + 2*min(1, s.typical/length)) / 3
 }
 
 // reserve is for the claims that a healthy server makes all day. The slowest 1% alone would use
-// up the rate, so the further past its percentile a request is, the less it leaves. The first
-// few snapshots of a kind, or requests far past the percentile, are no such routine.
+// up the rate, so the nearer to its percentile a request is, the more it leaves. Snapshots leave
+// more once their kind has had a few.
 func (c *Claim) reserve(had float64) float64 {
-	const few = 10
-	routine := min(1, had/few)
-	if c.Snapshot {
-		return snapshotReserve * routine
-	}
-	if c.Threshold == 0 {
+	switch {
+	case c.Snapshot:
+		return snapshotReserve * min(1, had/snapshotBurst)
+	case c.Threshold > 0:
+		doublings := math.Log2(float64(c.Length) / float64(c.Threshold))
+		return 0.8 * Burst / (1 + doublings*doublings)
+	default:
 		return 0
 	}
-	doublings := math.Log2(float64(c.Length) / float64(c.Threshold))
-	if doublings < 2 {
-		routine = 1
-	}
-	return Burst * (0.1 + 0.7/(1+doublings)) * routine
 }
