@@ -39,12 +39,12 @@ func (g *Guard) region(ctx context.Context) Region {
 		return Region{}
 	}
 	if c, ok := ctx.(*rangeContext); ok && c.rng != nil {
-		return Region{e.BeginRegion(g.ownLabel(), &g.site, c.rng, &c.rng.IDs, c.rng.Track)}
+		return Region{e.BeginRegion(ctx, g.ownLabel(), &g.site, c.rng, &c.rng.IDs, c.rng.Track)}
 	}
 	ctx = orBackground(ctx)
 	span := trace.SpanFromContext(ctx)
 	ids := payload.IDsOf(span.SpanContext())
-	return Region{e.BeginRegion(g.ownLabel(), &g.site, engine.RangeOf(ctx, span), &ids, engine.TrackIn(ctx))}
+	return Region{e.BeginRegion(ctx, g.ownLabel(), &g.site, engine.RangeOf(ctx, span), &ids, engine.TrackIn(ctx))}
 }
 
 // End closes the region. Call it on the goroutine that began it, after any range begun

@@ -2,24 +2,24 @@ package flight
 
 import (
 	"cmp"
+	"context"
 	"net"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
-	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 	"github.com/rangebridge/rangebridge/internal/sdkspan"
 )
 
 // maxCopied caps the ranges of a request and its followers that are copied. Further followers are only their roots.
 const maxCopied = 50_000
 
-// copier copies a request, with its followers under the ranges that they belong to. It implements [keep.Ranges].
+// copier copies a request, with its followers under the ranges that they belong to. It implements keep.Ranges.
 type copier struct {
 	request *request
 	// withNotes asks for what a snapshot needs of fine ranges.
@@ -39,10 +39,12 @@ type requestCopy struct {
 type source struct {
 	place
 	// span and outlet are set for a span that is held, and label for a range with no span.
-	span   sdktrace.ReadOnlySpan
-	outlet *outlet
-	label  *engine.Label
-	notes  *notes
+	span      sdktrace.ReadOnlySpan
+	outlet    *outlet
+	label     *engine.Label
+	notes     *notes
+	ctx       context.Context
+	goroutine goroutine.ID
 }
 
 func (c *copier) Flatten(shortest time.Duration) *tree.Flat {
@@ -98,7 +100,8 @@ func (c *copier) addFollower(f follower, under int32, shortest, now time.Duratio
 }
 
 func (c *copier) sourceOf(at place, e *entry, row *tree.Range) source {
-	s := source{place: at, label: e.label}
+	s := source{place: at, label: e.label, ctx: e.ctx, goroutine: e.goroutine}
+	row.Spawned = len(c.last.sources) > 0 && c.last.sources[row.Parent].goroutine != e.goroutine
 	if e.label != nil {
 		row.Name = e.name()
 		if c.withNotes && e.notes != nil {
@@ -139,43 +142,4 @@ func keyOfSpan(s sdktrace.ReadOnlySpan) tree.Key {
 	}
 	key.Peer = cmp.Or(service, host, address)
 	return key
-}
-
-// explain returns the attributes that a verdict gives the root. Hold no lock.
-//
-// The culprit is named as it will be sent. So if it has no span, that is started here, and the
-// user's samplers may drop it and their processors rename it.
-func (c *copier) explain(v *keep.Verdict) []attribute.KeyValue {
-	if v.Culprit == nil || c.last.partial {
-		return v.Reasons()
-	}
-	s, key := c.last.sources[v.Culprit.Range], c.last.Ranges[v.Culprit.Range].Key
-	switch {
-	case s.span != nil:
-		return append(v.Reasons(), v.Blame(key, s.span.SpanContext().SpanID())...)
-	case s.label == nil:
-		return v.Reasons()
-	}
-	var m *madeSpan
-	at, n := s.lock()
-	if n != nil && (!at.request.kept || at.request.rare.leaders > 0) {
-		m = at.request.madeFor(at.ref.Index)
-	}
-	at.request.unlock()
-	if m == nil {
-		return v.Reasons()
-	}
-	return append(v.Reasons(), blameMade(v, m, key)...)
-}
-
-// blameMade returns nothing if the culprit's span is dropped. key is what the recorder knows it by.
-func blameMade(v *keep.Verdict, m *madeSpan, key tree.Key) []attribute.KeyValue {
-	span, ok := m.started().(sdktrace.ReadOnlySpan)
-	if !ok {
-		return nil
-	}
-	if key.Name == m.name { // or else the program renames it after the processors have seen it
-		key.Name = span.Name()
-	}
-	return v.Blame(key, span.SpanContext().SpanID())
 }

@@ -3,6 +3,8 @@ package flight_test
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"testing"
 	"time"
 
@@ -72,12 +74,13 @@ func TestTheHolderOfALockIsTheCulprit(t *testing.T) {
 		var free time.Duration
 		for i := range 8 {
 			held := plus(slow && i == 2, ms, 200*ms)
-			worker := r.at(ctx, "worker", 0, free+held)
+			// A range may end a little after it has let the lock go.
+			worker := r.at(ctx, "worker", 0, free+held+plus(slow && i == 2, 0, 8*ms))
 			r.at(worker, "wait for lock", 0, free)
-			r.at(worker, "update", free, free+held)
+			r.at(worker, "update", free, free+held+plus(slow && i == 2, 0, 8*ms))
 			free += held
 		}
-		r.pass(free)
+		r.pass(free + 8*ms)
 	}), "update")
 }
 
@@ -170,4 +173,36 @@ func TestEveryMemberOfASlowBatchBlamesTheSameCall(t *testing.T) {
 	}
 	r.wantPaths("batch batch/stalls root root root")
 	testtool.Want(t, "culprits", r.kept(r.culpritOf), verdicts{"stalls": 3})
+}
+
+func TestTheStartedGoroutineIsTheCulpritWhicheverEndsFirst(t *testing.T) {
+	for name, length := range map[string]time.Duration{"a stall": 300 * ms, "a hang": 7 * time.Second} {
+		t.Run(name, func(t *testing.T) {
+			r := frozenRig(t, "100ms")
+			r.span(background, "root", func(ctx context.Context) {
+				var query func()
+				testtool.Elsewhere(func() { _, query = r.start(ctx, "query") })
+				r.work(ctx, "await", length)
+				r.pass(ms)
+				query()
+			})
+			testtool.Want(t, "culprits", slices.Collect(maps.Keys(r.kept(r.culpritOf))), []string{"query"})
+		})
+	}
+}
+
+func TestTheHolderOfALockIsTheCulpritOfAHang(t *testing.T) {
+	r := frozenRig(t, "1s")
+	ctx, _ := r.start(background, "root")
+	for i := range 4 {
+		testtool.Elsewhere(func() {
+			worker, _ := r.start(ctx, "worker")
+			if _, locked := r.start(worker, "wait for lock"); i == 0 {
+				locked()
+				r.start(worker, "update")
+			}
+		})
+	}
+	r.pass(7 * time.Second)
+	r.wantVerdicts(verdicts{"root 1s update #1": 1})
 }

@@ -3,15 +3,21 @@ package flight
 import (
 	"slices"
 
-	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
-// cutOff ends and sends the running requests that have a span of p's, and that a rule would keep already.
+// cut is the verdict on a request that is ended by force, and the copy that it was made on.
+type cut struct {
+	verdict keep.Verdict
+	copier  *copier
+}
+
+// cutOff sends the running requests that have a span of p's, and that a rule would keep already.
 func (rec *recorder) cutOff(p *processor) {
 	rec.cutting.Lock()
 	defer rec.cutting.Unlock()
@@ -24,34 +30,41 @@ func (rec *recorder) cutOff(p *processor) {
 	}
 }
 
-// cutOff reports whether it ended the request. With judge unset, it ends only a follower of a kept one.
-func (r *request) cutOff(p *processor, judge bool) bool {
+// cutOff reports whether it ended the request. With first unset, it ends only a follower of a kept one.
+// A request whose own provider goes on is not ended, and is sent as a snapshot.
+func (r *request) cutOff(p *processor, first bool) bool {
 	r.mu.Lock()
-	more := r.more()
-	if r.stage != running || more.cut || r.inOtherBubble || !r.canBeEnded() || !slices.Contains(r.processors(), p) {
+	more, goesOn := r.more(), !r.outlet.closing.Load() && !shutdown.Leaving()
+	if r.stage != running || more.cut != nil || r.inOtherBubble || !r.canBeEnded() || goesOn && !first || !slices.Contains(r.processors(), p) {
 		r.unlock()
 		return false
 	}
-	c := &copier{request: r}
-	asItStands, follows := r.describe(r.age(), c), more.decision != nil
-	judge = judge && r.kind == ordinary && (!follows || more.shown)
+	c := &cut{copier: &copier{request: r, withNotes: goesOn}}
+	asItStands, follows := r.describe(r.age(), c.copier), more.decision
+	judge := first && r.kind == ordinary && (follows == nil || more.shown)
 	r.unlock()
 
-	var verdict keep.Verdict
-	var reasons []attribute.KeyValue
 	if rec := r.outlet.recorder; judge {
-		verdict = rec.judge.Load().CutOff(rec.uptime(), &asItStands)
+		rule := (*keep.Judge).CutOff
+		if goesOn {
+			rule = (*keep.Judge).LastLook
+		}
+		c.verdict = rule(rec.judge.Load(), rec.uptime(), &asItStands)
 		r.mu.Lock()
 		more.watch = asItStands.Watch
 		r.mu.Unlock()
 	}
-	if verdict.Rule != "" {
-		reasons = c.explain(&verdict)
-	} else if !follows {
+	switch {
+	case c.verdict.Rule == "" && follows == nil:
 		return false
+	case !goesOn:
+		r.endByForce(c)
+		return true
+	case c.verdict.Rule == "":
+		c.verdict = keep.Verdict{Rule: follows.rule, Snapshot: asItStands.Watch.NextSnapshot()}
 	}
-	r.endByForce(verdict.Rule, reasons)
-	return true
+	r.sendSnapshot(c.copier, c.verdict, asItStands.Watch)
+	return false
 }
 
 // canBeEnded reports whether the root has no span, or one that is still held live.
@@ -62,14 +75,14 @@ func (r *request) canBeEnded() bool {
 
 // endByForce ends every open range, marked as unfinished, and concludes with that verdict. The
 // SDK's spans are really ended, so each processor sees that once, and the program's own End does nothing.
-func (r *request) endByForce(rule string, reasons []attribute.KeyValue) {
+func (r *request) endByForce(c *cut) {
 	r.mu.Lock()
 	if r.stage != running {
 		r.unlock()
 		return
 	}
 	more, age := r.more(), r.age()
-	more.cut, more.cutRule, more.reasons = true, rule, reasons
+	more.cut = c
 	for i, n := range r.tree.All {
 		if e := &n.Value; e.held == nil && !n.Ended() {
 			if e.notes == nil {
@@ -102,10 +115,12 @@ func (r *request) endByForce(rule string, reasons []attribute.KeyValue) {
 // forget frees the requests that p was to send, but for those that the sender has. It counts those still running.
 func (rec *recorder) forget(p *processor) {
 	for r := range rec.requests.all {
+		r.mu.Lock()
 		if r.outlet.processor != p {
+			r.forgetSpansOf(p)
+			r.unlock()
 			continue
 		}
-		r.mu.Lock()
 		if r.stage == running && r.kind == ordinary && !r.letGo && !r.more().watch.Skipped() {
 			diag.Flight.UnfinishedRequests.Add(1)
 		}
@@ -113,5 +128,25 @@ func (rec *recorder) forget(p *processor) {
 			r.free()
 		}
 		r.unlock()
+	}
+}
+
+// forgetSpansOf gives p, as they are, its ended spans in a request that goes on without it.
+func (r *request) forgetSpansOf(p *processor) {
+	if r.stage == gone || r.kept {
+		return
+	}
+	for _, n := range r.tree.All {
+		h := n.Value.held.copyFor(p)
+		if h == nil || h.state == spanDone {
+			continue
+		}
+		if h.state == spanWaiting {
+			h.state = spanDone
+			r.released = &heldSpan{outlet: h.outlet, span: h.span, nextReleased: r.released}
+		}
+		if n.Value.held.twin == nil && !h.sampled {
+			r.more().dropped.pastCapRanges++
+		}
 	}
 }

@@ -28,7 +28,7 @@
 //
 // The spans are the SDK's own, so every processor sees each one start once, live and with the
 // caller's context. What the recorder makes itself (regions, GC pauses and snapshots) is started
-// through the request's provider, with the request's context. A span that is sent only because
+// through the request's provider, with the context that each range began in. A span that is sent only because
 // it was kept has the attribute rangebridge.unsampled.
 //
 // The sampled flag never changes, so other services keep their part of a trace only by their own rules.

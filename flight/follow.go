@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
@@ -42,8 +43,8 @@ type decision struct {
 	rule string
 	// until is when late work stops following, by the recorder's uptime.
 	until time.Duration
-	// abandoned says that a shutdown has counted it. The sender's lock guards it.
-	abandoned bool
+	// abandoned says that a shutdown has counted it.
+	abandoned atomic.Bool
 }
 
 // isPastLinger reports whether the request is to be sent, by a decision whose time is over.
@@ -217,7 +218,7 @@ func (r *request) moveToOwnRequest(i int32) *request {
 	} else if o = h.outlet; h.span != nil {
 		name = h.span.Name()
 	}
-	head := newRequest(r.ctx, o, name, r.origin.Add(n.Start))
+	head := newRequest(n.Value.ctx, o, name, r.origin.Add(n.Start))
 	if head == nil {
 		return nil
 	}

@@ -379,3 +379,69 @@ func TestAStreamsStalledMessageIsShownSoonAfter(t *testing.T) {
 		}
 	})
 }
+
+func TestHangsThatFillTheRecorderBeforeAnyIsOverdueAreShown(t *testing.T) {
+	testtool.Run(t, func() {
+		r := frozenRig(t, "auto")
+		r.serve(200, "route", 2*ms)
+		for i := 0; bridge.Status().Snapshots < 10 && i < 40_000; i++ {
+			r.hang("route")
+			r.elapsed.Add(int64(50 * time.Microsecond))
+			testtool.Await(t, "room", func() bool { return bridge.Status().HeldBytes <= 56*mib })
+		}
+		r.wantVerdicts(verdicts{"route p99 fetch #1": 10})
+	}).WantWarnings(t, "64 MiB")
+}
+
+func TestPollsThatAnswerAtOnceDoNotMakeTheOthersSlow(t *testing.T) {
+	r := frozenRig(t, "auto")
+	var waiting []func()
+	for i := range 1500 {
+		r.span(background, "poll", func(context.Context) { r.pass(ms) })
+		_, end := r.start(background, "poll")
+		waiting = append(waiting, end)
+		if r.pass(39 * ms); i >= 200 { // after 8 s
+			waiting[0]()
+			waiting = waiting[1:]
+		}
+	}
+	if sent := r.kept(func(s tracetest.SpanStub) string { return s.Name })["poll"]; sent > 30 {
+		t.Errorf("%d of 3,000 polls were sent", sent)
+	}
+}
+
+func TestFrequentStallsAreKeptDuringAnErrorStorm(t *testing.T) {
+	r := frozenRig(t, "auto")
+	for i := range 1200 {
+		for range 10 {
+			r.span(background, "broken", r.fail)
+		}
+		r.serve(1, "route", plus(i%30 == 29, 7*ms, time.Duration(200+i/6)*ms))
+	}
+	stalls := r.kept(func(s tracetest.SpanStub) string { return s.Name + " " + r.culpritOf(s) })
+	testtool.Want(t, "stalls", stalls["route fetch"], 40)
+}
+
+func TestStallsDoNotKeepAColdStartInPlace(t *testing.T) {
+	r := frozenRig(t, "auto")
+	r.serve(150, "route", 400*ms)
+	for i := range 8 {
+		if r.serve(199, "route", 7*ms); i == 2 {
+			r.forget()
+		}
+		r.serve(1, "route", 330*ms)
+	}
+	r.wantVerdicts(verdicts{"route p99 fetch": 6})
+}
+
+func TestShutdownSendsNoHealthyStream(t *testing.T) {
+	r := frozenRig(t, "auto")
+	stream, _ := r.start(background, "stream")
+	r.hang("stuck")
+	for range 400 {
+		r.work(stream, "message", 100*ms)
+	}
+	r.forget()
+	testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
+	r.wantVerdicts(verdicts{"stuck overdue fetch": 1})
+}

@@ -1,11 +1,10 @@
 package flight
 
 import (
+	"cmp"
 	"slices"
 	"sync"
 	"time"
-
-	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
@@ -35,10 +34,13 @@ func (r *request) endRoot(at time.Duration) {
 		r.splitOffOpenWork()
 	}
 	switch more := r.rare; {
-	case more != nil && more.cut:
-		r.conclude(more.cutRule, more.reasons)
+	case more != nil && more.cut != nil:
+		r.unlock()
+		why := more.cut.copier.explain(more.cut.verdict)
+		r.mu.Lock()
+		r.conclude(why)
 	case r.kind != ordinary, more != nil && more.decision != nil && !r.isPastLinger():
-		r.conclude("", nil)
+		r.conclude(nil)
 	default:
 		r.conclude(r.judge())
 	}
@@ -52,26 +54,23 @@ type trial struct {
 
 var trials = sync.Pool{New: func() any { return new(trial) }}
 
-// judge returns the verdict on a request that has ended. The request is unlocked meanwhile.
-func (r *request) judge() (rule string, reasons []attribute.KeyValue) {
+// judge returns why a request that has ended is kept, or nil. The request is unlocked meanwhile.
+func (r *request) judge() *reasons {
 	t, _ := trials.Get().(*trial)
 	t.copier.request = r
 	t.Request = r.describe(r.root().End, &t.copier)
 	r.unlock()
 	rec := r.outlet.recorder
-	verdict := rec.judge.Load().Decide(rec.uptime(), &t.Request)
-	if verdict.Rule != "" {
-		reasons = t.copier.explain(&verdict)
-	}
+	why := t.copier.explain(rec.judge.Load().Decide(rec.uptime(), &t.Request))
 	*t = trial{}
 	trials.Put(t)
 	r.mu.Lock()
-	return verdict.Rule, reasons
+	return why
 }
 
 // describe returns what the judge needs to know of a request of that length.
 func (r *request) describe(length time.Duration, ranges *copier) keep.Request {
-	d := keep.Request{Name: r.firstName, FirstName: r.firstName, Length: length, Ranges: ranges}
+	d := keep.Request{Name: r.firstName, FirstName: r.firstName, Length: length, ActiveAt: r.activeAt(length), Ranges: ranges}
 	if root := &r.root().Value; root.held == nil {
 		d.Name = root.name()
 	} else if s := root.held.best(); s != nil {
@@ -85,14 +84,14 @@ func (r *request) describe(length time.Duration, ranges *copier) keep.Request {
 	return d
 }
 
-// conclude acts on the verdict, whose rule is empty if it is not kept. It unlocks the request.
-func (r *request) conclude(rule string, reasons []attribute.KeyValue) {
+// conclude acts on the verdict, which is nil if that does not keep it. It unlocks the request.
+func (r *request) conclude(why *reasons) {
 	defer r.unlock()
 	r.stage = judged
 	switch more := r.rare; {
-	case rule != "":
+	case why != nil:
 		more = r.more()
-		more.decision, more.reasons = &decision{rule: rule, until: r.outlet.recorder.uptime() + lingerFor}, reasons
+		more.decision, more.reasons = &decision{rule: why.verdict.Rule, until: r.outlet.recorder.uptime() + lingerFor}, why
 		r.keep()
 	case more != nil && more.decision != nil:
 		r.keep()
@@ -105,7 +104,7 @@ func (r *request) conclude(rule string, reasons []attribute.KeyValue) {
 
 // keep hands a judged request to the sender, and has its batches and late work follow it.
 func (r *request) keep() {
-	more, rec := r.more(), r.outlet.recorder
+	more := r.more()
 	j := &job{request: r, decision: more.decision, isPart: more.reasons == nil}
 	for h := range r.root().Value.held.copies {
 		if h.state == spanWaiting && !h.sampled {
@@ -113,14 +112,16 @@ func (r *request) keep() {
 		}
 	}
 	if !j.isPart {
-		more.reasons = r.appendDrops(more.reasons)
+		more.reasons.attributes = r.appendDrops(more.reasons.attributes)
 	}
 	j.bytes, j.processors = r.taken, r.processors()
-	if r.kept = rec.sender.add(j); !r.kept {
+	if r.kept = r.outlet.sender.add(j); !r.kept {
 		if !j.isPart && !r.letGo { // letting go has counted it
 			diag.Flight.AbandonedRequests.Add(1)
 		}
-		r.passSampledRoot(appendCount(more.reasons, droppedMemoryKey, more.dropped.lost()+r.countUnsent()+len(more.followers)))
+		why := cmp.Or(more.reasons, &reasons{})
+		why.attributes = appendCount(why.attributes, droppedMemoryKey, more.dropped.lost()+r.countUnsent()+len(more.followers))
+		r.passSampledRoot(why)
 		r.free()
 		return
 	}
@@ -130,8 +131,8 @@ func (r *request) keep() {
 	r.leadFollowers()
 }
 
-// passSampledRoot lets a root that the SDK sampled go on, with those attributes.
-func (r *request) passSampledRoot(reasons []attribute.KeyValue) {
+// passSampledRoot lets a root that the SDK sampled go on, with those reasons if any.
+func (r *request) passSampledRoot(why *reasons) {
 	root := r.root().Value.held
 	if root == nil || !root.sampled {
 		return
@@ -139,8 +140,8 @@ func (r *request) passSampledRoot(reasons []attribute.KeyValue) {
 	for h := range root.copies {
 		if h.state == spanWaiting {
 			h.state = spanDone
-			r.released = &heldSpan{outlet: h.outlet, span: sdkspan.WithAttributes(h.span, reasons...), nextReleased: r.released}
-			if reasons != nil {
+			r.released = &heldSpan{outlet: h.outlet, span: why.addTo(h.span, h.outlet.processor), nextReleased: r.released}
+			if why != nil {
 				r.afterUnlock(func() { h.outlet.unflushed.Store(true) })
 			}
 		}

@@ -4,9 +4,9 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
@@ -14,10 +14,11 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
 // madeSpan is a span that the recorder makes: for a region, a fine range, a GC pause or a
-// snapshot. It is started through the request's provider, with the request's context, so the
+// snapshot. It is started through the request's provider, with the context that its range began in, so the
 // user's samplers and processors apply to it.
 type madeSpan struct {
 	ctx    context.Context
@@ -32,9 +33,13 @@ type madeSpan struct {
 	start   time.Time
 	options []trace.SpanStartOption
 
-	once sync.Once
+	starting, ending sync.Once
 	// span is nil if it was dropped.
 	span trace.Span
+	// ended is what each processor of ours was given at its end, and passed says that those have gone on.
+	mu     sync.Mutex
+	ended  []endedSpan
+	passed bool
 }
 
 // madeParent is the parent in the context of a made span, by which our sampler and processor know it.
@@ -49,7 +54,7 @@ var markedUnsampled = trace.WithAttributes(keep.Unsampled)
 
 // started starts the span and its ancestors, once. It returns nil if a sampler dropped any of them. Hold no lock.
 func (m *madeSpan) started() trace.Span {
-	m.once.Do(func() {
+	m.starting.Do(func() {
 		parent := m.parent
 		if m.above != nil {
 			span := m.above.started()
@@ -73,11 +78,75 @@ func (m *madeSpan) started() trace.Span {
 	return m.span
 }
 
-// discard ends, as unsampled, a span that will not be sent.
+// endedSpan is a span as one processor was given it. Others in front of that one may have rewritten it.
+type endedSpan struct {
+	to   *processor
+	span sdktrace.ReadOnlySpan
+}
+
+// beingEnded holds each made span by its ids, while it ends. count spares other spans the look-up.
+var beingEnded struct {
+	sync.Map
+	count atomic.Int32
+}
+
+// finish ends the span, once, after say has made its calls on it. say may be nil. Our processors
+// hold the end back, and finish returns what they were given. Hold no lock.
+func (m *madeSpan) finish(at time.Time, say func(trace.Span)) []endedSpan {
+	m.ending.Do(func() {
+		span := m.started()
+		if span == nil {
+			return
+		}
+		key := keyOf(span.SpanContext())
+		beingEnded.count.Add(1)
+		beingEnded.Store(key, m)
+		protectSpan(func() {
+			if say != nil {
+				say(span)
+			}
+			span.End(trace.WithTimestamp(at))
+		})
+		beingEnded.Delete(key)
+		beingEnded.count.Add(-1)
+	})
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.ended
+}
+
+// holdMade reports whether s is a made span that is being finished, and if so holds it for p.
+func (p *processor) holdMade(key spanKey, s sdktrace.ReadOnlySpan) bool {
+	if beingEnded.count.Load() == 0 {
+		return false
+	}
+	found, _ := beingEnded.Load(key)
+	m, made := found.(*madeSpan)
+	if made {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.ended = append(m.ended, endedSpan{p, s})
+	}
+	return made
+}
+
+// take is [madeSpan.finish] for the one caller that passes the spans on. Any later one gets none.
+func (m *madeSpan) take(at time.Time, say func(trace.Span)) []endedSpan {
+	ended := m.finish(at, say)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.passed {
+		return nil
+	}
+	m.passed = true
+	return ended
+}
+
+// discard ends, as it is, a span that was started and will not be sent.
 func (m *madeSpan) discard() {
-	m.once.Do(func() {})
-	if m.span != nil {
-		protect(func() { m.span.End() })
+	m.starting.Do(func() {})
+	for _, e := range m.take(m.start, nil) {
+		protect(func() { e.to.pass(e.span) })
 	}
 }
 
@@ -86,34 +155,6 @@ func protectSpan(work func()) {
 	if !protect(work) {
 		diag.Flight.DroppedRanges.Add(1)
 	}
-}
-
-// ending is the made span that the sender is ending, and what it gains on its way out.
-type ending struct {
-	key     spanKey
-	reasons []attribute.KeyValue
-	links   []sdktrace.Link
-}
-
-// endMade sends a made span. say, if not nil, first makes calls on it.
-func (s *sender) endMade(m *madeSpan, at time.Time, gains ending, say func(trace.Span)) {
-	if m.outlet.stopped.Err() != nil {
-		m.discard()
-		return
-	}
-	span := m.started()
-	if span == nil {
-		return
-	}
-	gains.key = keyOf(span.SpanContext())
-	s.ending.Store(&gains)
-	defer s.ending.Store(nil)
-	protectSpan(func() {
-		if say != nil {
-			say(span)
-		}
-		span.End(trace.WithTimestamp(at))
-	})
 }
 
 // madeFor returns the span of a range that has none. It may not be started yet.
@@ -139,7 +180,7 @@ func (r *request) newMade(n *node) *madeSpan {
 		e.notes = &notes{}
 	}
 	e.notes.made = &madeSpan{
-		ctx: r.ctx, outlet: r.outlet, domain: e.label.Domain.Name, name: e.label.Text, start: r.origin.Add(n.Start), options: e.notes.options,
+		ctx: e.ctx, outlet: r.outlet, domain: e.label.Domain.Name, name: e.label.Text, start: r.origin.Add(n.Start), options: e.notes.options,
 	}
 	return e.notes.made
 }
@@ -147,7 +188,7 @@ func (r *request) newMade(n *node) *madeSpan {
 // setSpanlessRoot makes a range with no span the root. If it is in no trace, its span begins one.
 func (r *request) setSpanlessRoot(e *engine.Event, said *notes) {
 	root := r.root()
-	root.Value = entry{label: e.Label, notes: said, span: e.IDs.Span}
+	root.Value = entry{label: e.Label, notes: said, span: e.IDs.Span, ctx: r.ctx, goroutine: goroutine.Current()}
 	if said != nil {
 		r.overdraw(said.bytes)
 	}

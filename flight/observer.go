@@ -9,6 +9,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
 // observer hears from the engine of what the SDK never sees: regions, fine ranges and batches.
@@ -44,22 +45,28 @@ func placeOf(s engine.State) (p place, owned bool) {
 // Enabled implements [engine.Observer]. A kept request is whole, so it wants everything.
 func (*observer) Enabled(*engine.Site) bool { return true }
 
-// Begin implements [engine.Observer], for regions.
-func (*observer) Begin(e *engine.Event, parent engine.State) engine.State {
+// Begin implements [engine.Observer]. The engine calls BeginRegion or BeginSpan in its place.
+func (o *observer) Begin(e *engine.Event, parent engine.State) engine.State {
+	return o.BeginRegion(context.Background(), e, parent)
+}
+
+// BeginRegion implements [engine.SDKObserver].
+func (*observer) BeginRegion(ctx context.Context, e *engine.Event, parent engine.State) engine.State {
 	// Most regions need no more room, and are where the engine says.
 	if p, _ := placeOf(parent); p.request != nil && e.Label.Listed {
 		r := p.request
 		r.mu.Lock()
 		if above := r.tree.Find(p.ref); above != nil && above.Value.span == e.IDs.Span && r.hasFreeNode() {
 			ref, n := r.tree.Add(p.ref.Index, r.timeOf(e.Start))
-			n.Value.label, n.Value.span, r.changed = e.Label, e.IDs.Span, true
+			v := &n.Value
+			v.label, v.span, v.ctx, v.goroutine, r.changed = e.Label, e.IDs.Span, ctx, goroutine.Current(), true
 			above.Value.noteRegion()
 			r.mu.Unlock()
 			return place{r, ref}.state()
 		}
 		r.mu.Unlock()
 	}
-	return beginSpanless(e, parent, nil)
+	return beginSpanless(ctx, e, parent, nil)
 }
 
 // hasFreeNode reports whether the request can take a region at no further cost.
@@ -81,7 +88,7 @@ func (*observer) BeginSpan(e *engine.Event, parent engine.State, start engine.Sp
 		if len(members) > 0 {
 			return beginSpanlessBatch(e, parent, &start, members)
 		}
-		return beginSpanless(e, parent, &start)
+		return beginSpanless(start.Given, e, parent, &start)
 	}
 
 	h := spanIndex.find(spanKey{e.IDs.Trace, e.IDs.Span})
@@ -148,7 +155,7 @@ func lockParent(e *engine.Event, parent engine.State) (at place, n *node) {
 }
 
 // beginSpanless holds a fine range or, with no start, a region.
-func beginSpanless(e *engine.Event, parent engine.State, start *engine.SpanStart) engine.State {
+func beginSpanless(ctx context.Context, e *engine.Event, parent engine.State, start *engine.SpanStart) engine.State {
 	var said *notes
 	size := 0
 	if start != nil {
@@ -161,7 +168,7 @@ func beginSpanless(e *engine.Event, parent engine.State, start *engine.SpanStart
 	at, above := lockParent(e, parent)
 	r := at.request
 	if r == nil || r.stage != running {
-		return beginLateSpanless(at, e, start, said)
+		return beginLateSpanless(ctx, at, e, said)
 	}
 	began := r.timeOf(e.Start)
 	if said != nil && !said.start.IsZero() {
@@ -175,7 +182,7 @@ func beginSpanless(e *engine.Event, parent engine.State, start *engine.SpanStart
 		r.unlock()
 		return at.unownedState()
 	}
-	n.Value.label, n.Value.notes, n.Value.span = e.Label, said, e.IDs.Span
+	n.Value = entry{label: e.Label, notes: said, span: e.IDs.Span, ctx: ctx, goroutine: goroutine.Current()}
 	if said != nil {
 		r.gainVerdict()
 	}
@@ -185,18 +192,16 @@ func beginSpanless(e *engine.Event, parent engine.State, start *engine.SpanStart
 
 // beginLateSpanless is for a range whose request has ended. That is locked, or else at is the zero place.
 // A region cannot fail, and is too small to be judged, so it is held only to follow that request.
-func beginLateSpanless(at place, e *engine.Event, start *engine.SpanStart, said *notes) engine.State {
-	var ctx context.Context
+func beginLateSpanless(ctx context.Context, at place, e *engine.Event, said *notes) engine.State {
+	isRegion := said == nil
 	var o *outlet
 	switch earlier := at.request; {
-	case earlier != nil && (!e.IDs.Valid() || start == nil && !earlier.canBeFollowed()):
+	case earlier != nil && (!e.IDs.Valid() || isRegion && !earlier.canBeFollowed()):
 		earlier.unlock()
-	case earlier != nil && start == nil:
-		ctx, o = earlier.ctx, earlier.outlet
 	case earlier != nil:
-		ctx, o = start.Given, earlier.outlet
-	case start != nil:
-		ctx, o = start.Given, outletOfEnded(trace.SpanFromContext(start.Given))
+		o = earlier.outlet
+	case !isRegion:
+		o = outletOfEnded(trace.SpanFromContext(ctx))
 	}
 	if o == nil {
 		return engine.State{}
@@ -206,7 +211,7 @@ func beginLateSpanless(at place, e *engine.Event, start *engine.SpanStart, said 
 		return engine.State{}
 	}
 	defer r.unlock()
-	if start == nil {
+	if isRegion {
 		r.kind = lateRegion
 	}
 	r.setSpanlessRoot(e, said)

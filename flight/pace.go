@@ -16,24 +16,21 @@ const (
 // pace is when a processor flushes next. A kept request waits whole and compact in the recorder,
 // while a queue that overflows takes only part of it.
 type pace struct {
-	// Only the sender uses these two.
-	unflushedSpans, unflushedBytes int
+	unflushedSpans, unflushedBytes atomic.Int64
 	// unflushed says that part of a kept request may be waiting for its batch to fill.
 	unflushed, flushing atomic.Bool
 }
 
 // sent notes a kept span of that size, and holds the sender back if next has had its fill.
-func (p *processor) sent(bytes int) {
+func (p *processor) sent(by *sender, bytes int) {
 	p.unflushed.Store(true)
-	p.unflushedSpans++
-	p.unflushedBytes += bytes
-	if p.unflushedSpans < flushSpans && p.unflushedBytes < flushBytes {
+	if spans, bytes := p.unflushedSpans.Add(1), p.unflushedBytes.Add(int64(bytes)); spans < flushSpans && bytes < flushBytes {
 		return
 	}
-	p.unflushedSpans, p.unflushedBytes = 0, 0
-	held := &p.recorder.sender.heldBack
-	held.Store(true)
-	defer held.Store(false)
+	p.unflushedSpans.Store(0)
+	p.unflushedBytes.Store(0)
+	by.heldBack.Store(true)
+	defer by.heldBack.Store(false)
 	p.flush()
 }
 

@@ -3,6 +3,7 @@ package flight_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -11,13 +12,13 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/baggage"
-	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/flight"
+	"github.com/rangebridge/rangebridge/internal/export/spanqueue"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
@@ -108,6 +109,54 @@ func TestKeptSpansAreScrubbedAndTagged(t *testing.T) {
 					}
 				}
 			})
+		})
+	}
+}
+
+// rewriting scrubs spans as they end, in front of another processor.
+type rewriting struct{ sdktrace.SpanProcessor }
+
+func (w rewriting) OnEnd(s sdktrace.ReadOnlySpan) {
+	stub := tracetest.SpanStubFromReadOnlySpan(s)
+	stub.Name, stub.Attributes = strings.TrimSuffix(stub.Name, " secret"), nil
+	w.SpanProcessor.OnEnd(stub.Snapshot())
+}
+
+func TestTheCulpritIsNamedAsEachProcessorIsGivenIt(t *testing.T) {
+	ways := maps.Clone(slowSecrets)
+	ways["a span that is cut off"] = func(ctx context.Context, r *rig) {
+		r.start(ctx, "SELECT secret")
+		r.pass(time.Second)
+		testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
+	}
+	for name, slow := range ways {
+		t.Run(name, func(t *testing.T) {
+			// The first exporter is given everything, and the rig's only what is scrubbed.
+			first := sdktrace.NewSimpleSpanProcessor(tracetest.NewNoopExporter())
+			r := setup{frozen: true, front: func(p sdktrace.SpanProcessor) sdktrace.SpanProcessor {
+				return spanqueue.Group(flight.Processor(first), rewriting{p})
+			}}.rig(t, "100ms")
+			r.span(background, "root", func(ctx context.Context) { slow(ctx, r) })
+			r.wantNoSecret()
+			testtool.Want(t, "culprits", slices.Collect(maps.Keys(r.kept(r.culpritOf))), []string{"SELECT"})
+		})
+	}
+}
+
+func TestEachMadeSpanHasTheContextThatItsRangeBeganIn(t *testing.T) {
+	tagger := &hooks{start: func(ctx context.Context, s sdktrace.ReadWriteSpan) {
+		s.SetAttributes(attribute.String("tenant", baggage.FromContext(ctx).Member("tenant").Value()))
+	}}
+	for name, slow := range slowSecrets {
+		t.Run(name, func(t *testing.T) {
+			r := setup{frozen: true, options: with(sdktrace.WithSpanProcessor(tagger))}.rig(t, "100ms")
+			r.span(background, "root", func(ctx context.Context) {
+				slow(baggage.ContextWithBaggage(ctx, testtool.Must(baggage.Parse("tenant=a"))), r)
+				r.pass(3 * time.Minute)
+			})
+			for _, s := range r.spans() {
+				testtool.Want(t, s.Name+" has a tenant", valueOf(s, "tenant").AsString() == "a", s.Name != "root")
+			}
 		})
 	}
 }
@@ -291,51 +340,6 @@ func TestWithNoRulesEachReturnsItsArgument(t *testing.T) {
 	if flight.Sampler(base) != sdktrace.Sampler(base) || flight.Processor(next) != sdktrace.SpanProcessor(next) {
 		t.Error("one of them was wrapped")
 	}
-}
-
-func TestARequestAcrossProvidersIsOneRequest(t *testing.T) {
-	r := frozenRig(t, "100ms")
-	theirs := keptExporter{tracetest.NewInMemoryExporter()}
-	service := resource.NewSchemaless(attribute.String("service.name", "database"))
-	other := sdktrace.NewTracerProvider(setup{options: with(sdktrace.WithResource(service))}.providerOptions(theirs)...)
-	serve := func(ctx context.Context, length time.Duration) {
-		ctx, span := other.Tracer("t").Start(hop(ctx), "server", trace.WithTimestamp(r.now()))
-		defer func() { span.End(trace.WithTimestamp(r.now())) }()
-		defer region(ctx, "query").End()
-		_, inner := other.Tracer("t").Start(ctx, "disk", trace.WithTimestamp(r.now()))
-		r.pass(length)
-		inner.End(trace.WithTimestamp(r.now()))
-	}
-	// Neither part is slow by itself.
-	for _, length := range []time.Duration{time.Millisecond, 80 * time.Millisecond} {
-		r.span(background, "root", func(ctx context.Context) {
-			r.work(ctx, "render", 30*time.Millisecond)
-			serve(ctx, length)
-		})
-	}
-	testtool.Want(t, "Shutdown", other.Shutdown(background), nil)
-	r.wantPaths("root root/render")
-	testtool.Want(t, "all", paths(append(r.spans(), theirs.GetSpans()...)), strings.Fields("root root/render root/server root/server/disk root/server/query"))
-	for _, s := range theirs.GetSpans() {
-		testtool.WantIn(t, s.Resource.String(), "service.name=database")
-	}
-	testtool.Want(t, "culprit", valueOf(r.one("root"), "rangebridge.culprit").AsString(), "disk")
-}
-
-func TestEachOfAProvidersProcessorsGetsTheRequest(t *testing.T) {
-	second := keptExporter{tracetest.NewInMemoryExporter()}
-	bothWays(t, setup{}, "manual", func(t *testing.T, r *rig) {
-		second.Reset()
-		r.RegisterSpanProcessor(flight.Processor(sdktrace.NewSimpleSpanProcessor(second)))
-		r.request("root", func(ctx context.Context) {
-			r.span(ctx, "child", func(ctx context.Context) { region(ctx, "region").End() })
-			flight.Keep(ctx)
-		})
-		r.wantPaths("root root/child root/child/region")
-		got := slices.DeleteFunc(second.GetSpans(), isPause)
-		testtool.Want(t, "the second's spans", describe(got), describe(r.spans()))
-		testtool.Want(t, "its rule", keptFor(got[slices.IndexFunc(got, func(s tracetest.SpanStub) bool { return s.Name == "root" })]), "manual")
-	})
 }
 
 func TestManyRequestsInOneTraceKeepTheirHops(t *testing.T) {

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -41,10 +43,13 @@ func Processor(next sdktrace.SpanProcessor) sdktrace.SpanProcessor {
 type processor struct {
 	next     sdktrace.SpanProcessor
 	recorder *recorder
+	sender   *sender
 	// isSyncer says that next is the SDK's syncer. That ignores an unsampled span, but only
 	// after waiting for the export in progress.
 	isSyncer bool
-	outlets  outlets
+	// endsRewritten says that a processor in front has changed an ended span, and so may change one that is still open.
+	endsRewritten atomic.Bool
+	outlets       outlets
 	pace
 
 	// closing says that Shutdown has begun. stopped is cancelled when nothing more may be sent.
@@ -54,22 +59,23 @@ type processor struct {
 }
 
 func (p *processor) OnStart(ctx context.Context, s sdktrace.ReadWriteSpan) {
-	p.next.OnStart(ctx, s)
 	if _, made := trace.SpanFromContext(ctx).(madeParent); !made && !p.closing.Load() {
-		p.hold(ctx, s)
+		if h := p.hold(ctx, s); h != nil && process.several.Load() {
+			h.starting.Store(true)
+			defer h.starting.Store(false)
+		}
 	}
+	p.next.OnStart(ctx, s)
 }
 
 func (p *processor) OnEnd(s sdktrace.ReadOnlySpan) {
-	sc := s.SpanContext()
-	if h := spanIndex.find(keyOf(sc)); h != nil && h.end(p, s) {
-		return
+	if reflect.TypeOf(s).String() != "*trace.snapshot" && !p.endsRewritten.Load() {
+		p.endsRewritten.Store(true)
 	}
-	if made := p.recorder.sender.ending.Load(); made != nil && made.key == keyOf(sc) {
-		p.sendKept(sdkspan.WithAttributes(s, made.reasons...), made.links)
-		return
+	key := keyOf(s.SpanContext())
+	if h := spanIndex.find(key); (h == nil || !h.end(p, s)) && !p.holdMade(key, s) {
+		p.pass(s)
 	}
-	p.pass(s)
 }
 
 // pass gives next a span as it is.
@@ -79,23 +85,35 @@ func (p *processor) pass(s sdktrace.ReadOnlySpan) {
 	}
 }
 
-// sendKept gives next a span that is sent only because it was kept. Only the sender calls it.
-func (p *processor) sendKept(s sdktrace.ReadOnlySpan, links []sdktrace.Link) {
+// sendKept gives next a span that is sent only because it was kept.
+func (p *processor) sendKept(by *sender, s sdktrace.ReadOnlySpan, links []sdktrace.Link) {
 	if p.stopped.Err() != nil {
 		diag.Flight.DroppedRanges.Add(1)
 		return
 	}
 	p.next.OnEnd(sdkspan.Kept(s, links))
-	p.sent(sdkspan.Size(s))
+	p.sent(by, sdkspan.Size(s))
 }
 
 func (p *processor) ForceFlush(ctx context.Context) error {
+	if shutdown.IsForRoom(ctx) { // p is behind another of its kind
+		return p.next.ForceFlush(ctx)
+	}
 	limited, cancel := shutdown.Limit(ctx)
 	defer cancel()
-	if !p.recorder.sender.await(limited) {
+	if !p.awaitSenders(limited) {
 		return fmt.Errorf("rangebridge: kept requests are still waiting for the span processors: %w", limited.Err())
 	}
 	return p.next.ForceFlush(shutdown.WithLimit(ctx, limited))
+}
+
+// awaitSenders reports whether next was given every kept span that is waiting, before ctx was done.
+func (p *processor) awaitSenders(ctx context.Context) bool {
+	all := p.recorder.processors()
+	if slices.ContainsFunc(all, func(other *processor) bool { return other.sender.isCaller() }) {
+		return true // it would be waiting for itself
+	}
+	return !slices.ContainsFunc(all, func(other *processor) bool { return !other.sender.await(ctx, p) })
 }
 
 func (p *processor) Shutdown(ctx context.Context) error {
@@ -125,17 +143,18 @@ func (p *processor) drain(ctx context.Context) error {
 	defer cancel()
 	rec := p.recorder
 	stuck := shutdown.Await(ctx, func() { rec.cutOff(p) })
-	sent := rec.sender.await(ctx)
 	abandoned := 0
-	if !sent {
-		abandoned = rec.sender.abandon(p)
+	if !p.awaitSenders(ctx) {
+		for _, other := range rec.processors() {
+			abandoned += other.sender.abandon(p)
+		}
 	}
 	p.stop()
 	stuck = errors.Join(stuck, shutdown.Await(ctx, func() { rec.forget(p) }))
 	if abandoned == 0 && stuck == nil {
 		return nil
 	}
-	const text = "time ran out at shutdown, so %d kept requests were not sent whole; the exporter may be stuck, " +
+	const text = "time ran out at shutdown, so %d kept requests were not sent whole; the exporter or a processor may be stuck, " +
 		"or Shutdown may need a later deadline or a higher " + shutdown.TimeoutEnvVar
 	diag.Warnf(text, abandoned)
 	return fmt.Errorf("rangebridge: "+text, abandoned)

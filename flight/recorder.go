@@ -35,7 +35,7 @@ var process struct {
 	several atomic.Bool
 }
 
-// recorder holds requests, judges them, and sends those that it keeps.
+// recorder holds requests, and judges them.
 type recorder struct {
 	now   func() time.Time
 	began time.Time
@@ -43,7 +43,8 @@ type recorder struct {
 	usesTicks bool
 	judge     atomic.Pointer[keep.Judge]
 	requests  requestList
-	sender    sender
+	// backlog is the bytes that wait for all senders.
+	backlog atomic.Int64
 
 	// crowded wakes the loop to make room.
 	crowded chan struct{}
@@ -70,12 +71,17 @@ func join(p *processor, rules keep.Rules) {
 		p.recorder = process.recorder
 	}
 	p.recorder.setRules(rules)
+	p.sender = startSender(p.stopped, p.recorder)
 }
 
 func liveProcessors() []*processor {
 	process.Lock()
 	defer process.Unlock()
 	return process.processors
+}
+
+func (rec *recorder) processors() []*processor {
+	return slices.DeleteFunc(slices.Clone(liveProcessors()), func(p *processor) bool { return p.recorder != rec })
 }
 
 // leave stops the recorder, if p was its last processor.
@@ -97,11 +103,9 @@ func leave(p *processor) {
 
 func startRecorder() *recorder {
 	rec := &recorder{now: timeSource.now, began: timeSource.now(), crowded: make(chan struct{}, 1)}
-	rec.sender.wake, rec.sender.progress = make(chan struct{}, 1), make(chan struct{})
 	_, rec.usesTicks = clock.Uptime(rec.began)
 	ctx, stop := context.WithCancel(context.Background())
 	rec.stop = stop
-	go rec.sender.run(ctx)
 	go rec.run(ctx, timeSource.tick(tickEvery))
 	return rec
 }
@@ -135,10 +139,8 @@ func (rec *recorder) run(ctx context.Context, ticks <-chan time.Time) {
 }
 
 func (rec *recorder) tick() {
-	for _, p := range liveProcessors() {
-		if p.recorder == rec {
-			p.flushSoon()
-		}
+	for _, p := range rec.processors() {
+		p.flushSoon()
 	}
 	now, idle := rec.now(), 0
 	for r := range rec.requests.all {

@@ -5,13 +5,12 @@ import (
 	"sync"
 	"time"
 
-	"go.opentelemetry.io/otel/attribute"
-
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/clock"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
 // stage is where a request is in its life. lifecycle.go has every move.
@@ -89,11 +88,10 @@ type rarely struct {
 	following
 	// moved says where the ranges went that became requests of their own.
 	moved map[tree.Ref]place
-	// reasons are the attributes that the root gains.
-	reasons []attribute.KeyValue
-	// cut says that the root is being ended by force. cutRule is then the verdict.
-	cut     bool
-	cutRule string
+	// reasons is nil unless it was kept by a verdict of its own.
+	reasons *reasons
+	// cut is set if the root is being ended by force.
+	cut *cut
 	// afterUnlock is work that must wait until the request's lock is free.
 	afterUnlock []func()
 	watch       keep.Watch
@@ -115,6 +113,10 @@ type entry struct {
 	notes *notes
 	// span is the id of its own span, or else of the nearest one above.
 	span [8]byte
+	// ctx is the context in which it began, which a span made for it is started with.
+	ctx context.Context
+	// goroutine is the one on which it began.
+	goroutine goroutine.ID
 }
 
 type node = tree.Node[entry]

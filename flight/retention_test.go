@@ -32,9 +32,9 @@ func TestExcerptsDoNotKeepTheirSourceAlive(t *testing.T) {
 	link := func() trace.Link {
 		return trace.Link{SpanContext: testtool.ExcerptInState(), Attributes: list()}
 	}
-	r := newRig(t, "all")
+	r := frozenRig(t, "manual")
 	speak := func(ctx context.Context, start func(context.Context, string, ...trace.SpanStartOption) (context.Context, trace.Span)) trace.Span {
-		_, span := start(ctx, testtool.Excerpt(), trace.WithAttributes(list()...), trace.WithLinks(link()))
+		_, span := start(ctx, testtool.Excerpt(), trace.WithTimestamp(r.now()), trace.WithAttributes(list()...), trace.WithLinks(link()))
 		span.SetAttributes(list()...)
 		span.AddEvent(testtool.Excerpt(), trace.WithAttributes(list()...))
 		span.RecordError(errors.New(testtool.Excerpt()))
@@ -50,19 +50,19 @@ func TestExcerptsDoNotKeepTheirSourceAlive(t *testing.T) {
 	var roots []trace.Span
 	testtool.WantHeapWithin(t, requests/2*mib, func() {
 		for range requests {
-			ctx, root := r.tracer.Start(background, "root")
-			speak(ctx, r.tracer.Start).End()
+			ctx, root := r.tracer.Start(background, "root", trace.WithTimestamp(r.now()))
+			speak(ctx, r.tracer.Start).End(trace.WithTimestamp(r.now()))
 			// A fine range also tells the span above it of errors and links, so that must end too.
-			ctx, above := r.tracer.Start(ctx, "above")
+			ctx, endAbove := r.start(ctx, "above")
 			speak(ctx, fine).End()
-			above.End()
+			endAbove()
 			roots = append(roots, root)
 		}
-		flight.Tick()
-		flight.Tick()
+		r.pass(70 * time.Second)
 	})
 	for _, root := range roots {
-		root.End()
+		flight.Keep(trace.ContextWithSpan(background, root))
+		root.End(trace.WithTimestamp(r.now()))
 	}
 	spans := slices.DeleteFunc(r.spans(), func(s tracetest.SpanStub) bool { return s.Name == "root" || s.Name == "above" })
 	testtool.Want(t, "spans", len(spans), 2*requests)

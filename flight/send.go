@@ -12,7 +12,6 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/gcpause"
-	"github.com/rangebridge/rangebridge/internal/sdkspan"
 )
 
 // outgoing is one range on its way out.
@@ -21,30 +20,25 @@ type outgoing struct {
 	start, end     time.Duration
 	failed, linked bool
 	// Either it has ended spans, one for each processor, or its span is made and say makes the calls on that.
-	spans []heldCopy
+	spans []endedSpan
 	made  *madeSpan
 	say   func(trace.Span)
-	// It gains these attributes, and a link to each batch.
-	reasons []attribute.KeyValue
+	// It gains these reasons, and a link to each batch.
+	reasons *reasons
 	batches []*madeSpan
 }
 
-type heldCopy struct {
-	to   *outlet
-	span sdktrace.ReadOnlySpan
-}
-
-// sendRequest sends a kept request, and the GC pauses that it overlapped.
-func (s *sender) sendRequest(r *request) {
+// send sends a kept request, and the GC pauses that it overlapped.
+func (r *request) send() {
 	ranges, pause := r.takeOutgoing()
-	s.send(r.origin, ranges)
+	r.outlet.sender.send(r.origin, ranges)
 	if pause == nil {
 		return
 	}
 	start, end := r.origin, r.origin.Add(ranges[0].end)
 	for _, p := range gcpause.Recent() {
 		if p.End.After(start) && p.Start.Before(end) {
-			s.endMade(pause(p), p.End, ending{}, nil)
+			r.outlet.sender.send(p.End, []outgoing{{made: pause(p)}})
 		}
 	}
 }
@@ -90,6 +84,9 @@ func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *
 func (r *request) takeSpans(e *entry, o *outgoing) {
 	// A batch's other members have yet to be judged, and may blame one of its ranges.
 	needed := r.rare.leaders > 0
+	if !needed {
+		e.ctx = nil
+	}
 	switch {
 	case e.notes == nil:
 	case needed:
@@ -100,7 +97,7 @@ func (r *request) takeSpans(e *entry, o *outgoing) {
 	}
 	for h := range e.held.copies {
 		if h.state == spanWaiting {
-			o.spans, o.linked = append(o.spans, heldCopy{h.outlet, h.span}), len(h.span.Links()) > 0
+			o.spans, o.linked = append(o.spans, endedSpan{h.outlet.processor, h.span}), len(h.span.Links()) > 0
 			h.state = spanDone
 		}
 		if h.state == spanDone && !needed {
@@ -138,11 +135,15 @@ func (s *sender) send(origin time.Time, ranges []outgoing) {
 				links = append(links, sdktrace.Link{SpanContext: span.SpanContext()})
 			}
 		}
-		if o.made != nil {
-			s.endMade(o.made, origin.Add(o.end), ending{reasons: o.reasons, links: links}, o.say)
+		switch {
+		case o.made == nil:
+		case o.made.outlet.stopped.Err() != nil:
+			o.made.discard()
+		default:
+			o.spans = o.made.take(origin.Add(o.end), o.say)
 		}
-		for _, c := range o.spans {
-			protectSpan(func() { c.to.sendKept(sdkspan.WithAttributes(c.span, o.reasons...), links) })
+		for _, e := range o.spans {
+			protectSpan(func() { e.to.sendKept(s, o.reasons.addTo(e.span, e.to), links) })
 		}
 	}
 }

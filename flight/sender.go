@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
 const (
@@ -16,17 +17,19 @@ const (
 	maxBacklog = maxBytes / 2
 )
 
-// sender hands kept requests to the processors, in turn, on a goroutine of its own.
+// sender hands on, in turn, the kept requests whose root is one processor's. Each has a goroutine
+// of its own, so a provider that is stuck holds up only the requests that have a part in it.
 type sender struct {
-	wake chan struct{}
+	recorder *recorder
+	wake     chan struct{}
+	// goroutine is the one that it runs on.
+	goroutine atomic.Uintptr
 	// heldBack says that it is waiting for a processor to catch up.
 	heldBack atomic.Bool
-	ending   atomic.Pointer[ending]
 
 	mu sync.Mutex
-	// jobs begins with the one in hand. backlog is their bytes, and finished counts those before them.
+	// jobs begins with the one in hand, and finished counts those before them.
 	jobs     []*job
-	backlog  int
 	finished int
 	// progress is closed, and made anew, when a job is finished.
 	progress chan struct{}
@@ -45,6 +48,12 @@ type job struct {
 	decision   *decision
 }
 
+func startSender(ctx context.Context, rec *recorder) *sender {
+	s := &sender{recorder: rec, wake: make(chan struct{}, 1), progress: make(chan struct{})}
+	go s.run(ctx)
+	return s
+}
+
 var senderBehind diag.Once
 
 // add reports whether the job will be done. It never waits for one.
@@ -54,12 +63,14 @@ func (s *sender) add(j *job) bool {
 	if s.stopped {
 		return false
 	}
-	if crowded := s.backlog+j.bytes > maxBacklog && s.heldBack.Load() && !j.isPart; crowded || len(s.jobs) == maxWaiting {
+	backlog := &s.recorder.backlog
+	if crowded := backlog.Load()+int64(j.bytes) > maxBacklog && s.heldBack.Load() && !j.isPart; crowded || len(s.jobs) == maxWaiting {
 		senderBehind.Warnf("the exporter is not keeping up with the kept requests, so later ones are dropped "+
 			"while %d MiB or %d of them wait", maxBacklog>>20, maxWaiting)
 		return false
 	}
-	s.jobs, s.backlog = append(s.jobs, j), s.backlog+j.bytes
+	s.jobs = append(s.jobs, j)
+	backlog.Add(int64(j.bytes))
 	select {
 	case s.wake <- struct{}{}:
 	default:
@@ -69,16 +80,18 @@ func (s *sender) add(j *job) bool {
 
 // run returns when ctx is done and no job is left.
 func (s *sender) run(ctx context.Context) {
+	s.goroutine.Store(uintptr(goroutine.Current()))
+	defer s.goroutine.Store(0)
 	for {
 		j := s.next(ctx)
 		if j == nil {
 			return
 		}
 		if j.snapshot != nil {
-			protect(func() { s.sendSnapshot(j.request, j.snapshot) })
+			protect(func() { j.snapshot.send(j.request) })
 			diag.Flight.HeldBytes.Add(-int64(j.bytes))
 		} else {
-			protect(func() { s.sendRequest(j.request) })
+			protect(j.request.send)
 			j.request.mu.Lock()
 			j.request.linger()
 			j.request.unlock()
@@ -108,17 +121,27 @@ func (s *sender) finish(j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.jobs[0], s.jobs = nil, s.jobs[1:]
-	s.backlog -= j.bytes
+	s.recorder.backlog.Add(-int64(j.bytes))
 	s.finished++
 	close(s.progress)
 	s.progress = make(chan struct{})
 }
 
-// await reports whether the jobs that are waiting now were finished before ctx was done.
-func (s *sender) await(ctx context.Context) bool {
+// isCaller reports whether the sender itself is calling, through a processor of the user's.
+func (s *sender) isCaller() bool {
+	id := goroutine.Current()
+	return id != goroutine.Unknown && s.goroutine.Load() == uintptr(id)
+}
+
+// await reports whether the jobs that now have spans for p were finished before ctx was done.
+func (s *sender) await(ctx context.Context, p *processor) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for goal := s.finished + len(s.jobs); s.finished < goal; {
+	needed := len(s.jobs)
+	for needed > 0 && !slices.Contains(s.jobs[needed-1].processors, p) {
+		needed--
+	}
+	for goal := s.finished + needed; s.finished < goal; {
 		if ctx.Err() != nil {
 			return false
 		}
@@ -140,10 +163,9 @@ func (s *sender) abandon(p *processor) int {
 	all := map[*decision]bool{}
 	for _, j := range s.jobs {
 		if d := j.decision; slices.Contains(j.processors, p) {
-			if !d.abandoned {
+			if all[d] = true; !d.abandoned.Swap(true) {
 				diag.Flight.AbandonedRequests.Add(1)
 			}
-			all[d], d.abandoned = true, true
 		}
 	}
 	return len(all)

@@ -1,9 +1,6 @@
 package flight
 
 import (
-	"context"
-	"slices"
-
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -17,21 +14,29 @@ type snapshot struct {
 	*requestCopy
 	verdict keep.Verdict
 	drops   []attribute.KeyValue
-	ctx     context.Context
 	// root is the made span of a root that has no span. The top of the snapshot goes beside it.
 	root *madeSpan
 }
 
-// sendSnapshot hands the last copy of a running request to the sender, if there is room.
-func (r *request) sendSnapshot(c *copier, v keep.Verdict) {
-	s := &snapshot{requestCopy: c.last, verdict: v, drops: r.appendDrops(nil), ctx: r.ctx}
+// sendSnapshot acts on a look at a running request, which left that watch. If the verdict has a
+// rule, and there is room, it hands the sender a copy. Hold no lock.
+func (r *request) sendSnapshot(c *copier, v keep.Verdict, watch keep.Watch) {
+	if v.Rule != "" && v.Culprit == nil {
+		c.Flatten(0)
+	}
+	r.mu.Lock()
+	defer r.unlock()
+	if r.rare.watch = watch; v.Rule == "" || r.stage != running {
+		return
+	}
+	s := &snapshot{requestCopy: c.last, verdict: v, drops: r.appendDrops(nil)}
 	if root := &r.root().Value; root.held == nil {
 		s.root = root.notes.made
 	}
 	// The copy keeps the request's spans alive, though that may end meanwhile.
 	j := &job{request: r, snapshot: s, decision: &decision{}, bytes: r.used + len(s.Ranges)*notesBytes, processors: r.processors()}
 	gauge := &diag.Flight.HeldBytes
-	if gauge.Add(int64(j.bytes)) > maxBytes || !r.outlet.recorder.sender.add(j) {
+	if gauge.Add(int64(j.bytes)) > maxBytes || !r.outlet.sender.add(j) {
 		gauge.Add(-int64(j.bytes))
 		diag.Flight.AbandonedRequests.Add(1)
 		return
@@ -39,13 +44,13 @@ func (r *request) sendSnapshot(c *copier, v keep.Verdict) {
 	diag.Flight.Snapshots.Add(1)
 }
 
-func (s *sender) sendSnapshot(r *request, snap *snapshot) {
+func (snap *snapshot) send(r *request) {
 	ranges := make([]outgoing, len(snap.Ranges))
 	for i, row := range snap.Ranges {
 		above := ranges[row.Parent].made
 		o := outgoing{parent: row.Parent, start: row.Start, end: row.End}
-		if from := &snap.sources[i]; (from.span != nil || from.label != nil) && (i == 0 || above != nil) {
-			o.made = &madeSpan{ctx: snap.ctx, outlet: r.outlet, above: above, start: r.origin.Add(row.Start)}
+		if from := &snap.sources[i]; (from.span != nil || from.label != nil) && from.ctx != nil && (i == 0 || above != nil) {
+			o.made = &madeSpan{ctx: from.ctx, outlet: r.outlet, above: above, start: r.origin.Add(row.Start)}
 			if above != nil {
 				o.made.outlet = above.outlet
 			}
@@ -60,12 +65,13 @@ func (s *sender) sendSnapshot(r *request, snap *snapshot) {
 	if snap.root != nil {
 		top.above, top.parent = snap.root.above, snap.root.parent
 	}
-	reasons := snap.verdict.Reasons()
+	why := &reasons{verdict: snap.verdict, attributes: append(snap.verdict.Reasons(), snap.drops...)}
 	if c := snap.verdict.Culprit; c != nil && ranges[c.Range].made != nil {
-		reasons = append(reasons, blameMade(&snap.verdict, ranges[c.Range].made, snap.Ranges[c.Range].Key)...)
+		o := &ranges[c.Range]
+		why.culprit = o.made.finish(r.origin.Add(o.end), o.say)
 	}
-	ranges[0].reasons = slices.Concat(reasons, snap.drops)
-	s.send(r.origin, ranges)
+	ranges[0].reasons = why
+	r.outlet.sender.send(r.origin, ranges)
 }
 
 // describe fills in the made copy of a range.

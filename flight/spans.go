@@ -13,6 +13,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/engine"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 	"github.com/rangebridge/rangebridge/internal/sdkspan"
 )
 
@@ -25,7 +26,9 @@ type heldSpan struct {
 	outlet *outlet
 	// hasRegions says that a range with no span has begun directly under it.
 	hasRegions atomic.Bool
-	sampled    bool
+	// starting says that its processor's next is being told of its start.
+	starting atomic.Bool
+	sampled  bool
 	// isHop says that it serves a call that came through a propagator.
 	isHop bool
 
@@ -52,18 +55,17 @@ const (
 	spanDone
 )
 
-// hold puts a span that has just started into its request, if there is room.
-func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) {
+// hold puts a span that has just started into its request. It returns nil if it does not.
+func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) *heldSpan {
 	sc := s.SpanContext()
 	key, sampled := keyOf(sc), sc.IsSampled()
 	if !sampled && !wiring.anyAsked.Load() {
-		return // the program's own sampler recorded it, and has the last word
+		return nil // the program's own sampler recorded it, and has the last word
 	}
 	o, start := p.outletOf(s.TracerProvider()), s.StartTime()
 	if process.several.Load() {
 		if first := spanIndex.find(key); first != nil {
-			first.addTwin(o, s)
-			return
+			return first.addTwin(o, s)
 		}
 	}
 	var at place
@@ -82,22 +84,23 @@ func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) {
 		ref, n := r.add(orRoot(at.ref, above), start.Sub(r.origin), openSpanBytes, sampled)
 		if n == nil {
 			r.unlock()
-			return
+			return nil
 		}
 		h = &heldSpan{place: place{r, ref}}
 		r.gainVerdict()
-		n.Value = entry{held: h, span: key.span}
+		n.Value = entry{held: h, span: key.span, ctx: ctx, goroutine: goroutine.Current()}
 	} else {
 		if r = beginAfter(ctx, at, o, s.Name(), start); r == nil {
-			return
+			return nil
 		}
 		h = &r.firstSpan
-		h.request, r.root().Value = r, entry{held: h, span: key.span}
+		h.request, r.root().Value = r, entry{held: h, span: key.span, ctx: ctx, goroutine: goroutine.Current()}
 	}
 	h.key, h.outlet, h.span = key, o, s
 	h.sampled, h.isHop, h.bytes = sampled, isHop, openSpanBytes
 	spanIndex.add(h)
 	r.unlock()
+	return h
 }
 
 // innermost returns the place of the region or fine range under h in which a span is starting, or else h's own.
@@ -118,14 +121,23 @@ func orRoot(ref tree.Ref, n *node) int32 {
 	return ref.Index
 }
 
-// addTwin is for a span that another processor holds already.
-func (h *heldSpan) addTwin(o *outlet, s sdktrace.ReadWriteSpan) {
+// addTwin is for a span that another processor holds already. It returns nil if it is left to that one.
+func (h *heldSpan) addTwin(o *outlet, s sdktrace.ReadWriteSpan) *heldSpan {
 	at, n := h.lock()
 	defer at.request.unlock()
-	// Otherwise an id generator has repeated itself, and the span is left alone.
-	if n != nil && !n.Ended() && h.outlet.provider == o.provider && h.copyFor(o.processor) == nil && at.request.charge(openSpanBytes) {
-		h.twin = &heldSpan{key: h.key, outlet: o, sampled: h.sampled, span: s, bytes: openSpanBytes, twin: h.twin}
+	if n == nil || n.Ended() || h.outlet.provider != o.provider { // an id generator has repeated itself
+		return nil
 	}
+	for other := range h.copies {
+		if other.outlet.processor == o.processor || other.starting.Load() { // then o's processor is behind that one
+			return nil
+		}
+	}
+	if !at.request.charge(openSpanBytes) {
+		return nil
+	}
+	h.twin = &heldSpan{key: h.key, outlet: o, sampled: h.sampled, span: s, bytes: openSpanBytes, twin: h.twin}
+	return h.twin
 }
 
 // copies yields h and its twins.

@@ -30,6 +30,16 @@ type upkeep struct {
 	changedAt time.Duration
 	// isLoose says that [request.loosen] has been called since then.
 	isLoose bool
+	// loosenedTo is how far [request.loosenEndedBefore] has come.
+	loosenedTo time.Duration
+}
+
+// activeAt returns about when a range last began in a request of that age.
+func (u *upkeep) activeAt(age time.Duration) time.Duration {
+	if u.changed && u.wasTicked {
+		return age
+	}
+	return u.changedAt
 }
 
 // tick does what is due for one request. idle counts the idle ones that have kept their context.
@@ -62,7 +72,7 @@ func (r *request) keepUp(age time.Duration, idle *int) (look, show bool) {
 		r.free()
 	case r.stage != running || r.inOtherBubble:
 	case r.kind == lateRegion && pastLinger:
-		r.afterUnlock(func() { r.endByForce("", nil) })
+		r.afterUnlock(func() { r.endByForce(&cut{}) })
 	case r.letGo:
 	default:
 		if age-r.changedAt >= idleAfter && !r.isLoose {
@@ -129,6 +139,7 @@ func (r *request) look(age time.Duration, show bool) {
 		r.unlock()
 		return
 	}
+	r.loosenEndedBefore(age - idleAfter)
 	c := &copier{request: r, withNotes: true}
 	asItStands, follows := r.describe(age, c), r.rare.decision
 	// A follower is judged by itself only once it has outstayed its leader.
@@ -144,15 +155,8 @@ func (r *request) look(age time.Duration, show bool) {
 	}
 	if show {
 		verdict = keep.Verdict{Rule: follows.rule, Snapshot: asItStands.Watch.NextSnapshot()}
-		c.Flatten(0)
 	}
-
-	r.mu.Lock()
-	defer r.unlock()
-	r.rare.watch = asItStands.Watch
-	if verdict.Rule != "" && r.stage == running {
-		r.sendSnapshot(c, verdict)
-	}
+	r.sendSnapshot(c, verdict, asItStands.Watch)
 }
 
 // measure charges for what an open span holds by now.

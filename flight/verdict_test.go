@@ -140,6 +140,9 @@ func TestRateIsCappedAndCounted(t *testing.T) {
 func TestMarginalRequestsLeaveRoomForFarSlowerOnes(t *testing.T) {
 	r := frozenRig(t, "p90")
 	for i := range 6000 {
+		if i == 200 {
+			r.pass(3 * time.Minute)
+		}
 		r.lasting("route", time.Second+time.Duration(i%100)*10*time.Millisecond)
 	}
 	r.forget()

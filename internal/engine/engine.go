@@ -126,7 +126,7 @@ func (e *Engine) gather() *listeners {
 		}
 	}
 	if len(l.tools) == 0 && len(l.observers) == 1 {
-		l.alone, _ = l.observers[0].Observer.(SDKObserver)
+		l.alone = l.observers[0].sdk
 	}
 	e.listeners.Store(l)
 	e.idle.Store(len(l.tools) == 0 && len(l.observers) == 0)

@@ -107,7 +107,7 @@ func begin(e *Engine, name string, site *Site, owner *Owner, parent *Range) *Ran
 }
 
 func region(e *Engine, name string, in *Range) Region {
-	return e.BeginRegion(e.FixedLabel(e.Domain(""), name), &Site{Name: name, Pin: true}, in, &payload.IDs{}, nil)
+	return e.BeginRegion(context.Background(), e.FixedLabel(e.Domain(""), name), &Site{Name: name, Pin: true}, in, &payload.IDs{}, nil)
 }
 
 func elsewhere(fn func()) {

@@ -41,6 +41,8 @@ type SpanObserver interface {
 // options are read.
 type SDKObserver interface {
 	Observer
+	// BeginRegion takes the place of Begin, and is also given the region's context.
+	BeginRegion(ctx context.Context, e *Event, parent State) State
 	// Dropped is told of such a span if a sampler dropped it.
 	Dropped(span trace.SpanID)
 }
@@ -121,6 +123,7 @@ type listener struct {
 	Observer
 	spans    SpanObserver
 	contexts ContextObserver
+	sdk      SDKObserver
 	instants InstantObserver
 }
 
@@ -131,6 +134,7 @@ func (e *Engine) Observe(o Observer) (remove func()) {
 	l := listener{Observer: o}
 	l.spans, _ = o.(SpanObserver)
 	l.contexts, _ = o.(ContextObserver)
+	l.sdk, _ = o.(SDKObserver)
 	l.instants, _ = o.(InstantObserver)
 	e.change(func() { e.observers = append(slices.Clip(e.observers), l) })
 	return sync.OnceFunc(func() {
@@ -171,8 +175,8 @@ func (r *Range) stamp(parent *Range) {
 	}
 }
 
-// beginObservers stamps r and tells the observers. start is nil for a region.
-func (r *Range) beginObservers(parent *Range, start *SpanStart) {
+// beginObservers stamps r and tells the observers. A region has ctx, and no start.
+func (r *Range) beginObservers(ctx context.Context, parent *Range, start *SpanStart) {
 	observers := r.listeners.observers
 	if others := len(observers) - 1; others > 0 && (r.otherStates == nil || others > len(*r.otherStates)) {
 		states := make([]State, others)
@@ -193,6 +197,8 @@ func (r *Range) beginObservers(parent *Range, start *SpanStart) {
 			state = o.spans.BeginSpan(&r.Event, state, *start)
 		case start != nil && o.contexts != nil:
 			start.Context, state = o.contexts.BeginIn(&r.Event, state, *start)
+		case o.sdk != nil:
+			state = o.sdk.BeginRegion(ctx, &r.Event, state)
 		default:
 			state = o.Begin(&r.Event, state)
 		}

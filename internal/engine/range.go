@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"runtime"
 	"sync/atomic"
 
@@ -66,7 +67,7 @@ func (e *Engine) Begin(r, parent *Range, start *SpanStart) {
 	if region := openRegions.around(parent, r.IDs.ParentSpan()); region != nil {
 		parent = &region.Range
 	}
-	r.beginObservers(parent, start)
+	r.beginObservers(context.Background(), parent, start)
 }
 
 func (e *Engine) beginInTools(r *Range) {

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"sync"
 	"unsafe"
 
@@ -79,9 +80,9 @@ func (f *frame) open(l *listeners, label *Label, site *Site, owner *Owner, ids *
 	return f.turn.Add(1)
 }
 
-// BeginRegion opens a region for all who listen. in is the range in the caller's
-// context, or nil, and ids are those of the span there.
-func (e *Engine) BeginRegion(label *Label, site *Site, in *Range, ids *payload.IDs, track *Track) Region {
+// BeginRegion opens a region for all who listen. in is the range in ctx,
+// or nil, and ids are those of the span there.
+func (e *Engine) BeginRegion(ctx context.Context, label *Label, site *Site, in *Range, ids *payload.IDs, track *Track) Region {
 	var owner *Owner
 	if in != nil {
 		owner = in.Owner
@@ -113,9 +114,9 @@ func (e *Engine) BeginRegion(label *Label, site *Site, in *Range, ids *payload.I
 	}
 	if l.alone != nil && parent != nil && parent.listeners == l { // the flight recorder's usual case
 		f.stamp(parent)
-		f.firstState = l.alone.Begin(&f.Event, parent.firstState)
+		f.firstState = l.alone.BeginRegion(ctx, &f.Event, parent.firstState)
 	} else {
-		f.beginObservers(parent, nil)
+		f.beginObservers(ctx, parent, nil)
 	}
 	return Region{f, turn, serial}
 }

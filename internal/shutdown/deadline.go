@@ -74,3 +74,6 @@ var leaving atomic.Pointer[time.Time]
 // Leave makes every later [Limit] end at one deadline, so that the stages of an
 // exit do not each start the clock again.
 func Leave(deadline time.Time) { leaving.Store(&deadline) }
+
+// Leaving reports whether [Leave] has been called.
+func Leaving() bool { return leaving.Load() != nil }

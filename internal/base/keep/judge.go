@@ -38,6 +38,8 @@ type Request struct {
 	// MarkedAt is when it first failed or was asked for by hand.
 	Failed, ByHand bool
 	MarkedAt       time.Duration
+	// ActiveAt is about when a range last began in it.
+	ActiveAt time.Duration
 	// Watch is what [Judge.Look] has made of it. It is zero if it was never looked at.
 	Watch  Watch
 	Ranges Ranges
@@ -124,11 +126,8 @@ func (j *Judge) Decide(now time.Duration, r *Request) Verdict {
 	}
 
 	slow, _ := h.slowRule()
-	stalled := false
-	if slow == "" {
-		_, stalled = h.firstStall(culprit.Always)
-	}
-	v := h.grant(Verdict{Rule: h.ruleFor(slow, stalled)})
+	_, stalled := h.firstStall(culprit.Always)
+	v := h.grant(Verdict{Rule: h.ruleFor(slow, stalled)}, stalled)
 	h.blame(&v, slow != "", stalled, culprit.Always)
 
 	if learn {
@@ -175,12 +174,16 @@ func (h *hearing) blame(v *Verdict, slow, stalled bool, since time.Duration) {
 }
 
 // grant returns v if the rate allows it, and counts the request as kept or as skipped, once each at most.
-func (h *hearing) grant(v Verdict) Verdict {
+func (h *hearing) grant(v Verdict, stalled bool) Verdict {
 	if v.Rule == "" {
 		return v
 	}
 	claim := rate.Claim{Kind: rate.Kind{Rule: v.Rule, Name: h.history.name}, Length: h.Length, Snapshot: v.Snapshot > 0}
-	if h.rules.percentile > 0 && v.Rule == h.rules.percentileRule() {
+	switch {
+	case h.rules.percentile == 0 || v.Rule != h.rules.percentileRule():
+	case stalled: // it is no routine case, however near the percentile has come
+		claim.Rule = RuleStall
+	default:
 		claim.Threshold = h.threshold
 	}
 	// Names that are met once, as a scanner's are, have one share between them.

@@ -46,6 +46,9 @@ func (w *Watch) Skip(age time.Duration) { w.nextLook = age + lookEvery }
 // Skipped reports whether the request has been counted as one that the rate refused.
 func (w *Watch) Skipped() bool { return w.countedSkipped }
 
+// WasTried reports whether a snapshot has ever been due.
+func (w *Watch) WasTried() bool { return w.triedAt > 0 }
+
 // NextSnapshot counts a snapshot that the caller sends by itself, and returns its number.
 func (w *Watch) NextSnapshot() int {
 	w.snapshots++
@@ -100,7 +103,7 @@ func (j *Judge) Look(now time.Duration, r *Request) Verdict {
 	w.triedAt, w.nextLook = r.Length, r.Length+lookEvery
 	w.interval = min(max(2*OverdueAfter, w.interval*intervalGrowth), longestInterval)
 	rule := cmp.Or(h.ruleFor(slow, stalled), RuleOverdue)
-	v := h.grant(Verdict{Rule: rule, Snapshot: int(w.snapshots) + 1})
+	v := h.grant(Verdict{Rule: rule, Snapshot: int(w.snapshots) + 1}, stalled)
 	if v.Rule != "" {
 		w.snapshots++
 	}
@@ -123,16 +126,30 @@ func (h *hearing) learnCalls() {
 }
 
 // CutOff judges a request that will never end, as the program is ending. It is sent if a rule
-// would keep it as it stands.
+// would keep it as it stands, or if it is overdue and has stopped getting on.
 func (j *Judge) CutOff(now time.Duration, r *Request) Verdict {
 	h, unknownAt := j.hearRunning(now, r)
+	return h.asItStands(0, unknownAt > 0 && r.Length >= unknownAt && r.Length-r.ActiveAt >= OverdueAfter)
+}
+
+// LastLook is [Judge.Look] for a request that goes on, but cannot be held until it is overdue.
+func (j *Judge) LastLook(now time.Duration, r *Request) Verdict {
+	h, unknownAt := j.hearRunning(now, r)
+	v := h.asItStands(int(r.Watch.snapshots)+1, unknownAt > 0 && r.Length-r.ActiveAt >= FirstLook)
+	if v.Rule != "" {
+		r.Watch.snapshots++
+	}
+	return v
+}
+
+func (h *hearing) asItStands(snapshot int, overdue bool) Verdict {
 	slow, _ := h.slowRule()
 	_, stalled := h.firstStall(culprit.Always)
-	rule, overdue := h.ruleFor(slow, stalled), unknownAt > 0 && r.Length >= unknownAt
+	rule := h.ruleFor(slow, stalled)
 	if rule == "" && overdue {
 		rule = RuleOverdue
 	}
-	v := h.grant(Verdict{Rule: rule})
+	v := h.grant(Verdict{Rule: rule, Snapshot: snapshot}, stalled)
 	h.blame(&v, slow != "" || overdue && !stalled, stalled, culprit.Always)
 	return v
 }

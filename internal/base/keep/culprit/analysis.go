@@ -65,6 +65,8 @@ type call struct {
 	gap  stretch
 	// critical is the part of self on the critical path.
 	critical time.Duration
+	// spawns counts the goroutines that were started on the way to it from the root.
+	spawns int32
 	// awaited says that the root waited for it, and onPath that it held the root up.
 	awaited, onPath bool
 }
@@ -156,6 +158,9 @@ func (a *Analysis) measure(i int, children []int32) {
 	awaited, abandoned := children[:0], []int32(nil)
 	for _, j := range children {
 		r, c := &a.ranges[j], &a.calls[j]
+		if c.spawns = parent.spawns; r.Spawned {
+			c.spawns++
+		}
 		outlives := !r.Awaited && outlives(r, &a.ranges[i])
 		c.stretch, c.kind.Outlived = stretch{r.Start, r.End}.within(parent.stretch), c.kind.Outlived || outlives
 		own := cmp.Or(c.newPeer, c.kind) // one new peer may be waited for, and another not

@@ -1,7 +1,9 @@
 package culprit
 
 import (
+	"cmp"
 	"math"
+	"slices"
 	"time"
 )
 
@@ -142,39 +144,85 @@ func (a *Analysis) blame(kind *Total, counts func(*call) bool) (Finding, bool) {
 	return found, true
 }
 
-// awaitedBy returns the call that a late one waited for, which may be itself. Of the kinds that
-// were late together, that is the one that was over first: nobody stops waiting before then.
-// It returns -1 if two were over at once, as when both are still open.
+// lateGroup is the calls of one kind that were late with another.
+type lateGroup struct {
+	latest int
+	// over is when the last of them stopped being late.
+	over time.Duration
+}
+
+// awaitedBy returns the call that a late one waited for, which may be itself, or -1 if that cannot
+// be told. Of the kinds that were late together, it is the one that was over first: nobody stops
+// waiting before then. But a range often ends a little after it has woken others, so between
+// kinds that were over at about the same time, or are still open, the tree must tell.
 func (a *Analysis) awaitedBy(late int) int {
-	type group struct {
-		latest int
-		over   time.Duration
+	groups := a.lateWith(late)
+	first := slices.MinFunc(groups, func(g, h lateGroup) int { return cmp.Compare(g.over, h.over) }).over
+	groups = slices.DeleteFunc(groups, func(g lateGroup) bool { return g.over-first > a.calls[late].lateBy()/20 })
+	const mostCompared = 8 // with more, none stands out
+	switch {
+	case len(groups) == 1:
+		return groups[0].latest
+	case len(groups) > mostCompared:
+		return -1
 	}
-	groups := map[*Total]group{}
+	if holder, ok := only(groups, func(g lateGroup) bool { return a.hasGonePast(g.latest, groups) }); ok {
+		return holder
+	}
+	// A kind that is new may always take that long.
+	isNew := func(g lateGroup) bool { return !a.calls[g.latest].kind.usual.known() }
+	if known := slices.DeleteFunc(slices.Clone(groups), isNew); len(known) > 0 {
+		groups = known
+	}
+	// A goroutine waits for those that it started.
+	spawns := func(g lateGroup) int32 { return a.calls[g.latest].spawns }
+	most := spawns(slices.MaxFunc(groups, func(g, h lateGroup) int { return cmp.Compare(spawns(g), spawns(h)) }))
+	started, _ := only(groups, func(g lateGroup) bool { return spawns(g) == most })
+	return started
+}
+
+// only returns the latest call of the one group that matches, or -1.
+func only(groups []lateGroup, matches func(lateGroup) bool) (latest int, ok bool) {
+	i := slices.IndexFunc(groups, matches)
+	if i < 0 || slices.ContainsFunc(groups[i+1:], matches) {
+		return -1, false
+	}
+	return groups[i].latest, true
+}
+
+func (a *Analysis) lateWith(late int) (groups []lateGroup) {
+	places := map[*Total]int{}
 	for i := range a.calls {
 		c := &a.calls[i]
 		if i != late && !c.wasLateWith(&a.calls[late]) {
 			continue
 		}
-		g, seen := groups[c.kind]
-		if !seen {
-			g = group{i, c.gap.to}
+		if _, seen := places[c.kind]; !seen {
+			places[c.kind], groups = len(groups), append(groups, lateGroup{i, c.gap.to})
 		}
+		g := &groups[places[c.kind]]
 		if i == late || g.latest != late && c.self > a.calls[g.latest].self {
 			g.latest = i
 		}
-		groups[c.kind] = group{g.latest, max(g.over, c.gap.to)}
+		g.over = max(g.over, c.gap.to)
 	}
-	first := group{-1, math.MaxInt64}
-	for _, g := range groups {
-		switch {
-		case g.over < first.over:
-			first = g
-		case g.over == first.over:
-			first.latest = -1
+	return groups
+}
+
+// hasGonePast reports whether a call comes straight after, or lies inside, one of a kind that is
+// late elsewhere. It then got past the place where those wait, as the holder of a lock did.
+func (a *Analysis) hasGonePast(i int, groups []lateGroup) bool {
+	c, parent := &a.calls[i], a.ranges[i].Parent
+	isLate := func(kind *Total) bool {
+		return kind != c.kind && slices.ContainsFunc(groups, func(g lateGroup) bool { return a.calls[g.latest].kind == kind })
+	}
+	previous := -1
+	for j := 1; j < len(a.calls); j++ {
+		if s := &a.calls[j]; j != i && a.ranges[j].Parent == parent && s.awaited && s.to <= c.from && (previous < 0 || s.to > a.calls[previous].to) {
+			previous = j
 		}
 	}
-	return first.latest
+	return i > 0 && isLate(a.calls[parent].kind) || previous > 0 && isLate(a.calls[previous].kind)
 }
 
 // wasLateWith reports whether c lost nearly as much time as late did, and at the same time.

@@ -45,6 +45,11 @@ type History struct {
 	p99   percentile
 	asked *percentile
 
+	// The first request ended at firstAt, and the last of the early ones at earlyUntil. stragglers counts
+	// those that were running by then, and took far longer.
+	firstAt, earlyUntil time.Duration
+	early, stragglers   int
+
 	untilCalm int
 	learntAt  time.Duration
 	// learnt counts the requests in the means, up to meanOver.
@@ -89,6 +94,7 @@ func (h *History) Known() bool { return h.Seen >= fewest }
 
 // Add counts a request that has ended, and reports whether it is its turn to be given to [History.Learn].
 func (h *History) Add(now, length time.Duration) (learn bool) {
+	h.startOverIfBiased(now, length)
 	h.Seen++
 	h.Longest = max(h.Longest, length)
 	since := now - h.learntAt
@@ -101,13 +107,39 @@ func (h *History) Add(now, length time.Duration) (learn bool) {
 		h.asked.add(now, length)
 	}
 	if h.p99.add(now, length) {
-		h.learnt, h.length, h.kinds, h.peers = 0, 0, nil, 0
+		h.forgetRanges()
 	}
 	if learn {
 		h.learntAt = now
 	}
 	return learn
 }
+
+// startOverIfBiased forgets what was learnt before the first slow requests could end. Where some
+// polls answer at once and others wait, the quick ones end first, and are not what is usual.
+func (h *History) startOverIfBiased(now, length time.Duration) {
+	const earlyRequests, enough = 100, 3
+	if h.early == 0 {
+		h.firstAt = now
+	}
+	if h.early < earlyRequests {
+		h.early, h.earlyUntil = h.early+1, now
+	}
+	began := now - length
+	if began > h.earlyUntil || length <= began-h.firstAt || h.p99.value == 0 || length <= tolerance*h.p99.value {
+		return
+	}
+	if h.stragglers++; h.stragglers < enough {
+		return
+	}
+	h.Seen, h.stragglers, h.untilCalm, h.p99 = 0, 0, 0, percentile{tail: h.p99.tail}
+	if h.asked != nil {
+		h.asked = &percentile{tail: h.asked.tail}
+	}
+	h.forgetRanges()
+}
+
+func (h *History) forgetRanges() { h.learnt, h.length, h.kinds, h.peers = 0, 0, nil, 0 }
 
 // Length returns the mean length of the requests that were not slow, or 0.
 func (h *History) Length() time.Duration { return h.length }

@@ -47,6 +47,9 @@ type percentile struct {
 	// maximum of its later part.
 	quiet        int
 	longestQuiet time.Duration
+	// excused counts the lengths in that run that were not, which only the first fall allows.
+	excused   int
+	hasFallen bool
 }
 
 type bucket struct {
@@ -138,7 +141,10 @@ func (p *percentile) settle(now, value time.Duration) {
 // endsQuietRun reports whether, with this length, enough in a row have been well under the percentile.
 func (p *percentile) endsQuietRun(length time.Duration) bool {
 	if length >= p.measured/3*2 {
-		p.quiet, p.longestQuiet = 0, 0
+		// Stalls now and then must not keep a cold start in place.
+		if p.excused++; p.excused > quietRun/100 || p.hasFallen || !p.isYoung() {
+			p.quiet, p.longestQuiet, p.excused = 0, 0, 0
+		}
 		return false
 	}
 	p.quiet++
@@ -153,7 +159,7 @@ func (p *percentile) forgetAbove(length time.Duration) {
 	p.buckets = slices.DeleteFunc(p.buckets, func(b bucket) bool { return b.index > bucketOf(length) })
 	p.scale(1)
 	p.scale(min(1, float64(p.quiet)/p.total))
-	p.added, p.quiet, p.longestQuiet = 0, 0, 0
+	p.added, p.quiet, p.longestQuiet, p.hasFallen = 0, 0, 0, true
 }
 
 // A length's bucket is its power of two and its next five bits, so buckets are 3% wide at most.
