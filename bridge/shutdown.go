@@ -18,7 +18,7 @@ func (p *TracerProvider) ForceFlush(ctx context.Context) error {
 		return nil
 	}
 	ctx = orBackground(ctx)
-	err := inner.ForceFlush(shutdown.WithYield(ctx, p.stopping))
+	err := shutdown.Together(shutdown.WithYield(ctx, p.stopping), inner.ForceFlush)
 	if err == nil && p.stopping.Err() != nil {
 		return p.awaitShutdown(ctx) // which has taken the spans over
 	}
@@ -80,7 +80,9 @@ func (p *TracerProvider) shutdownInner(ctx context.Context) error {
 	defer shutdown.RemoveProvider(p.original)
 	p.stop()
 	if inner, ok := p.inner.(interface{ Shutdown(context.Context) error }); ok {
-		return inner.Shutdown(ctx)
+		return shutdown.Together(ctx, func(ctx context.Context) error {
+			return shutdown.Join(inner.Shutdown(ctx), shutdown.Queue(ctx, p.original))
+		})
 	}
 	return nil
 }

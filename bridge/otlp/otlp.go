@@ -17,6 +17,7 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/export/spanqueue"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
 // Option configures [Setup].
@@ -116,11 +117,15 @@ func (c *config) build() (tp *bridge.TracerProvider, propagator propagation.Text
 	}
 	opts := []sdktrace.TracerProviderOption{sdktrace.WithSampler(sampler), sdktrace.WithRawSpanLimits(settings.Limits)}
 	// With no exporter, the tools still hear which requests are kept.
+	var ours sdktrace.SpanProcessor
 	if len(queues) > 0 || recording && len(c.provider) == 0 {
-		opts = append(opts, sdktrace.WithSpanProcessor(flight.Processor(spanqueue.Group(queues...))))
+		ours = newProcessor(queues)
+		opts = append(opts, sdktrace.WithSpanProcessor(ours))
 	}
 	opts = append(append(opts, c.provider...), sdktrace.WithResource(res))
-	return bridge.Mirror(sdktrace.NewTracerProvider(opts...), c.mirror...), propagator, nil
+	tp = bridge.Mirror(sdktrace.NewTracerProvider(opts...), c.mirror...)
+	shutdown.SetQueue(tp, ours)
+	return tp, propagator, nil
 }
 
 // lazySampler is made only if the provider uses it. So if the program's own sampler takes its

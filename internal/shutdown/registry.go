@@ -25,6 +25,8 @@ type Provider interface {
 var live struct {
 	sync.Mutex
 	providers []Provider
+	// queues has what [SetQueue] was given for some of them.
+	queues map[Provider]Provider
 }
 
 // AddProvider remembers p, which must be a pointer, until [RemoveProvider].
@@ -33,6 +35,7 @@ func AddProvider(p Provider) {
 	live.providers = append(live.providers, p)
 	full := len(live.providers) > MaxProviders
 	if full {
+		delete(live.queues, live.providers[0])
 		live.providers = slices.Delete(live.providers, 0, 1)
 	}
 	live.Unlock()
@@ -41,10 +44,32 @@ func AddProvider(p Provider) {
 	}
 }
 
+// SetQueue names a processor of p, a remembered provider, that must be shut down even if the SDK skips it.
+func SetQueue(p, queue Provider) {
+	live.Lock()
+	defer live.Unlock()
+	if live.queues == nil {
+		live.queues = map[Provider]Provider{}
+	}
+	live.queues[p] = queue
+}
+
+// Queue shuts down what [SetQueue] was given for p, if anything.
+func Queue(ctx context.Context, p Provider) error {
+	live.Lock()
+	queue := live.queues[p]
+	live.Unlock()
+	if queue == nil {
+		return nil
+	}
+	return queue.Shutdown(ctx)
+}
+
 // RemoveProvider forgets p.
 func RemoveProvider(p Provider) {
 	live.Lock()
 	defer live.Unlock()
+	delete(live.queues, p)
 	live.providers = slices.DeleteFunc(live.providers, func(q Provider) bool { return q == p })
 }
 
