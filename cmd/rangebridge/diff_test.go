@@ -74,3 +74,35 @@ func TestDiffComparesWorkOutsideAnyRange(t *testing.T) {
 	testtool.WantIn(t, text+stderr, "(outside any range) (GPU) is slower (+200.0%)", "calls 1 → 3")
 	invoke(t, 0, "diff", "--fail-over", "10%", "--per", "step", before, more)
 }
+
+// manyKernels makes a report of turns that launch 200 kernels, whose lengths are in µs. If inRanges
+// is set, each turn is a range, and so is each launch.
+func manyKernels(t *testing.T, inRanges bool, turns int, length func(kernel int) int) string {
+	var statements []string
+	for turn := range turns {
+		begin := 100_000 * (turn + 1)
+		if inRanges {
+			statements = append(statements, goThread.Push("step", begin, begin+90_000))
+		}
+		for i := range 200 {
+			name, at := fmt.Sprintf("%c%c", 'a'+i/26, 'a'+i%26), begin+400*i+1
+			if inRanges {
+				statements = append(statements, goThread.Push(name, at, at+20))
+			}
+			statements = append(statements, goThread.Kernel(name, at+1, at+10, at+10+length(i)))
+		}
+	}
+	return nsighttest.Write(t, statements...)
+}
+
+func TestDiffAddsUpKernelsThatAreEachMinor(t *testing.T) {
+	for total, inRanges := range map[string]bool{"(GPU work outside any range)": false, "(GPU work of ranges)": true} {
+		before := manyKernels(t, inRanges, 2, func(int) int { return 100 })
+		slower := manyKernels(t, inRanges, 3, func(int) int { return 180 })
+		_, stderr := invoke(t, 1, "diff", "--fail-over", "10%", before, slower)
+		testtool.WantIn(t, stderr, total+" is slower (+80.0%)")
+		text, _ := invoke(t, 0, "diff", "--fail-over", "10%", slower, before)
+		testtool.WantIn(t, strings.Join(strings.Fields(text), " "), "-44.4%", " faster")
+		invoke(t, 0, "diff", "--fail-over", "10%", before, manyKernels(t, inRanges, 3, func(i int) int { return 60 + i%2*85 }))
+	}
+}

@@ -37,6 +37,9 @@ const (
 	Vanished Verdict = "vanished"
 )
 
+// perRequest is the Per of a row that covers several kinds of unit.
+const perRequest = "request"
+
 // Row compares one time. Times are in nanoseconds for each unit.
 type Row struct {
 	Name    string  `json:"name"`
@@ -67,7 +70,7 @@ type Row struct {
 type Result struct {
 	// Rows has the names, the likeliest cause of a slowdown first.
 	Rows []*Row `json:"rows"`
-	// Totals has the whole length of each kind of unit.
+	// Totals has the whole length of each kind of unit, and the sums of the GPU rows.
 	Totals []*Row   `json:"totals"`
 	Notes  []string `json:"notes,omitempty"`
 }
@@ -98,9 +101,17 @@ func Profiles(before, after *profile.Profile, o Options) (*Result, error) {
 			result.Rows = append(result.Rows, row)
 		}
 	}
-	for _, row := range newRows(newLaunches(before, oldWork), newLaunches(after, newWork), o.Noise) {
+	per := perRequest
+	if len(current.counts) == 1 {
+		per = current.units[0].kind
+	}
+	result.Totals = append(result.Totals, gpuTotal(launchedTotal, per, result.Rows, old, current, o.Noise)...)
+	oldLaunches, launches := newLaunches(before, oldWork), newLaunches(after, newWork)
+	kernels := newRows(oldLaunches, launches, o.Noise)
+	for _, row := range kernels {
 		row.Per, result.Rows = perLaunch, append(result.Rows, row)
 	}
+	result.Totals = append(result.Totals, gpuTotal(outsideTotal, perLaunch, kernels, oldLaunches, launches, o.Noise)...)
 	slices.SortFunc(result.Totals, byConcern)
 	slices.SortFunc(result.Rows, byConcern)
 	putCausesFirst(result.Rows, current)
@@ -121,8 +132,10 @@ func unsureNotes(rows []*Row, least float64) []string {
 	if row.Change < 0 {
 		which, grown = "OLD", row.oldSeries
 	}
-	if s := grown.stalls(); float64(s.worst) > math.Abs(row.addedTime())/2 {
-		cause = fmt.Sprintf("Most of that is one stall, at %s ms in %s. ", ms("%.3f", int64(s.worstAt)), which)
+	if grown != nil { // a sum of GPU rows has no series
+		if s := grown.stalls(); float64(s.worst) > math.Abs(row.addedTime())/2 {
+			cause = fmt.Sprintf("Most of that is one stall, at %s ms in %s. ", ms("%.3f", int64(s.worstAt)), which)
+		}
 	}
 	return []string{fmt.Sprintf("%s changed by %s, but varies too much within the runs to tell. %s"+
 		"Record for longer, or on a quieter machine.", row.title(), row.percent(), cause)}
@@ -180,7 +193,7 @@ func newRows(old, current *run, noise float64) (rows []*Row) {
 }
 
 func newRow(k key, old, current *run, noise float64) *Row {
-	row := &Row{Name: k.name, Measure: k.measure, Per: "request", kinds: map[string]bool{}, oldSeries: old.series[k], newSeries: current.series[k]}
+	row := &Row{Name: k.name, Measure: k.measure, Per: perRequest, kinds: map[string]bool{}, oldSeries: old.series[k], newSeries: current.series[k]}
 	for _, s := range []*series{row.oldSeries, row.newSeries} {
 		if s != nil {
 			maps.Copy(row.kinds, s.kinds)
