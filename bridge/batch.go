@@ -37,6 +37,9 @@ func (g *Guard) StartBatch(ctx context.Context, members []context.Context, opts 
 	}
 
 	opts = append(slices.Clip(opts), trace.WithLinks(links...))
+	if g.isWindowOnly() {
+		return g.start(ctx, g.site.Name, opts)
+	}
 	if len(sampled) > 0 {
 		config := trace.NewSpanStartConfig(opts...)
 		if config.NewRoot() || !trace.SpanContextFromContext(ctx).IsSampled() {

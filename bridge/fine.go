@@ -46,10 +46,7 @@ func newFineSpan(ancestor trace.Span) (s *fineSpan, self trace.Span) {
 }
 
 func (src *source) startFine(ctx context.Context, parent trace.Span, req *request) (context.Context, trace.Span) {
-	ancestor := parent
-	if w, ok := parent.(wrapper); ok {
-		ancestor = w.unwrap()
-	}
+	ancestor := unwrapped(parent)
 	s, self := newFineSpan(ancestor)
 	s.name = req.name
 	s.init(ctx, self, inert, src)

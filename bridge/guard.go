@@ -118,10 +118,14 @@ func (g *Guard) startServing(ctx context.Context, name string, opts []trace.Span
 			req.label = engine.Default.Label(req.label.Domain, name)
 		}
 	}
-	if fine {
+	switch {
+	case !fine:
+		return src.start(ctx, parent, &req, nil)
+	case g.isWindowOnly():
+		return startWindowOnly(ctx, parent, &req)
+	default:
 		return src.startFine(ctx, parent, &req)
 	}
-	return src.start(ctx, parent, &req, nil)
 }
 
 func (g *Guard) ownLabel() *engine.Label {

@@ -29,6 +29,14 @@ type wrapper interface {
 	unwrap() trace.Span
 }
 
+// unwrapped returns the span that the children of s should have as their parent.
+func unwrapped(s trace.Span) trace.Span {
+	if w, ok := s.(wrapper); ok {
+		return w.unwrap()
+	}
+	return s
+}
+
 // everWrapped is false for as long as no context can hold a wrapper.
 var everWrapped atomic.Bool
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/windowlevel"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/cuda"
 	"github.com/rangebridge/rangebridge/internal/profile"
@@ -138,11 +139,16 @@ func setLevels(config *windowConfig) (restore func()) {
 	if usual := sampler.Level(); spanLevel == nil && config.level != nil && min(*config.level, sampler.SpanLevel()) > usual {
 		spanLevel = &usual // the ranges that the window turns on are for the window
 	}
+	forget := func() {}
+	if config.level != nil {
+		forget = windowlevel.Note(sampler.Level(), *config.level)
+	}
 	restoreSpanLevel := setLevel(spanLevel, sampler.SpanLevel, sampler.SetSpanLevel)
 	restoreLevel := setLevel(config.level, sampler.Level, sampler.SetLevel)
 	return func() {
 		restoreLevel()
 		restoreSpanLevel()
+		forget()
 	}
 }
 
