@@ -61,8 +61,10 @@ func parseOptions(s string) (Options, error) {
 	return o, nil
 }
 
-// quoted matches text inside one pair of quotes, straight or curly.
-var quoted = regexp.MustCompile(`^(?:"([^"]*)"|'([^']*)'|[“„]([^“”]*)[”“]|‘([^‘’]*)’)$`)
+// inQuotes is the pattern of text inside one pair of quotes, straight or curly.
+const inQuotes = `"([^"]*)"|'([^']*)'|[“„]([^“”„]*)[”“]|‘([^‘’]*)’`
+
+var quoted = regexp.MustCompile(`^(?:` + inQuotes + `)$`)
 
 // unquote returns s without the spaces and the pair of quotes around it, and whether it had those quotes.
 func unquote(s string) (string, bool) {
@@ -87,13 +89,27 @@ func entries(s string) []string {
 	var found []string
 	for line := range strings.FieldsFuncSeq(s, func(r rune) bool { return r == '\n' || r == '\r' }) {
 		line = cmp.Or(comment.FindString(line), line)
-		for entry := range strings.SplitSeq(line, ";") {
+		for line != "" {
+			var entry string
+			entry, line = cutEntry(line)
 			if entry = strings.TrimSpace(entry); !isNone(entry) {
 				found = append(found, entry)
 			}
 		}
 	}
 	return found
+}
+
+// quotedEntry matches an entry whose whole value is in quotes, with the semicolon after it.
+var quotedEntry = regexp.MustCompile(`^([^=;]*=\s*(?:` + inQuotes + `)\s*#?)(?:;|$)`)
+
+// cutEntry cuts line at the first semicolon that is not inside a quoted value.
+func cutEntry(line string) (entry, rest string) {
+	if m := quotedEntry.FindStringSubmatch(line); m != nil {
+		return m[1], line[len(m[0]):]
+	}
+	entry, rest, _ = strings.Cut(line, ";")
+	return entry, rest
 }
 
 // keyInValue matches what looks like the start of another option: a character that

@@ -140,3 +140,15 @@ func TestAPathWithSomethingStrayIsRefused(t *testing.T) {
 		testtool.WantIn(t, fmt.Sprint(value, ": ", err), "may not be part of it")
 	}
 }
+
+func TestAQuotedPathMayHoldASemicolon(t *testing.T) {
+	for _, text := range []string{
+		"repeat=2;profile_path='a;b'", `profile_path = "a;b" ; repeat=2`, "profile_path=“a;b”;repeat='2'",
+		`"profile_path='a;b';repeat=2"`, "profile_path='a;b' # both\nrepeat=2",
+	} {
+		o, err := profiler.ParseOptions(text)
+		testtool.Want(t, text, fmt.Sprintln(o.ProfilePath, o.Repeat, err), "a;b 2 <nil>\n")
+	}
+	_, err := profiler.ParseOptions("profile_path='a;state='CPU'")
+	testtool.WantIn(t, fmt.Sprint(err), `profile_path is "'a"`)
+}

@@ -89,6 +89,7 @@ var (
 // withItem returns r and the rules that words hold. Spaces may be inside one rule, as in
 // "250 ms", or between several, so each rule takes as many words as it can.
 func (r Rules) withItem(words []string) (Rules, error) {
+	words = withoutAnd(words)
 	switch item := strings.Join(words, " "); {
 	case item == "none" || item == "off":
 		return r, nil
@@ -98,6 +99,9 @@ func (r Rules) withItem(words []string) (Rules, error) {
 		return r, fmt.Errorf("%w; %s keeps every request, so write it alone or leave it out", setting.ErrAmbiguous, RuleAll)
 	}
 	for len(words) > 0 {
+		if words[0] == "or" && len(words) > 1 {
+			words = words[1:]
+		}
 		n, err := min(len(words), longestRule)+1, errNoRule
 		for n > 1 && errors.Is(err, errNoRule) {
 			n--
@@ -109,6 +113,16 @@ func (r Rules) withItem(words []string) (Rules, error) {
 		words = words[n:]
 	}
 	return r, nil
+}
+
+// withoutAnd drops each "and" that has a word after it. So "p99 and error" is a list, and "1 min and 30 s" one duration.
+func withoutAnd(words []string) (kept []string) {
+	for i, word := range words {
+		if word != "and" || i+1 == len(words) {
+			kept = append(kept, word)
+		}
+	}
+	return kept
 }
 
 // add adds one rule, and keeps the wider of two of one kind. Its error is errNoRule, or says what is ambiguous.

@@ -66,7 +66,7 @@ func decimal(text string) (string, error) {
 	whole, fraction := groupMarks.ReplaceAllString(text, ""), strings.Replace(text, ",", ".", 1)
 	switch {
 	case grouped && comma:
-		return "", fmt.Errorf("%w; for %s write %s or %s", ErrAmbiguous, text, whole, strings.TrimRight(strings.TrimRight(fraction, "0"), "."))
+		return "", twoReadings(text, whole, fraction)
 	case grouped:
 		return whole, nil
 	case comma:
@@ -76,4 +76,8 @@ func decimal(text string) (string, error) {
 	default:
 		return "", errors.New("use a number, such as 2.5")
 	}
+}
+
+func twoReadings(text, whole, fraction string) error {
+	return fmt.Errorf("%w; for %s write %s or %s", ErrAmbiguous, text, whole, strings.TrimRight(strings.TrimRight(fraction, "0"), "."))
 }

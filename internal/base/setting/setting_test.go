@@ -50,3 +50,9 @@ func TestDuration(t *testing.T) {
 		map[string]string{"0": "0s", "0,5s": "500ms", "1sec": "1s", "'10 S' # long": "10s", "1 hour 2 mins 3s": "1h2m3s", "50μs": "50µs", "-1s": "-1s", "1 500 ms": "1.5s"},
 		map[string]string{"2,500ms": "write 2500 or 2.5", "": "unit", "10": "unit", "1m30": "unit", "1s 2s": "unit", "1m,30s": "unit", "1 month": "unit", "1m-1s": "unit", "9999999h": "unit"})
 }
+
+func TestAPointThatMayMarkThousands(t *testing.T) {
+	wantReadings(t, setting.Duration,
+		map[string]string{"1.500s": "1.5s", "1.500 min": "1m30s", "1.5ms": "1.5ms", "0.500ms": "500µs", "1.024ms": "1.024ms", "1,000.500ms": "1.0005s"},
+		map[string]string{"1.500ms": "write 1500 or 1.5", "1.000 msec": "write 1000 or 1", "30.000ms": "write 30000 or 30", "2.250µs": "write 2250 or 2.25"})
+}

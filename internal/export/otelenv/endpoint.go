@@ -3,6 +3,7 @@ package otelenv
 import (
 	"cmp"
 	"net"
+	"net/netip"
 	"net/url"
 	"regexp"
 	"strconv"
@@ -27,7 +28,9 @@ type endpoint struct {
 }
 
 var (
-	resolverPrefix  = regexp.MustCompile(`^(dns|passthrough)://[^/]*/`)
+	resolverPrefix = regexp.MustCompile(`^(dns|passthrough)://[^/]*/`)
+	// shortTarget matches gRPC's dns:host:port, and not dns:4317, whose host is dns.
+	shortTarget     = regexp.MustCompile(`^(dns|passthrough):(\[|\d*[\pL.-])`)
 	trailingComment = regexp.MustCompile(`\s+#.*`)
 )
 
@@ -45,18 +48,28 @@ func (r *reader) endpoint(v variable) endpoint {
 		r.fail(v, "holds a user name or password; put credentials in OTEL_EXPORTER_OTLP_HEADERS")
 		return local
 	}
+	text = shortTarget.ReplaceAllString(text, "$1:///$2")
 	resolver := resolverPrefix.FindString(text)
 	if resolver != "" || !strings.Contains(text, "://") {
 		text = "//" + text[len(resolver):]
 	}
 	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || !validPort(u.Port()) || resolver != "" && u.Path != "" ||
+	if err != nil || !validHost(u) || !validPort(u.Port()) || resolver != "" && u.Path != "" ||
 		u.Scheme != "" && u.Scheme != "http" && u.Scheme != "https" {
 		shown, _, _ := strings.Cut(v.value, "?")
 		r.fail(v, "is %.100q; use host:port, http://host:port or https://host:port", shown)
 		return local
 	}
 	return endpoint{*u, resolver}
+}
+
+// validHost refuses a host that is partly a mistyped scheme, as in http:host:4317 or http:/host.
+func validHost(u *url.URL) bool {
+	if strings.Contains(u.Hostname(), ":") {
+		_, err := netip.ParseAddr(u.Hostname())
+		return err == nil
+	}
+	return u.Hostname() != "" && (u.Scheme != "" || u.Path == "" || !strings.HasSuffix(u.Host, ":"))
 }
 
 func validPort(port string) bool {

@@ -82,6 +82,9 @@ func TestDestinations(t *testing.T) {
 
 func TestGRPCTargets(t *testing.T) {
 	for vars, want := range map[string][2]string{
+		"~ENDPOINT=dns:localhost:4317":               {"dns:///localhost:4317", "http://localhost:4317 (gRPC)"},
+		"~ENDPOINT=passthrough:[::1]:4317":           {"passthrough:///[::1]:4317", "http://[::1]:4317 (gRPC)"},
+		"~ENDPOINT=dns:4317":                         {"", "https://dns:4317 (gRPC)"},
 		"~ENDPOINT=dns:///collector:4317":            {"dns:///collector:4317", "https://collector:4317 (gRPC)"},
 		"~ENDPOINT=dns:///collector|~INSECURE=true":  {"dns:///collector:4317", "http://collector:4317 (gRPC)"},
 		"~ENDPOINT=dns://10.0.0.2:53/collector:4318": {"dns://10.0.0.2:53/collector:4318", "https://collector:4318 (gRPC)"},
@@ -104,6 +107,7 @@ func firstName(vars string) string {
 func TestErrorsNameTheVariableAndNoSecret(t *testing.T) {
 	for _, vars := range []string{
 		"~ENDPOINT=ftp://a:1", "~ENDPOINT=a:port", "~ENDPOINT=a:70000", "~ENDPOINT=http://", "~ENDPOINT=https://me:SECRET@a",
+		"~ENDPOINT=http:localhost:4317", "~ENDPOINT=http:/localhost:4317", "~ENDPOINT=ipv4:127.0.0.1:4317", "~ENDPOINT=localhost:4317:4317",
 		"~ENDPOINT=dns:///", "~ENDPOINT=dns:///a:1/b", "~ENDPOINT=dns:///me:SECRET@a", "~ENDPOINT=dns:///a:1|~PROTOCOL=http/protobuf",
 		"~CERTIFICATE=/no/such.pem", "~CLIENT_KEY=/no/such.key", "~CLIENT_KEY=-----BEGIN PRIVATE KEY-----SECRET",
 		"~CERTIFICATE=-----BEGIN PRIVATE KEY-----SECRET", "~CLIENT_CERTIFICATE=-----BEGIN PRIVATE KEY-----SECRET|~CLIENT_KEY=/a.key",
