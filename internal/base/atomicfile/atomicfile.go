@@ -15,6 +15,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 )
 
 // File is a path, and what writes its contents.
@@ -31,9 +33,10 @@ func Write(path string, fill func(io.Writer) error) error {
 }
 
 // WriteAll fills a temporary file beside each path, and then renames them all. If anything
-// fails, every earlier file stays as it was.
+// fails, every earlier file stays as it was. It removes what this user's killed writes left in those folders.
 func WriteAll(files ...File) error {
 	filled := make([]*temporary, len(files))
+	var cleaned []string
 	for i, file := range files {
 		f, err := walk{public: file.Public}.create(file.Path)
 		if err != nil {
@@ -41,6 +44,10 @@ func WriteAll(files ...File) error {
 		}
 		defer f.discard()
 		filled[i] = f
+		if dir, _ := filepath.Split(f.target); !slices.Contains(cleaned, dir) {
+			cleaned = append(cleaned, dir)
+			removeStale(dir)
+		}
 	}
 	for i, f := range filled {
 		w := bufio.NewWriterSize(f, 1<<16)

@@ -15,6 +15,8 @@ import (
 type temporary struct {
 	*os.File
 	target string
+	// unlock lets [removeStale] take the file.
+	unlock func()
 }
 
 // unfinished holds the temporary files that exist.
@@ -33,20 +35,30 @@ func newTemporary(target string, perm fs.FileMode) (*temporary, error) {
 	if unfinished.abandoned {
 		return nil, errAbandoned
 	}
-	// Not os.CreateTemp, whose files only their owner can read.
-	file, err := os.OpenFile(hiddenName(target), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
-	if err != nil {
-		return nil, err
+	for range maxTries {
+		// Not os.CreateTemp, whose files only their owner can read.
+		file, err := os.OpenFile(hiddenName(target, temporarySuffix), os.O_WRONLY|os.O_CREATE|os.O_EXCL, perm)
+		if err != nil {
+			return nil, err
+		}
+		if unlock, ok := lockNew(file.Name()); ok {
+			f := &temporary{file, target, unlock}
+			unfinished.files.Store(f, nil)
+			return f, nil
+		}
+		_ = file.Close()
+		_ = os.Remove(file.Name())
 	}
-	f := &temporary{file, target}
-	unfinished.files.Store(f, nil)
-	return f, nil
+	return nil, errors.New("another process keeps taking the temporary file")
 }
 
+// maxTries caps how often a new file may be taken for a stale one in the moment before it is locked.
+const maxTries = 100
+
 // hiddenName returns a new name beside path.
-func hiddenName(path string) string {
+func hiddenName(path, suffix string) string {
 	dir, _ := filepath.Split(path)
-	return fmt.Sprintf("%s.rangebridge-%016x.tmp", dir, rand.Uint64())
+	return fmt.Sprintf("%s%s%016x%s", dir, ownPrefix(), rand.Uint64(), suffix)
 }
 
 // commit puts each file, which is closed, in its target's place, or else none.
@@ -58,6 +70,7 @@ func commit(files []*temporary) error {
 	}
 	for _, f := range files {
 		unfinished.files.Delete(f)
+		f.unlock()
 	}
 	return nil
 }
@@ -70,7 +83,7 @@ func renameAll(files []*temporary) (err error) {
 	}
 	f, rest := files[0], files[1:]
 	if earlier, _ := os.Lstat(f.target); earlier != nil && !earlier.IsDir() && len(rest) > 0 {
-		aside := hiddenName(f.target)
+		aside := hiddenName(f.target, ".old") // never stale: after a crash it may be the only copy
 		if err := os.Rename(f.target, aside); err != nil {
 			return cannotWrite(f.target, err)
 		}
@@ -96,6 +109,7 @@ func (f *temporary) discard() {
 	if _, exists := unfinished.files.Load(f); exists {
 		_ = f.Close()
 		_ = os.Remove(f.Name())
+		f.unlock()
 		unfinished.files.Delete(f)
 	}
 }
