@@ -204,3 +204,12 @@ func TestBrokenToolLeavesSpansAlone(t *testing.T) {
 		testtool.Want(t, "spans", len(r.names()), 3)
 	}, testtool.Env("SOT_EVENT_LEVEL=1", "NVTX_INJECTION64_PATH=/no/such.so")).WantWarnings(t, "/no/such.so")
 }
+
+func TestTheMarkThatRenamesAFineRangeSaysWhich(t *testing.T) {
+	res := underNVTX(t, func() {
+		_, span := newRig().guard("step", bridge.WithLevel(2)).Start(background)
+		span.SetName("decode")
+		span.End()
+	}, testtool.Env("SOT_SPAN_LEVEL=1"))
+	testtool.Want(t, "the mark", res.NVTX.Calls("mark")[0].Name, "renamed: decode, was: step")
+}

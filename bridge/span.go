@@ -200,9 +200,13 @@ func (s *span) SetName(name string) {
 	if last := s.renamed.Swap(&clean); last != nil {
 		before = *last
 	}
-	if clean != before {
-		s.mark(engine.Default.MarkLabel, payload.MarkRenamed+name, payload.IDs{})
+	if clean == before {
+		return
 	}
+	if s.Span == inert {
+		name = clean + payload.RenamedFrom + s.rng.Label.Text
+	}
+	s.mark(engine.Default.MarkLabel, payload.MarkRenamed+name, payload.IDs{})
 }
 
 // markFailure leaves a mark for an error status or a panic, unless an error has left one.

@@ -49,3 +49,22 @@ func TestASpanCountsUnderItsLastName(t *testing.T) {
 		invoke(t, 0, "diff", "--fail-over", "10%", before, after)
 	}
 }
+
+func TestARangeWithNoSpanCountsUnderItsLastName(t *testing.T) {
+	request, fine := ids{Trace: 1, Span: 1}, ids{Trace: 1, Span: 1, Parent: 1, Borrowed: true}
+	report := nsighttest.Write(t, goThread.StartEnd("request", 0, 9000, request),
+		// From inside another range that has the same ids.
+		goThread.Push("step", 100, 200, fine), goThread.Push("inner", 110, 190, fine),
+		goThread.Mark("renamed: draft, was: step", 120, fine), goThread.Mark("renamed: outer, was: step", 130, fine),
+		// Beside a namesake on another thread.
+		goThread.Push("step", 300, 500, fine), helper.Push("step", 300, 600, fine), helper.Mark("renamed: helper, was: step", 400, fine),
+		// Unpinned, from another thread, and with no span above.
+		goThread.StartEnd("step", 1000, 1400, ids{}), helper.Mark("renamed: loose, was: step", 1100, ids{}),
+		// Either could be meant.
+		goThread.StartEnd("job", 2000, 2500, fine), goThread.StartEnd("job", 2000, 2500, fine), goThread.Mark("renamed: unsure, was: job", 2100, fine))
+	text, _ := invoke(t, 0, "summary", report)
+	testtool.WantIn(t, strings.Join(strings.Fields(text), " "),
+		"request 1 9.000", "outer 1 0.100", "inner 1 0.080", "step 1 0.200", "helper 1 0.300", "loose 1 0.400", "job 2 1.000")
+	text, _ = invoke(t, 0, "find", report, "--name", "outer")
+	testtool.WantIn(t, text, "outer")
+}

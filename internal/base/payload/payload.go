@@ -33,6 +33,9 @@ const (
 	MarkError = "exception"
 	// MarkRenamed is followed by a span's new name.
 	MarkRenamed = "renamed: "
+	// RenamedFrom and a range's first name follow the new name of a range with no span of its own,
+	// whose ids do not say which range is meant.
+	RenamedFrom = ", was: "
 	// MarkOpen is followed by the name of a range that a window found open.
 	MarkOpen = "open: "
 	// MarkFlush makes a tool write out what came before.

@@ -53,6 +53,7 @@ func (r *Report) Describe(ctx context.Context, want func(int32) bool, yield func
 			if want(i) && ctx.Err() == nil {
 				d.Name = clean(d.Name)
 				if kind == Range {
+					d.Name = cmp.Or(r.lastNames[i], d.Name)
 					d.Domain = r.domains[domainKey{r.threadOf(i).process(), domain}]
 				}
 				if err := yield(i, &d); err != nil {

@@ -30,10 +30,11 @@ type loader struct {
 	sawPayload bool
 	keptSpans  []spanInProcess
 	cutSpans   map[spanInProcess]bool
+	namesakes  map[namesakeKey]*namesakes
 }
 
 func (r *Report) load(ctx context.Context) error {
-	l := loader{Report: r, threadIndex: map[globalID]int32{}, cutSpans: map[spanInProcess]bool{}}
+	l := loader{Report: r, threadIndex: map[globalID]int32{}, cutSpans: map[spanInProcess]bool{}, namesakes: map[namesakeKey]*namesakes{}}
 	if err := l.reserve(ctx); err != nil {
 		return err
 	}
@@ -63,7 +64,7 @@ func (r *Report) load(ctx context.Context) error {
 	}
 	r.markCut(l.cutSpans)
 	r.markKept(l.keptSpans, r.parentsOfOpened())
-	return nil
+	return l.renameSpanless(ctx)
 }
 
 // reserve sizes the slices for every row, as growing them would need twice the

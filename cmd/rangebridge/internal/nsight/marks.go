@@ -97,6 +97,8 @@ func (l *loader) loadDomainsAndMarks(ctx context.Context) error {
 		}
 		span := spanInProcess{spanKey{m.ids.Trace, m.ids.Span}, process}
 		switch {
+		case m.role == roleRename && !m.ids.HasOwnSpan():
+			l.noteSpanlessRename(name, m.ids.Span, globalID(thread), at)
 		case !m.ids.Valid():
 		case m.role == roleLink:
 			l.Links = append(l.Links, Link{m.ids.Span, m.link.Span})

@@ -147,6 +147,8 @@ type Report struct {
 	threads []globalID
 	domains map[domainKey]string
 	renames []rename
+	// lastNames has the ranges with no span of their own that SetName renamed.
+	lastNames map[int32]string
 	// opened has the spans that a window found open, and added those that AddUnrecorded took from it.
 	opened map[spanInProcess]openSpan
 	added  []openSpan
