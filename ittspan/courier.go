@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/grace"
 	"github.com/rangebridge/rangebridge/internal/engine"
@@ -119,7 +120,7 @@ func (c *courier) enqueue(task queuedTask) {
 	c.next.tasks = append(c.next.tasks, task)
 	if !c.running {
 		c.running = true
-		go c.run()
+		background.Go(c.run)
 	}
 	c.mu.Unlock()
 	c.hasWork.Signal()

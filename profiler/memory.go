@@ -5,6 +5,7 @@ import (
 	"runtime/metrics"
 	"time"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
@@ -52,7 +53,7 @@ func sampleRuntime(pauses *pauseLog) (stop func()) {
 	}
 	read(true)
 	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
+	background.Go(func() {
 		defer close(stopped)
 		for ticks := time.Tick(samplePeriod); ; {
 			select {
@@ -62,7 +63,7 @@ func sampleRuntime(pauses *pauseLog) (stop func()) {
 				return
 			}
 		}
-	}()
+	})
 	return func() {
 		close(stopping)
 		<-stopped

@@ -13,6 +13,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/flight"
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
@@ -102,7 +103,8 @@ func (c *config) build() (tp *bridge.TracerProvider, propagator propagation.Text
 		return bridge.Mirror(nil, c.mirror...), propagator, nil
 	}
 
-	exporters, err := exportersFor(settings)
+	var exporters []spanqueue.Exporter
+	background.Do(func() { exporters, err = exportersFor(settings) }) // gRPC starts goroutines
 	if err != nil {
 		return nil, nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/grace"
 )
 
@@ -29,10 +30,10 @@ func Within(patience time.Duration, work func()) bool {
 // begin runs work on a new goroutine, and closes the result when that ends.
 func begin(work func()) <-chan struct{} {
 	done := make(chan struct{})
-	go func() {
+	background.Go(func() {
 		defer close(done)
 		work()
-	}()
+	})
 	return done
 }
 

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/rangebridge/rangebridge/internal/base/background"
 )
 
 const (
@@ -52,9 +54,9 @@ func (q *queue) add(err error) {
 // startWorker starts a worker if one is needed and allowed. q.mu must be held.
 func (q *queue) startWorker() {
 	if q.current == nil && len(q.waiting) > 0 && len(q.workers) < maxWorkers {
-		q.current = &worker{busySince: time.Now()}
-		q.workers = append(q.workers, q.current)
-		go q.work(q.current)
+		w := &worker{busySince: time.Now()}
+		q.current, q.workers = w, append(q.workers, w)
+		background.Go(func() { q.work(w) })
 	}
 }
 

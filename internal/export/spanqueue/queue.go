@@ -17,6 +17,7 @@ import (
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/grace"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/export/spanpack"
@@ -75,7 +76,7 @@ func New(exporter Exporter, settings otelenv.Batch) *Queue {
 	}
 	ctx, abort := context.WithCancel(context.Background())
 	q.abort = abort
-	go q.run(ctx)
+	background.Go(func() { q.run(ctx) })
 	return q
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/grace"
 )
 
@@ -28,8 +29,9 @@ func (f *flusher) request() <-chan struct{} {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.next == nil {
-		f.next = make(chan struct{})
-		go f.run(f.next)
+		done := make(chan struct{})
+		f.next = done
+		background.Go(func() { f.run(done) })
 	}
 	return f.next
 }
