@@ -64,7 +64,7 @@ func TestAStuckCollectorCostsTheProgramsExporterNothing(t *testing.T) {
 				emit(100, 0)
 				testtool.WantIn(t, until(own.shutDown.Load, tp.Shutdown), "200 spans were lost")
 				testtool.Want(t, "the program's spans", own.spans.Load(), 200)
-			}, testtool.Env("SOT_KEEP="+rules))
+			}, testtool.Env("SOT_KEEP="+rules), testtool.Env("GOGC=off")) // a pause would add a span to a kept request
 		})
 	}
 }
