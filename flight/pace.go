@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync/atomic"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
@@ -37,10 +38,10 @@ func (p *processor) sent(by *sender, bytes int) {
 // flushSoon gets what was kept out of the process, so that a crash does not lose it. It does not wait.
 func (p *processor) flushSoon() {
 	if p.unflushed.Load() && !p.flushing.Swap(true) {
-		go func() {
+		background.Go(func() {
 			defer p.flushing.Store(false)
 			protect(p.flush)
-		}()
+		})
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/engine"
@@ -106,7 +107,8 @@ func startRecorder() *recorder {
 	_, rec.usesTicks = clock.Uptime(rec.began)
 	ctx, stop := context.WithCancel(context.Background())
 	rec.stop = stop
-	go rec.run(ctx, timeSource.tick(tickEvery))
+	ticks := timeSource.tick(tickEvery)
+	background.Go(func() { rec.run(ctx, ticks) })
 	return rec
 }
 

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
@@ -50,7 +51,7 @@ type job struct {
 
 func startSender(ctx context.Context, rec *recorder) *sender {
 	s := &sender{recorder: rec, wake: make(chan struct{}, 1), progress: make(chan struct{})}
-	go s.run(ctx)
+	background.Go(func() { s.run(ctx) })
 	return s
 }
 
