@@ -28,7 +28,7 @@ const (
 	// openSpanBytes stands for an open span until it is measured.
 	openSpanBytes = heldBytes + sdkspan.BareSize
 	madeBytes     = int(unsafe.Sizeof(madeSpan{})) + notesBytes + sdkspan.BareSize
-	chunkBytes    = int(unsafe.Sizeof(chunk{})) + 16
+	chunkBytes    = int(unsafe.Sizeof(chunk{}))/256*256 + 256
 	labelBytes    = int(unsafe.Sizeof(engine.Label{}))
 )
 

@@ -58,7 +58,9 @@ func TestFlightSoak(t *testing.T) {
 			if round == 1 {
 				first = heap
 			}
-			if round > 1 && heap > first+first/4 || heap > 64<<20 || status.AbandonedRequests > 0 || status.DroppedRanges > 0 {
+			// What remains between rounds is the program's, such as its goroutines.
+			held := heap - testtool.Heap()
+			if round > 1 && heap > first+first/4 || held > 64<<20 || status.AbandonedRequests > 0 || status.DroppedRanges > 0 {
 				t.Errorf("memory grew, or something was dropped: %+v", status)
 			}
 		}

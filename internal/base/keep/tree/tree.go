@@ -37,7 +37,8 @@ func (n *Node[V]) Parent() int32 { return n.parent }
 // IsLeaf reports whether nothing is under the node.
 func (n *Node[V]) IsLeaf() bool { return n.children == 0 }
 
-const chunkSize = 16
+// chunkSize is such that the recorder's chunk, with the allocator's header, fills one of Go's size classes.
+const chunkSize = 15
 
 // Chunk is the unit of a tree's storage. A caller that pools chunks makes adding a node free
 // of allocation.
