@@ -20,7 +20,7 @@ type Stepper struct {
 	// succeeded says that Step closed the last window, and wrote its files.
 	succeeded atomic.Bool
 	// waiting lets bridge.Exit say that the first window never opened.
-	waiting shutdown.Window
+	waiting *shutdown.Window
 
 	mu                 sync.Mutex
 	calls              int
@@ -39,7 +39,6 @@ func NewStepper(opts Options) *Stepper {
 	if err != nil {
 		s.unusable = fmt.Errorf("rangebridge: profiler options: %w", err)
 	}
-	s.waiting.Finish = func() { s.change(s.stopWaiting) }
 	s.printer.to = s.opts.Output
 	if s.printer.to == nil {
 		s.printer.to = os.Stderr
@@ -80,7 +79,7 @@ func (s *Stepper) Close() (err error) {
 
 // stopWaiting is for a loop that has ended. It warns if no window opened.
 func (s *Stepper) stopWaiting() {
-	shutdown.RemoveWindow(&s.waiting)
+	shutdown.RemoveWindow(s.waiting)
 	if !s.done && s.windows == 0 && s.unusable == nil {
 		s.tooShort.Warnf("nothing was profiled: the loop ended after %d steps, and batch_range begins at step %d, counting from 0",
 			s.calls, s.opts.BatchRange[0])
@@ -115,7 +114,8 @@ func (s *Stepper) step() error {
 	if s.calls == 0 && s.unusable == nil && !s.done {
 		s.unusable = s.opts.checkPath(s.opts.basename(1))
 		if s.unusable == nil {
-			shutdown.AddWindow(&s.waiting)
+			s.waiting = &shutdown.Window{Finish: func() { s.change(s.stopWaiting) }}
+			shutdown.AddWindow(s.waiting)
 		}
 	}
 	call := s.calls
@@ -148,7 +148,7 @@ func (s *Stepper) closeWindow() error {
 }
 
 func (s *Stepper) openWindow(call int) error {
-	shutdown.RemoveWindow(&s.waiting)
+	shutdown.RemoveWindow(s.waiting)
 	s.windows++
 	w := &stepWindow{opts: &s.opts, printer: &s.printer, basename: s.opts.basename(s.windows), first: call}
 	if s.opts.TimerOnly {

@@ -105,13 +105,13 @@ func readAnything(t *testing.T, script []byte) {
 			script = script[4:]
 		default:
 			f.Pass(handle)
-			relater.EndPass()
+			relater.EndPass(0)
 			script = script[1:]
 		}
 	}
 	f.Finish(handle)
 	f.Counts()
-	fates, total := relater.Finish(), 0
+	fates, total := relater.Finish().Fates, 0
 	for _, n := range fates {
 		total += n
 	}
