@@ -79,9 +79,9 @@ func (p *TracerProvider) shutdownInner(ctx context.Context) error {
 	defer close(p.stopped)
 	defer shutdown.RemoveProvider(p.original)
 	p.stop()
-	if inner, ok := p.inner.(interface{ Shutdown(context.Context) error }); ok {
+	if inner, ok := p.inner.(shutdown.Stopper); ok {
 		return shutdown.Together(ctx, func(ctx context.Context) error {
-			return shutdown.Join(inner.Shutdown(ctx), shutdown.Queue(ctx, p.original))
+			return shutdown.Join(shutdown.Prepared(ctx, inner), shutdown.Queue(ctx, p.original))
 		})
 	}
 	return nil

@@ -57,6 +57,12 @@ func (r *request) cutOff(p *processor, first bool) bool {
 	switch {
 	case c.verdict.Rule == "" && follows == nil:
 		return false
+	case !goesOn && r.outlet.isDeaf():
+		if first {
+			diag.Flight.AbandonedRequests.Add(1)
+			warnOfDeafProvider()
+		}
+		return false
 	case !goesOn:
 		r.endByForce(c)
 		return true

@@ -115,6 +115,14 @@ func (m *madeSpan) finish(at time.Time, say func(trace.Span)) []endedSpan {
 	return m.ended
 }
 
+// wasUnheard reports whether a span that is finished reached no processor, as its provider was shutting down.
+func (m *madeSpan) wasUnheard() bool {
+	m.mu.Lock()
+	ended := len(m.ended)
+	m.mu.Unlock()
+	return ended == 0 && m.span != nil && m.outlet.isDeaf()
+}
+
 // holdMade reports whether s is a made span that is being finished, and if so holds it for p.
 func (p *processor) holdMade(key spanKey, s sdktrace.ReadOnlySpan) bool {
 	if beingEnded.count.Load() == 0 {

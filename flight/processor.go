@@ -2,12 +2,11 @@ package flight
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 	"sync/atomic"
-	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -34,6 +33,7 @@ func Processor(next sdktrace.SpanProcessor) sdktrace.SpanProcessor {
 		return next
 	}
 	wiring.processorMade()
+	shutdown.OnPrepare(prepare)
 	p := &processor{next: next, isSyncer: fmt.Sprintf("%T", next) == "*trace.simpleSpanProcessor"}
 	p.stopped, p.stop = context.WithCancel(context.Background())
 	join(p, rules)
@@ -52,10 +52,14 @@ type processor struct {
 	outlets       outlets
 	pace
 
-	// closing says that Shutdown has begun. stopped is cancelled when nothing more may be sent.
+	// closing says that the drain has begun. stopped is cancelled when nothing more may be sent.
 	closing atomic.Bool
 	stopped context.Context
 	stop    context.CancelFunc
+	// lost is the error of the one drain. shutDown says that Shutdown itself was called.
+	draining sync.Once
+	lost     error
+	shutDown atomic.Bool
 }
 
 func (p *processor) OnStart(ctx context.Context, s sdktrace.ReadWriteSpan) {
@@ -114,48 +118,4 @@ func (p *processor) awaitSenders(ctx context.Context) bool {
 		return true // it would be waiting for itself
 	}
 	return !slices.ContainsFunc(all, func(other *processor) bool { return !other.sender.await(ctx, p) })
-}
-
-func (p *processor) Shutdown(ctx context.Context) error {
-	if p.closing.Swap(true) {
-		return p.next.Shutdown(ctx)
-	}
-	defer leave(p)
-	limited, cancel := shutdown.Limit(ctx)
-	defer cancel()
-	lost := p.drain(limited)
-	if lost == nil {
-		return p.next.Shutdown(shutdown.WithLimit(ctx, limited))
-	}
-	// next may wait for the call that the sender is stuck in, whatever its context says.
-	result := make(chan error, 1)
-	if err := shutdown.Await(limited, func() { result <- p.next.Shutdown(limited) }); err != nil {
-		return errors.Join(lost, err)
-	}
-	return errors.Join(lost, <-result)
-}
-
-// drain hands next all that is to be sent, and forgets the rest. ctx must have a deadline. The
-// last eighth of the time is left for next, which has been exporting meanwhile.
-func (p *processor) drain(ctx context.Context) error {
-	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/8*7)
-	defer cancel()
-	rec := p.recorder
-	stuck := shutdown.Await(ctx, func() { rec.cutOff(p) })
-	abandoned := 0
-	if !p.awaitSenders(ctx) {
-		for _, other := range rec.processors() {
-			abandoned += other.sender.abandon(p)
-		}
-	}
-	p.stop()
-	stuck = errors.Join(stuck, shutdown.Await(ctx, func() { rec.forget(p) }))
-	if abandoned == 0 && stuck == nil {
-		return nil
-	}
-	const text = "time ran out at shutdown, so %d kept requests were not sent whole; the exporter or a processor may be stuck, " +
-		"or Shutdown may need a later deadline or a higher " + shutdown.TimeoutEnvVar
-	diag.Warnf(text, abandoned)
-	return fmt.Errorf("rangebridge: "+text, abandoned)
 }

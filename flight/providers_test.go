@@ -15,6 +15,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/flight"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
@@ -41,7 +42,7 @@ func TestARequestAcrossProvidersIsOneRequest(t *testing.T) {
 			serve(ctx, length)
 		})
 	}
-	testtool.Want(t, "Shutdown", other.Shutdown(background), nil)
+	testtool.Want(t, "Shutdown", bridge.Mirror(other).Shutdown(background), nil)
 	r.wantPaths("root root/render")
 	testtool.Want(t, "all", paths(append(r.spans(), theirs.GetSpans()...)), strings.Fields("root root/render root/server root/server/disk root/server/query"))
 	for _, s := range theirs.GetSpans() {
@@ -84,7 +85,7 @@ func TestAProviderThatShutsDownLeavesAnothersRequestRunning(t *testing.T) {
 			_, span := other.Tracer("t").Start(ctx, "theirs", trace.WithTimestamp(r.now()))
 			span.End(trace.WithTimestamp(r.now()))
 			r.pass(c.before)
-			testtool.Want(t, "Shutdown", other.Shutdown(background), nil)
+			testtool.Want(t, "Shutdown", bridge.Mirror(other).Shutdown(background), nil)
 			testtool.Want(t, "their spans that were sent, and left open", []int{len(theirs.GetSpans()), int(open.Load())}, []int{c.theirs, 0})
 
 			trace.SpanFromContext(ctx).SetAttributes(attribute.Bool("late", true))
@@ -135,4 +136,16 @@ func TestAProcessorMayFlushItsProvider(t *testing.T) {
 	}}}.rig(t, "all")
 	r.request("root", func(context.Context) {})
 	testtool.Want(t, "ForceFlush", <-flushed, nil)
+}
+
+// Newer SDKs tell no processor of a span once their own Shutdown has begun.
+func TestWhatTheSDKsOwnShutdownCutsOffIsSentOrCounted(t *testing.T) {
+	r, theirs := frozenRig(t, "100ms"), keptExporter{tracetest.NewInMemoryExporter()}
+	other := sdktrace.NewTracerProvider(setup{}.providerOptions(theirs)...)
+	other.Tracer("t").Start(background, "hung", trace.WithTimestamp(r.now()))
+	r.pass(time.Second)
+	before := bridge.Status().AbandonedRequests
+	testtool.Want(t, "Shutdown", other.Shutdown(background), nil)
+	sent := len(slices.DeleteFunc(theirs.GetSpans(), isPause))
+	testtool.Want(t, "sent or abandoned", sent+int(bridge.Status().AbandonedRequests-before), 1)
 }

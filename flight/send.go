@@ -9,6 +9,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/gcpause"
@@ -140,7 +141,10 @@ func (s *sender) send(origin time.Time, ranges []outgoing) {
 		case o.made.outlet.stopped.Err() != nil:
 			o.made.discard()
 		default:
-			o.spans = o.made.take(origin.Add(o.end), o.say)
+			if o.spans = o.made.take(origin.Add(o.end), o.say); o.made.wasUnheard() {
+				diag.Flight.DroppedRanges.Add(1)
+				warnOfDeafProvider()
+			}
 		}
 		for _, e := range o.spans {
 			protectSpan(func() { e.to.sendKept(s, o.reasons.addTo(e.span, e.to), links) })
