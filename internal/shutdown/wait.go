@@ -11,7 +11,7 @@ import (
 // Await runs work, but stops waiting for it when ctx is done.
 func Await(ctx context.Context, work func()) error {
 	// Work that obeys ctx returns within the grace, with a better error than ours.
-	if grace.Wait(ctx, begin(work)) {
+	if grace.Wait(ctx, background.Begin(work)) {
 		return nil
 	}
 	return ctx.Err()
@@ -20,21 +20,11 @@ func Await(ctx context.Context, work func()) error {
 // Within runs work, and reports whether it returned within patience.
 func Within(patience time.Duration, work func()) bool {
 	select {
-	case <-begin(work):
+	case <-background.Begin(work):
 		return true
 	case <-time.After(patience):
 		return false
 	}
-}
-
-// begin runs work on a new goroutine, and closes the result when that ends.
-func begin(work func()) <-chan struct{} {
-	done := make(chan struct{})
-	background.Go(func() {
-		defer close(done)
-		work()
-	})
-	return done
 }
 
 type yieldKey struct{}

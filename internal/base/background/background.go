@@ -15,12 +15,15 @@ func Go(work func()) {
 	}()
 }
 
-// Do is [Go] that waits for work. It is for a call that starts goroutines of its own.
-func Do(work func()) {
+// Begin is [Go] that closes its result when work ends.
+func Begin(work func()) <-chan struct{} {
 	done := make(chan struct{})
 	Go(func() {
 		defer close(done)
 		work()
 	})
-	<-done
+	return done
 }
+
+// Do is [Go] that waits for work. It is for a call that starts goroutines of its own.
+func Do(work func()) { <-Begin(work) }
