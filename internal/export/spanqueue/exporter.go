@@ -86,6 +86,9 @@ func addLinkStates(converted []*tracepb.ResourceSpans, spans []sdktrace.ReadOnly
 			links[ids{s.SpanContext().TraceID(), s.SpanContext().SpanID()}] = s.Links()
 		}
 	}
+	if len(links) == 0 {
+		return
+	}
 	for _, resource := range converted {
 		for _, scope := range resource.GetScopeSpans() {
 			for _, s := range scope.GetSpans() {
