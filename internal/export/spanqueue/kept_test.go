@@ -10,6 +10,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/sdkspan"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
@@ -55,7 +56,7 @@ var smallQueue = otelenv.Batch{QueueSize: 11, Size: 7, Delay: time.Hour, Timeout
 
 func TestEachLaneHasItsOwnRoom(t *testing.T) {
 	const text = 1 << 20
-	const sampled, kept = MaxBytes/heapPerLiveByte/text - 1, MaxKeptBytes/heapPerLiveByte/text - 1
+	const sampled, kept = MaxBytes/heapgrowth.PerLiveByte/text - 1, MaxKeptBytes/heapgrowth.PerLiveByte/text - 1
 	f := &fakeExporter{gate: make(chan struct{})}
 	q := New(f, settings(10_000))
 	end(q, 1, largeText) // this one takes no room, once its export has begun
@@ -93,7 +94,7 @@ const largeText = 4 << 20
 
 // fillKeptLane leaves less than the headroom, until two exports have ended.
 func fillKeptLane(q *Queue) {
-	end(asKept{q}, (MaxKeptBytes/heapPerLiveByte-keptHeadroom)/largeText+1, largeText)
+	end(asKept{q}, (MaxKeptBytes/heapgrowth.PerLiveByte-keptHeadroom)/largeText+1, largeText)
 }
 
 func TestAFlushOfKeptSpansWaitsOnlyForRoom(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/grace"
+	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/export/spanpack"
 	"github.com/rangebridge/rangebridge/internal/sdkspan"
@@ -29,8 +30,6 @@ const (
 	// MaxBytes caps the heap that the queued spans take, apart from those of kept requests. It
 	// includes the garbage that Go lets gather on their account, but not the export in progress.
 	MaxBytes = 100 << 20
-	// heapPerLiveByte is how far Go lets the heap grow between collections, with the default GOGC.
-	heapPerLiveByte = 2
 )
 
 // Queue is a span processor that never blocks, and counts each span that it loses.
@@ -61,7 +60,7 @@ func New(exporter Exporter, settings otelenv.Batch) *Queue {
 		// Half of a small lane stays free for the spans that end during an export.
 		batchSize := max(1, min(settings.Size, maxSpans/2))
 		return lane{
-			maxSpans: maxSpans, maxBytes: maxBytes / heapPerLiveByte, batchSize: batchSize, delay: settings.Delay,
+			maxSpans: maxSpans, maxBytes: maxBytes / heapgrowth.PerLiveByte, batchSize: batchSize, delay: settings.Delay,
 			overflow: overflow, overflowCause: cause, wake: wake,
 		}
 	}

@@ -10,14 +10,13 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
+	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 )
 
 const (
 	// MaxBytes caps the heap that the waiting spans take. It includes the garbage that Go lets
 	// gather on their account, but not the export in progress.
 	MaxBytes = 128 << 20
-	// heapPerLiveByte is how far Go lets the heap grow between collections, with GOGC at 100.
-	heapPerLiveByte = 2
 	// maxBatches is enough for MaxBytes of full batches, and for minutes of small ones.
 	maxBatches = 4096
 	// Delay is the longest that a span waits for its batch to fill.
@@ -90,7 +89,7 @@ func Start(send importer.Sender, onFailure func(error)) *Outbox {
 // Add queues a span, or counts it if there is no room. It never waits.
 func (o *Outbox) Add(s importer.Span) {
 	size := s.Footprint()
-	if int(o.bytes.Load())+o.filling.bytes+size > MaxBytes/heapPerLiveByte || len(o.batches) == maxBatches {
+	if int(o.bytes.Load())+o.filling.bytes+size > MaxBytes/heapgrowth.PerLiveByte || len(o.batches) == maxBatches {
 		o.overflowed++
 		return
 	}

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
+	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
@@ -41,7 +42,7 @@ func TestAStalledSenderCostsBoundedMemoryAndTime(t *testing.T) {
 		o.Add(big)
 	}
 	result := o.Close(t.Context(), time.Millisecond)
-	if result.Undelivered != MaxBytes/heapPerLiveByte/big.Footprint() || result.Overflowed+result.Undelivered != spans || result.Err == nil {
+	if result.Undelivered != MaxBytes/heapgrowth.PerLiveByte/big.Footprint() || result.Overflowed+result.Undelivered != spans || result.Err == nil {
 		t.Errorf("%+v", result)
 	}
 }

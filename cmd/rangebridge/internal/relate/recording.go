@@ -10,6 +10,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
+	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
@@ -18,7 +19,7 @@ const (
 	MaxRecorded = 1_000_000
 	// maxKinds counts each name once for each thread.
 	maxKinds      = 100_000
-	maxAttributes = 128 << 20 / heapPerLiveByte // bytes
+	maxAttributes = 128 << 20 / heapgrowth.PerLiveByte // bytes
 )
 
 // leftOut is the End of a recorded range that proved too short.

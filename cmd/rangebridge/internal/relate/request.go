@@ -6,6 +6,7 @@ import (
 	"unsafe"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
+	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
@@ -14,7 +15,7 @@ const (
 	// MaxRunning caps the heap that the requests take which wait for a verdict here. It includes
 	// the garbage that Go lets gather on their account.
 	MaxRunning     = 64 << 20
-	maxLiveRunning = MaxRunning / heapPerLiveByte
+	maxLiveRunning = MaxRunning / heapgrowth.PerLiveByte
 	// A request grows past smallRequest bytes only while it has less than what is free of
 	// maxLiveLarge. So a few long ones cannot crowd out the rest.
 	smallRequest = 16 << 10

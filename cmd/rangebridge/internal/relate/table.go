@@ -6,16 +6,15 @@ import (
 	"unsafe"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
+	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 )
 
 const (
 	// MaxWaiting caps the heap that unsampled spans and their traces take while they wait for a Go
 	// program's verdict. It includes the garbage that Go lets gather on their account.
-	MaxWaiting = 64 << 20
-	// heapPerLiveByte is how far Go lets the heap grow between collections, with GOGC at 100.
-	heapPerLiveByte = 2
-	maxLiveWaiting  = MaxWaiting / heapPerLiveByte
+	MaxWaiting     = 64 << 20
+	maxLiveWaiting = MaxWaiting / heapgrowth.PerLiveByte
 	// maxTraces caps the traces of other programs that are remembered.
 	maxTraces = 1 << 16
 

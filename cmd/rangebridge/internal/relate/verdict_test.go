@@ -14,6 +14,7 @@ import (
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
+	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
@@ -340,7 +341,7 @@ func TestTheCapsHoldForTheHeap(t *testing.T) {
 	} {
 		before, p := liveHeap(), keeping("1s", Config{})
 		c.fill(p)
-		heap := (liveHeap() - before) * heapPerLiveByte
+		heap := (liveHeap() - before) * heapgrowth.PerLiveByte
 		t.Logf("%s: %.1f MiB of %d", name, float64(heap)/(1<<20), c.most>>20)
 		if heap > c.most || heap < c.most/4 {
 			t.Errorf("%s can take %d bytes, with a cap of %d", name, heap, c.most)
