@@ -78,7 +78,7 @@ lint:
 		CGO_ENABLED=0 "$$lint" run --allow-serial-runners; \
 	); done
 	$(CC) -fsyntax-only -Wall -Wextra -Wno-cast-function-type -Werror nvtxspan/*.c ittspan/*.c internal/native/*/*.c integration/gpu/device/*.c
-	$(CC) -fsyntax-only -Wall -Wextra -Werror -I internal/native/abi cmd/rangebridge/internal/shim/src/*.c
+	$(CC) -fsyntax-only -Wall -Wextra -Werror -I internal/native/abi cmd/rangebridge/internal/run/shim/src/*.c
 	ruff=$$(tools/ensure ruff); "$$ruff" check --no-cache examples integration; "$$ruff" format --no-cache --check examples integration
 	"$$(tools/ensure mypy)" --strict --cache-dir /dev/null --python-executable "$$(tools/ensure python)" examples/worker/worker.py
 

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsight"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsighttest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/compare"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/input"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/compare"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/input"
 )
 
 var diffCommand = command{

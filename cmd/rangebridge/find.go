@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/input"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/request"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/input"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsight"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/request"
 )
 
 var findCommand = command{

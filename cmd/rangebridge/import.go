@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsight"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsight"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/request"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsighttest"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/request"
 	"github.com/rangebridge/rangebridge/internal/test/otlptest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )

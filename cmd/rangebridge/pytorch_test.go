@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsighttest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 

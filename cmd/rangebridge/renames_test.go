@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsighttest"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/profile"
 	"github.com/rangebridge/rangebridge/internal/profile/timeline"

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"testing"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsighttest"
 )
 
 // payloadJSON gives a payload as nsys exports it. more is a link's fields.

@@ -11,9 +11,9 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/relate"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/relate"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
 )
 

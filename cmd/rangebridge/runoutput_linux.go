@@ -10,8 +10,8 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"

@@ -5,10 +5,10 @@ import (
 	"io"
 	"time"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/input"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/relate"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/input"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/relate"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 	"github.com/rangebridge/rangebridge/internal/base/keep/rate"
 	"github.com/rangebridge/rangebridge/internal/base/names"

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/relate"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/relate"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )

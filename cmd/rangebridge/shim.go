@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/shim"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/shim"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 )
 

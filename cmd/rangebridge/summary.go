@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/input"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/input"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 	"github.com/rangebridge/rangebridge/internal/profile/pprof"
 	"github.com/rangebridge/rangebridge/internal/profile/summary"

@@ -10,7 +10,7 @@ import (
 
 	pb "github.com/google/pprof/profile"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsighttest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/nsighttest"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsighttest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 

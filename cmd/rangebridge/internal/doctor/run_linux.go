@@ -7,8 +7,8 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/shim"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/shim"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
 )

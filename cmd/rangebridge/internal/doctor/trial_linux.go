@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/ring"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/ittspan"
 	"github.com/rangebridge/rangebridge/nvtxspan"
 )

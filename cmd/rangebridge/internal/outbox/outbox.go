@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
 	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 )
 

@@ -1,0 +1,149 @@
+package relate
+
+import (
+	"cmp"
+	"slices"
+
+	"go.opentelemetry.io/otel/attribute"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+)
+
+// noCulprit is the index of no range.
+const noCulprit = -1
+
+// wants reports whether a range is to be sent if its request is, and the cap allows.
+func (rs *requests) wants(q *request, i int32) bool {
+	n := q.tree.At(i)
+	return !n.Ended() || n.End-n.Start >= rs.config.MinDuration || n.Value.id != [8]byte{} || n.Value.unfinished && q.isSnapshot
+}
+
+// reserve gives an id to a range, to the root and to each wanted range between them, if the trace
+// has room for all that lack one. So the cap never leaves a span without its parent.
+func (rs *requests) reserve(q *request, i int32) bool {
+	var room [8]*entry
+	lacking := room[:0]
+	for up := i; q.tree.At(up).Value.id == [8]byte{}; up = q.tree.At(up).Parent() {
+		if up == i || up == tree.Root || rs.wants(q, up) {
+			lacking = append(lacking, &q.tree.At(up).Value)
+		}
+		if up == tree.Root {
+			break
+		}
+	}
+	if len(lacking) > 0 && q.trace.spans+len(lacking) > rs.config.MaxSpans {
+		return false
+	}
+	q.trace.spans += len(lacking)
+	for _, e := range lacking {
+		fillID(e.id[:])
+	}
+	return true
+}
+
+// parentOf returns the id of the nearest span above a range, or zeros.
+func (q *request) parentOf(i int32) [8]byte {
+	for i != tree.Root {
+		i = q.tree.At(i).Parent()
+		if id := q.tree.At(i).Value.id; id != [8]byte{} {
+			return id
+		}
+	}
+	return q.parent
+}
+
+// explain returns the attributes of a kept request's root. It gives ids to the root and to the
+// culprit however short they are, and to the culprit even past the cap.
+func (rs *requests) explain(q *request, v *keep.Verdict, culprit int32) []attribute.KeyValue {
+	q.root().Value.forced = !rs.wants(q, tree.Root)
+	if !rs.reserve(q, tree.Root) || culprit == noCulprit {
+		return v.Reasons()
+	}
+	e := &q.tree.At(culprit).Value
+	e.forced = e.forced || !rs.wants(q, culprit)
+	if !rs.reserve(q, culprit) {
+		e.forced = true
+		q.trace.spans++
+		fillID(e.id[:])
+	}
+	return append(v.Reasons(), v.Blame(tree.Key{Name: e.name}, e.id)...)
+}
+
+// sendEnded sends the ranges that have ended and are yet to go, parents first. The verdict may be
+// empty. If the cap leaves some out, they are the shortest.
+func (rs *requests) sendEnded(q *request, v *keep.Verdict, culprit int32) {
+	var reasons []attribute.KeyValue
+	if v.Rule != "" {
+		reasons = rs.explain(q, v, culprit)
+	}
+	var room [8]int32
+	wanted := room[:0]
+	for i, n := range q.tree.All {
+		if n.Ended() && n.Value.id == [8]byte{} && rs.wants(q, i) {
+			wanted = append(wanted, i)
+		}
+	}
+	if q.trace.spans+len(wanted) > rs.config.MaxSpans {
+		slices.SortFunc(wanted, func(i, j int32) int {
+			a, b := q.tree.At(i), q.tree.At(j)
+			return cmp.Compare(b.End-b.Start, a.End-a.Start)
+		})
+	}
+	for _, i := range wanted {
+		rs.reserve(q, i)
+	}
+	for i, n := range q.tree.ParentsFirst {
+		if n.Ended() && n.Value.id != [8]byte{} && !n.Value.sent {
+			rs.send(q, i, reasons...)
+		}
+		reasons = nil // only the root has them
+	}
+}
+
+// send sends a range that has ended and has its id.
+func (rs *requests) send(q *request, i int32, more ...attribute.KeyValue) {
+	n := q.tree.At(i)
+	e := &n.Value
+	if e.unfinished {
+		more = append(more, keep.Unfinished)
+	}
+	if !q.trace.sampled || e.forced {
+		more = append(more, keep.Unsampled)
+	}
+	if q.isSnapshot {
+		rs.counts.Copies++
+	} else {
+		rs.counts.Fates[Sent]++
+	}
+	e.sent = true
+	rs.config.Send(importer.Span{
+		Trace: q.trace.id, ID: e.id, Parent: q.parentOf(i), Name: e.name,
+		Start: rs.config.Epoch.Unix(n.Start), End: rs.config.Epoch.Unix(n.End), Attributes: e.allAttributes(more...),
+	})
+}
+
+// sendSnapshot sends a copy of the running request that was just heard, with ids and a cap of its own.
+func (rs *requests) sendSnapshot(q *request, v *keep.Verdict) {
+	snapshot := &request{trace: &judgedTrace{id: q.trace.id}, parent: q.parent, isSnapshot: true}
+	// The copy's indexes are those of the rows, as both are made in order.
+	for i, row := range rs.hearing.Flatten(0).Ranges {
+		from, to := q.tree.At(rs.hearing.indexes[i]), snapshot.root()
+		if i != tree.Root {
+			_, to = snapshot.tree.Add(row.Parent, from.Start)
+		}
+		to.Start, to.Value = from.Start, entry{details: from.Value.details, name: from.Value.name, unfinished: row.Open}
+		end := from.End
+		if open := from.Value.open; open != nil {
+			to.Value.attributes, end = open.attributes, max(rs.readTo, q.latest)
+		}
+		snapshot.tree.End(int32(i), end)
+	}
+	culprit := int32(noCulprit)
+	if v.Culprit != nil {
+		culprit = int32(v.Culprit.Range)
+	}
+	rs.counts.Snapshots++
+	rs.sendEnded(snapshot, v, culprit)
+}

@@ -1,0 +1,319 @@
+// Package relate turns the records of "rangebridge run" into spans: it gives each range its
+// parent, and decides whether it is sent.
+//
+// A range's parent is the innermost pushed range that holds its thread when it begins. That
+// may be a native range, one of rangebridge's own, or a traceparent. A start/end range has a
+// parent, but holds no thread.
+package relate
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/payload"
+	"github.com/rangebridge/rangebridge/internal/profile"
+)
+
+// Config says what is sent, and where.
+type Config struct {
+	MinDuration time.Duration
+	// MaxSpans caps what is added to one trace.
+	MaxSpans int
+	Domains  DomainFilter
+	// Parent, if valid, is the parent of the ranges that have no other.
+	Parent payload.IDs
+	// Sampler and Rules decide on the traces that start here.
+	Sampler sdktrace.Sampler
+	Rules   keep.Rules
+	Epoch   *ring.Epoch
+	// Send takes each span. If it is nil, none is made.
+	Send func(importer.Span)
+	// Recording may be nil.
+	Recording *Recording
+}
+
+// Fate is what becomes of a range or a mark.
+type Fate uint8
+
+// The fates.
+const (
+	// Sent was handed to Config.Send.
+	Sent Fate = iota
+	// Own is one of rangebridge's own, which the program exports.
+	Own
+	// Traceparent only names the parent of the ranges inside it.
+	Traceparent
+	// BadTraceparent is a call of rangebridge_enter with no valid header.
+	BadTraceparent
+	OtherDomain
+	TooShort
+	// NotExported would have been considered, but Config.Send is nil.
+	NotExported
+	Unsampled
+	OverCap
+	// NoRoom was unsampled, and had to go before its request had ended.
+	NoRoom
+	// Fates is the number of fates.
+	Fates
+)
+
+// Counts says what became of the ranges and marks, and of the requests that the rules were applied to.
+type Counts struct {
+	Fates [Fates]int
+	// Copies counts the spans of the Snapshots, which have no fate.
+	Snapshots, Copies int
+	// Unfinished requests never ended and were not kept. Refused ones met a rule, but not the rate.
+	Unfinished, Refused int
+}
+
+// Relater takes the records of one [ring.Reader], on one goroutine.
+type Relater struct {
+	config Config
+	counts Counts
+	// requests is nil unless there are rules to apply.
+	requests *requests
+
+	// stacks holds each thread's pushed ranges by its ring, from the outermost.
+	stacks  [][]*node
+	started map[uint64]*node
+	free    []*node
+	traces  table
+	texts   texts
+}
+
+// place is where a range that begins goes.
+type place struct {
+	// anchor names the span of another program above it. If it is not valid, the trace starts here.
+	anchor payload.IDs
+	// above is the nearest native range between it and the anchor, or nil.
+	above *node
+	// recorded is the nearest range above it in the profile.
+	recorded int32
+	// joins says that a traceparent is nearer than that range.
+	joins bool
+}
+
+// node is a range that is open, or that a range inside it has outlived.
+type node struct {
+	// at is its own place, and inside that of the ranges that begin within it.
+	at, inside place
+	// fate is Sent for a native range until it is left out.
+	fate  Fate
+	start time.Duration
+	name  []byte
+	details
+
+	// id is set once the range has a place among its trace's spans.
+	id [8]byte
+	// trace is set on the root of a trace that starts here, and on an unsampled range of our own.
+	trace *trace
+	// spare is the memory for a trace that starts here, which is reused with the node.
+	spare *trace
+	// judged is its trace if the rules apply to that. While it is open, it is at index in request's tree.
+	judged  *judgedTrace
+	request *request
+	index   int32
+	// outlived says that others refer to it after its end, and detached that it no longer holds its thread.
+	outlived, detached bool
+}
+
+// New returns a Relater.
+func New(c Config) *Relater {
+	r := &Relater{config: c, started: map[uint64]*node{}}
+	r.traces.init(&r.counts.Fates)
+	if c.Send != nil && c.Rules != (keep.Rules{}) {
+		r.requests = &requests{config: &r.config, counts: &r.counts, judge: keep.NewJudge(c.Rules)}
+	}
+	return r
+}
+
+// Handle takes the next record.
+func (r *Relater) Handle(record *ring.Record) {
+	for len(r.stacks) <= record.Thread.Ring {
+		r.stacks = append(r.stacks, nil)
+	}
+	stack := &r.stacks[record.Thread.Ring]
+	switch record.Kind {
+	case ring.Push:
+		*stack = append(*stack, r.begin(record, *stack))
+	case ring.Pop:
+		n := (*stack)[record.Depth]
+		if record.Depth < len(*stack)-1 {
+			n.leaveBehind((*stack)[record.Depth+1:])
+		}
+		*stack = slices.Delete(*stack, record.Depth, record.Depth+1)
+		r.end(n, record)
+	case ring.Start:
+		n := r.begin(record, *stack)
+		n.at.above.outlive()
+		r.started[record.ID] = n
+	case ring.End:
+		r.end(r.started[record.ID], record)
+		delete(r.started, record.ID)
+	case ring.Mark:
+		r.mark(record, *stack)
+	case ring.Metadata:
+		if record.ID != 0 {
+			r.describe(r.started[record.ID], record)
+		} else {
+			r.describe((*stack)[record.Depth], record)
+		}
+	}
+}
+
+// EndPass must be called after each pass over the rings, even an empty one, with the time at
+// which the pass began.
+func (r *Relater) EndPass(began time.Duration) {
+	r.traces.settleKept(r.send)
+	if r.requests != nil {
+		r.requests.endPass(began)
+	}
+}
+
+// Finish lets go of what still waits for a verdict, and returns the counts. Every range must have ended.
+func (r *Relater) Finish() Counts {
+	r.traces.settleKept(r.send)
+	r.traces.settleKept(r.send)
+	r.traces.evictAll()
+	if r.requests != nil {
+		r.requests.settle()
+		r.requests.settle()
+	}
+	return r.counts
+}
+
+func (r *Relater) placeIn(stack []*node) place {
+	for _, holder := range slices.Backward(stack) {
+		if !holder.detached {
+			return holder.inside
+		}
+	}
+	return place{anchor: r.config.Parent, recorded: profile.None}
+}
+
+func (r *Relater) newNode() *node {
+	if len(r.free) == 0 {
+		return new(node)
+	}
+	n := r.free[len(r.free)-1]
+	r.free = r.free[:len(r.free)-1]
+	*n = node{name: n.name[:0], details: details{attributes: n.attributes[:0]}, spare: n.spare}
+	return n
+}
+
+func (r *Relater) begin(record *ring.Record, stack []*node) *node {
+	n := r.newNode()
+	n.at, n.start, n.thread = r.placeIn(stack), record.Time, record.Thread
+	n.inside, n.itt, n.mark = n.at, record.FromITT, record.Kind == ring.Mark
+	joined, isJoin := traceparentOf(record)
+	switch {
+	case isJoin:
+		n.fate, n.inside.anchor, n.inside.above, n.inside.joins = Traceparent, joined, nil, true
+		return n
+	case record.FromEnter:
+		n.fate = BadTraceparent
+		return n
+	case record.IsOwn:
+		r.beginOwn(n, record.IDs)
+	}
+	if len(record.Text) > 0 {
+		n.domain = r.texts.clean(record.Text)
+	}
+	if !r.config.Domains.takes(n.domain) {
+		n.fate = cmp.Or(n.fate, OtherDomain)
+		return n
+	}
+	if n.fate == Sent {
+		n.name, n.inside.above = append(n.name, record.Name...), n
+		n.addPayload(record)
+		if r.requests != nil && !n.at.anchor.Valid() {
+			r.requests.begin(n, r.texts.clean(n.name))
+		}
+	}
+	if r.config.Recording != nil {
+		n.inside.recorded, n.inside.joins = r.config.Recording.begin(n, record), false
+	}
+	return n
+}
+
+func traceparentOf(record *ring.Record) (ids payload.IDs, ok bool) {
+	switch {
+	case record.FromEnter:
+		return payload.ParseTraceparent(payload.TraceparentPrefix + string(record.Name))
+	case record.Kind != ring.Mark && bytes.HasPrefix(record.Name, []byte(payload.TraceparentPrefix)):
+		return payload.ParseTraceparent(string(record.Name))
+	default:
+		return ids, false
+	}
+}
+
+// beginOwn makes one of rangebridge's own ranges the anchor of what is inside it. A region
+// under the span that is the anchor already changes nothing.
+func (r *Relater) beginOwn(n *node, ids payload.IDs) {
+	n.fate = Own
+	if !ids.Valid() || n.mark {
+		return
+	}
+	if ids.Span != n.at.anchor.Span || ids.Trace != n.at.anchor.Trace {
+		n.inside.anchor, n.inside.above = ids, nil
+	}
+	if !ids.Sampled && r.config.Send != nil {
+		n.trace = r.traces.openRange(ids)
+	}
+}
+
+func (r *Relater) mark(record *ring.Record, stack []*node) {
+	if record.IsOwn && string(record.Name) == payload.MarkKept {
+		r.traces.markKept(record.IDs)
+	}
+	r.end(r.begin(record, stack), record)
+}
+
+func (r *Relater) end(n *node, record *ring.Record) {
+	end := max(record.Time, n.start)
+	if n.inside.recorded != n.at.recorded {
+		r.config.Recording.end(n, end, record.Unclosed, end-n.start < r.config.MinDuration)
+	}
+	n.unclosed = record.Unclosed
+	switch {
+	case n.request != nil:
+		r.requests.end(n, end)
+	case n.fate == Sent:
+		r.finish(n, end)
+	case n.trace != nil:
+		r.traces.closeRange(n.trace)
+	}
+	if n.fate != Sent {
+		r.counts.Fates[n.fate]++
+	}
+	const maxFree = 1024
+	if !n.outlived && len(r.free) < maxFree {
+		r.free = append(r.free, n)
+	}
+}
+
+// leaveBehind is for a range that is popped before those that were pushed inside it. If it
+// tied the thread to a request, they stay in that request, and the thread goes on to others.
+func (n *node) leaveBehind(inner []*node) {
+	n.outlive()
+	if n.inside.anchor == n.at.anchor {
+		return
+	}
+	for _, left := range inner {
+		left.detached = left.detached || left.inside.anchor == n.inside.anchor
+	}
+}
+
+// outlive keeps a range, which may be nil, and its ancestors from being reused.
+func (n *node) outlive() {
+	for ; n != nil && !n.outlived; n = n.at.above {
+		n.outlived = true
+	}
+}
