@@ -17,3 +17,22 @@ TEXT ·wordOrID(SB), NOSPLIT, $0-16
 done:
 	MOVQ AX, ret+8(FP)
 	RET
+
+TEXT ·handleWith(SB), NOSPLIT, $0-16
+	MOVQ  (TLS), AX
+	MOVQ  serialOffset+0(FP), BX
+	TESTQ BX, BX
+	JZ    done
+	MOVQ  (AX)(BX*1), BX
+	SHLQ  $48, BX
+	ORQ   BX, AX
+
+done:
+	MOVQ AX, ret+8(FP)
+	RET
+
+TEXT ·load(SB), NOSPLIT, $0-16
+	MOVQ address+0(FP), AX
+	MOVQ (AX), AX
+	MOVQ AX, ret+8(FP)
+	RET

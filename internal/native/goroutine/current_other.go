@@ -6,3 +6,7 @@ package goroutine
 func Current() ID { return Unknown }
 
 func wordOrID(uintptr) Serial { return Serial(Unknown) }
+
+func handleWith(uintptr) Handle { return 0 }
+
+func load(uintptr) uint64 { return 0 }
