@@ -53,11 +53,16 @@ type Report struct {
 	Snapshots uint64
 	// DroppedRanges counts the ranges that it dropped, past a request's cap or for lack of memory.
 	DroppedRanges uint64
+	// Looks counts its looks at the goroutines of late requests. NoLooks says why it takes none:
+	// SOT_WHY is off, or they do not work with this Go on this platform.
+	Looks   uint64
+	NoLooks string
 }
 
 // Status returns the current state. It loads the tools, if nothing has yet.
 func Status() Report {
 	stats := engine.Default.Stats()
+	noLooks, _ := diag.Flight.NoLooks.Load().(string)
 	return Report{
 		Level:              sampler.Level(),
 		SpanLevel:          sampler.SpanLevel(),
@@ -78,5 +83,7 @@ func Status() Report {
 		UnfinishedRequests: diag.Flight.UnfinishedRequests.Load(),
 		Snapshots:          diag.Flight.Snapshots.Load(),
 		DroppedRanges:      diag.Flight.DroppedRanges.Load(),
+		Looks:              diag.Flight.Looks.Load(),
+		NoLooks:            noLooks,
 	}
 }

@@ -50,6 +50,9 @@ func (r *request) add(parent int32, start time.Duration, size int, sampled bool)
 	if full {
 		r.grow()
 	}
+	if r.wasTicked && !r.changed {
+		r.outlet.recorder.watchdog.offer(r)
+	}
 	r.changed = true
 	ref, n = r.tree.Add(parent, start)
 	if !paid && !r.makeRoomFor(size, ref) {

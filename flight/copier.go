@@ -31,6 +31,8 @@ type copier struct {
 type requestCopy struct {
 	tree.Flat
 	sources []source
+	// stays is set by [copier.addWhy].
+	stays []rowStay
 	// partial says that the request had been let go, or was gone.
 	partial bool
 }
@@ -44,7 +46,7 @@ type source struct {
 	label     *engine.Label
 	notes     *notes
 	ctx       context.Context
-	goroutine goroutine.ID
+	goroutine goroutine.Handle
 }
 
 func (c *copier) Flatten(shortest time.Duration) *tree.Flat {

@@ -64,6 +64,7 @@ func (r *request) cutOff(p *processor, first bool) bool {
 		}
 		return false
 	case !goesOn:
+		c.copier.addWhy(&c.verdict)
 		r.endByForce(c)
 		return true
 	case c.verdict.Rule == "":

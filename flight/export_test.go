@@ -10,7 +10,7 @@ import (
 // UseClock makes the recorders that the test starts read now. Their loop comes round only by [Tick].
 func UseClock(t *testing.T, now func() time.Time) {
 	before := timeSource
-	timeSource.now, timeSource.tick = now, func(time.Duration) <-chan time.Time { return nil }
+	timeSource.now, timeSource.byHand = now, true
 	t.Cleanup(func() { timeSource = before })
 	keep.Set(nil) // an example may have set rules
 }

@@ -264,4 +264,7 @@ func (r *request) leaveWayTo(i int32, to place) {
 		more.moved = map[tree.Ref]place{}
 	}
 	more.moved[r.tree.RefOf(i)] = to
+	if stays := more.looks.Take(r.tree.RefOf(i)); len(stays) > 0 {
+		to.request.more().looks.Put(stays, to.ref, r.origin.Sub(to.request.origin))
+	}
 }

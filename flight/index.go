@@ -121,6 +121,8 @@ type listShard struct {
 type listLinks struct {
 	shard          *listShard
 	previous, next *request
+	// taken says that [requestList.takeNew] has yielded it.
+	taken bool
 }
 
 func (l *requestList) add(r *request) {
@@ -148,6 +150,20 @@ func (*requestList) remove(r *request) {
 	}
 	r.links.previous, r.links.next = nil, nil
 	s.Unlock()
+}
+
+// takeNew calls each, under a shard's lock, for requests that it has not yet, the newest first. Past
+// that many, the rest are passed over for good.
+func (l *requestList) takeNew(most int, each func(*request)) {
+	for i, first := 0, rand.N(len(l)); i < len(l) && most > 0; i++ {
+		s := &l[(first+i)%len(l)]
+		s.Lock()
+		for r := s.first; r != nil && !r.links.taken && most > 0; r, most = r.links.next, most-1 {
+			r.links.taken = true
+			each(r)
+		}
+		s.Unlock()
+	}
 }
 
 // all yields the requests with no lock held, so some may be gone by then.

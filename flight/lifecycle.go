@@ -61,7 +61,11 @@ func (r *request) judge() *reasons {
 	t.Request = r.describe(r.root().End, &t.copier)
 	r.unlock()
 	rec := r.outlet.recorder
-	why := t.copier.explain(rec.judge.Load().Decide(rec.uptime(), &t.Request))
+	var why *reasons
+	if v := rec.judge.Load().Decide(rec.uptime(), &t.Request); v.Rule != "" {
+		t.copier.addWhy(&v)
+		why = t.copier.explain(v)
+	}
 	*t = trial{}
 	trials.Put(t)
 	r.mu.Lock()
@@ -70,12 +74,7 @@ func (r *request) judge() *reasons {
 
 // describe returns what the judge needs to know of a request of that length.
 func (r *request) describe(length time.Duration, ranges *copier) keep.Request {
-	d := keep.Request{Name: r.firstName, FirstName: r.firstName, Length: length, ActiveAt: r.activeAt(length), Ranges: ranges}
-	if root := &r.root().Value; root.held == nil {
-		d.Name = root.name()
-	} else if s := root.held.best(); s != nil {
-		d.Name = s.span.Name()
-	}
+	d := keep.Request{Name: r.name(), FirstName: r.firstName, Length: length, ActiveAt: r.activeAt(length), Ranges: ranges}
 	m := r.marksWithBatches(maxBatchDepth)
 	d.Failed, d.ByHand, d.MarkedAt = m.failed, m.byHand, m.markedAt
 	if r.rare != nil {

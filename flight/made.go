@@ -171,11 +171,15 @@ func (r *request) madeFor(i int32) *madeSpan {
 	if n.Value.notes != nil && n.Value.notes.made != nil {
 		return n.Value.notes.made
 	}
-	m := r.newMade(n)
-	if above := r.tree.At(n.Parent()).Value.held; above != nil {
+	return r.putUnder(n.Parent(), r.newMade(n))
+}
+
+// putUnder makes a range the parent of m, and returns m.
+func (r *request) putUnder(i int32, m *madeSpan) *madeSpan {
+	if above := r.tree.At(i).Value.held; above != nil {
 		m.outlet, m.parent = above.outlet, above.spanContext()
 	} else {
-		m.above = r.madeFor(n.Parent())
+		m.above = r.madeFor(i)
 		m.outlet = m.above.outlet
 	}
 	return m
@@ -196,7 +200,7 @@ func (r *request) newMade(n *node) *madeSpan {
 // setSpanlessRoot makes a range with no span the root. If it is in no trace, its span begins one.
 func (r *request) setSpanlessRoot(e *engine.Event, said *notes) {
 	root := r.root()
-	root.Value = entry{label: e.Label, notes: said, span: e.IDs.Span, ctx: r.ctx, goroutine: goroutine.Current()}
+	root.Value = entry{label: e.Label, notes: said, span: e.IDs.Span, ctx: r.ctx, goroutine: goroutine.CurrentHandle()}
 	if said != nil {
 		r.overdraw(said.bytes)
 	}

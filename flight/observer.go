@@ -59,7 +59,7 @@ func (*observer) BeginRegion(ctx context.Context, e *engine.Event, parent engine
 		if above := r.tree.Find(p.ref); above != nil && above.Value.span == e.IDs.Span && r.hasFreeNode() {
 			ref, n := r.tree.Add(p.ref.Index, r.timeOf(e.Start))
 			v := &n.Value
-			v.label, v.span, v.ctx, v.goroutine, r.changed = e.Label, e.IDs.Span, ctx, goroutine.Current(), true
+			v.label, v.span, v.ctx, v.goroutine = e.Label, e.IDs.Span, ctx, goroutine.CurrentHandle()
 			above.Value.noteRegion()
 			r.mu.Unlock()
 			return place{r, ref}.state()
@@ -71,7 +71,7 @@ func (*observer) BeginRegion(ctx context.Context, e *engine.Event, parent engine
 
 // hasFreeNode reports whether the request can take a region at no further cost.
 func (r *request) hasFreeNode() bool {
-	return r.stage == running && !r.tree.Full() && r.tree.Len() < maxRanges
+	return r.stage == running && r.changed && !r.tree.Full() && r.tree.Len() < maxRanges
 }
 
 // noteRegion says that a range with no span has begun directly under the entry.
@@ -182,7 +182,7 @@ func beginSpanless(ctx context.Context, e *engine.Event, parent engine.State, st
 		r.unlock()
 		return at.unownedState()
 	}
-	n.Value = entry{label: e.Label, notes: said, span: e.IDs.Span, ctx: ctx, goroutine: goroutine.Current()}
+	n.Value = entry{label: e.Label, notes: said, span: e.IDs.Span, ctx: ctx, goroutine: goroutine.CurrentHandle()}
 	if said != nil {
 		r.gainVerdict()
 	}
@@ -267,6 +267,7 @@ func endSpanless(p place, owned bool, outcome engine.Outcome) {
 		r.unlock()
 		return
 	}
+	r.checkGoroutine(at.ref, n)
 	end := r.timeOf(outcome.End)
 	if said := n.Value.notes; said != nil {
 		if n.Failed = outcome.Failed && !isCancellation(said.description); n.Failed {

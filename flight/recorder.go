@@ -21,9 +21,10 @@ const tickEvery = 400 * time.Millisecond
 
 // timeSource is the recorder's clock. Tests replace it.
 var timeSource = struct {
-	now  func() time.Time
-	tick func(time.Duration) <-chan time.Time
-}{time.Now, time.Tick}
+	now func() time.Time
+	// byHand says that nothing happens on a timer.
+	byHand bool
+}{now: time.Now}
 
 // process holds what the processors share. It is in use from the first's making to the last's shutdown.
 var process struct {
@@ -44,6 +45,8 @@ type recorder struct {
 	usesTicks bool
 	judge     atomic.Pointer[keep.Judge]
 	requests  requestList
+	// watchdog may be nil.
+	watchdog *watchdog
 	// backlog is the bytes that wait for all senders.
 	backlog atomic.Int64
 
@@ -107,7 +110,11 @@ func startRecorder() *recorder {
 	_, rec.usesTicks = clock.Uptime(rec.began)
 	ctx, stop := context.WithCancel(context.Background())
 	rec.stop = stop
-	ticks := timeSource.tick(tickEvery)
+	var ticks <-chan time.Time
+	if !timeSource.byHand {
+		ticks = time.Tick(tickEvery)
+	}
+	rec.watchdog = startWatchdog(ctx, rec)
 	background.Go(func() { rec.run(ctx, ticks) })
 	return rec
 }
@@ -143,6 +150,9 @@ func (rec *recorder) run(ctx context.Context, ticks <-chan time.Time) {
 func (rec *recorder) tick() {
 	for _, p := range rec.processors() {
 		p.flushSoon()
+	}
+	if w := rec.watchdog; w != nil {
+		w.holdups.Forget()
 	}
 	now, idle := rec.now(), 0
 	for r := range rec.requests.all {

@@ -3,10 +3,12 @@ package flight
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/clock"
@@ -54,7 +56,9 @@ type request struct {
 	inOtherBubble bool
 	// generation counts the requests that it has outlived.
 	generation uint8
-	firstName  string
+	// isWatched says that it is on one of the watchdog's lists.
+	isWatched atomic.Bool
+	firstName string
 	// firstSpan saves an allocation for a root that is a span.
 	firstSpan heldSpan
 
@@ -96,6 +100,9 @@ type rarely struct {
 	afterUnlock []func()
 	watch       keep.Watch
 	dropped     drops
+	// looks is what the watchdog has seen, for which looksBytes were charged.
+	looks      why.Log
+	looksBytes int
 }
 
 func (r *request) more() *rarely {
@@ -116,7 +123,7 @@ type entry struct {
 	// ctx is the context in which it began, which a span made for it is started with.
 	ctx context.Context
 	// goroutine is the one on which it began.
-	goroutine goroutine.ID
+	goroutine goroutine.Handle
 }
 
 type node = tree.Node[entry]
@@ -192,6 +199,9 @@ func newRequest(ctx context.Context, o *outlet, name string, start time.Time) *r
 	}
 	r.mu.Lock()
 	o.recorder.requests.add(r)
+	if !r.inOtherBubble {
+		o.recorder.watchdog.wake()
+	}
 	return r
 }
 
@@ -202,6 +212,18 @@ func isInBubble() bool {
 }
 
 func (r *request) root() *node { return r.tree.At(tree.Root) }
+
+// name returns what the root is called now.
+func (r *request) name() string {
+	root := &r.root().Value
+	if root.held == nil {
+		return root.name()
+	}
+	if s := root.held.best(); s != nil {
+		return s.span.Name()
+	}
+	return r.firstName
+}
 
 // age returns the present, in the tree's time.
 func (r *request) age() time.Duration { return r.outlet.recorder.now().Sub(r.origin) }

@@ -55,9 +55,9 @@ func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *
 	r.mu.Lock()
 	defer r.unlock()
 	more, age := r.rare, r.age()
-	rows := make(map[int32]int32, r.tree.Len())
+	rows, nodes := make(map[int32]int32, r.tree.Len()), make([]int32, 0, r.tree.Len())
 	for i, n := range r.tree.ParentsFirst {
-		rows[i] = int32(len(ranges))
+		rows[i], nodes = int32(len(ranges)), append(nodes, i)
 		o := outgoing{parent: rows[n.Parent()], start: n.Start, end: n.End, failed: n.Failed, batches: more.links[r.tree.RefOf(i)]}
 		if e := &n.Value; e.held == nil {
 			o.made = r.madeFor(i)
@@ -69,6 +69,19 @@ func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *
 		}
 		ranges = append(ranges, o)
 	}
+	var stays []rowStay
+	for _, s := range r.trustedStays() {
+		if r.tree.Find(s.Range) != nil {
+			stays = append(stays, rowStay{*s, rows[s.Range.Index]})
+		}
+	}
+	ranges = appendInferred(ranges, stays, r.origin, func(row int32) *madeSpan {
+		e := &r.tree.At(nodes[row]).Value
+		if e.held != nil && e.held.best() == nil { // a processor in front has kept it back
+			return nil
+		}
+		return r.putUnder(nodes[row], &madeSpan{ctx: e.ctx})
+	})
 	ranges[0].reasons = more.reasons
 	if more.reasons != nil {
 		pause = r.pauseMaker()
@@ -110,17 +123,10 @@ func (r *request) takeSpans(e *entry, o *outgoing) {
 }
 
 func (r *request) pauseMaker() func(gcpause.Pause) *madeSpan {
-	ctx, root := r.ctx, &r.root().Value
-	var above *madeSpan
-	var parent trace.SpanContext
-	if root.held != nil {
-		parent = root.held.spanContext()
-	} else {
-		above = r.madeFor(tree.Root)
-	}
+	like := r.putUnder(tree.Root, &madeSpan{ctx: r.ctx})
 	return func(p gcpause.Pause) *madeSpan {
 		return &madeSpan{
-			ctx: ctx, outlet: r.outlet, domain: engine.OwnDomain, above: above, parent: parent,
+			ctx: like.ctx, outlet: like.outlet, domain: engine.OwnDomain, above: like.above, parent: like.parent,
 			name: pauseName, start: p.Start, options: []trace.SpanStartOption{trace.WithAttributes(cycleKey.Int64(p.Cycle))},
 		}
 	}

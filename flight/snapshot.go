@@ -24,6 +24,7 @@ func (r *request) sendSnapshot(c *copier, v keep.Verdict, watch keep.Watch) {
 	if v.Rule != "" && v.Culprit == nil {
 		c.Flatten(0)
 	}
+	c.addWhy(&v)
 	r.mu.Lock()
 	defer r.unlock()
 	if r.rare.watch = watch; v.Rule == "" || r.stage != running {
@@ -71,6 +72,13 @@ func (snap *snapshot) send(r *request) {
 		why.culprit = o.made.finish(r.origin.Add(o.end), o.say)
 	}
 	ranges[0].reasons = why
+	ranges = appendInferred(ranges, snap.stays, r.origin, func(row int32) *madeSpan {
+		above := ranges[row].made
+		if above == nil {
+			return nil
+		}
+		return &madeSpan{ctx: above.ctx, outlet: above.outlet, above: above}
+	})
 	r.outlet.sender.send(r.origin, ranges)
 }
 

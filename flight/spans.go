@@ -88,13 +88,14 @@ func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) *heldSpa
 		}
 		h = &heldSpan{place: place{r, ref}}
 		r.gainVerdict()
-		n.Value = entry{held: h, span: key.span, ctx: ctx, goroutine: goroutine.Current()}
+		n.Value = entry{held: h, span: key.span, ctx: ctx, goroutine: goroutine.CurrentHandle()}
 	} else {
 		if r = beginAfter(ctx, at, o, s.Name(), start); r == nil {
 			return nil
 		}
 		h = &r.firstSpan
-		h.request, r.root().Value = r, entry{held: h, span: key.span, ctx: ctx, goroutine: goroutine.Current()}
+		h.request, r.root().Value = r, entry{held: h, span: key.span, ctx: ctx, goroutine: goroutine.CurrentHandle()}
+		r.noteRootOn(r.root().Value.goroutine)
 	}
 	h.key, h.outlet, h.span = key, o, s
 	h.sampled, h.isHop, h.bytes = sampled, isHop, openSpanBytes
@@ -174,6 +175,7 @@ func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
 		r.unlock()
 		return false
 	}
+	r.checkGoroutine(at.ref, n)
 	if failed {
 		n.Failed = true
 		r.mark(&r.failed)

@@ -32,6 +32,8 @@ type upkeep struct {
 	isLoose bool
 	// loosenedTo is how far [request.loosenEndedBefore] has come.
 	loosenedTo time.Duration
+	// lookDue is the age at which the watchdog wants it back.
+	lookDue time.Duration
 }
 
 // activeAt returns about when a range last began in a request of that age.
@@ -61,7 +63,7 @@ func (r *request) keepUp(age time.Duration, idle *int) (look, show bool) {
 		r.settleAll()
 	}
 	if r.changed || !r.wasTicked {
-		r.changed, r.changedAt, r.isLoose = false, age, false
+		r.changed, r.changedAt, r.isLoose, r.lookDue = false, age, false, 0
 	}
 	r.wasTicked = true
 
@@ -79,6 +81,9 @@ func (r *request) keepUp(age time.Duration, idle *int) (look, show bool) {
 			if *idle++; *idle > maxIdle {
 				r.loosen(func(s sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan { return sdkspan.Detached(sdkspan.Peek(s)) })
 			}
+		}
+		if age >= r.lookDue {
+			r.outlet.recorder.watchdog.offer(r)
 		}
 		show, more.shown = pastLinger && !more.shown, pastLinger
 		return more.watch.Due(age), show

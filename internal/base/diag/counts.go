@@ -15,7 +15,9 @@ var (
 // Flight is the state of the flight recorders. bridge.Report describes each field.
 var Flight struct {
 	KeptRequests, SkippedRequests, AbandonedRequests, UnfinishedRequests atomic.Uint64
-	Snapshots, DroppedRanges                                             atomic.Uint64
+	Snapshots, DroppedRanges, Looks                                      atomic.Uint64
+	// NoLooks holds a string.
+	NoLooks atomic.Value
 
 	HeldBytes ByteGauge
 }

@@ -119,7 +119,7 @@ func (j *Judge) Decide(now time.Duration, r *Request) Verdict {
 	h := hearing{Judge: j, Request: r, now: now, history: j.histories.of(now, r.Name)}
 	h.history.Lock()
 	h.threshold, h.history.usedAt = h.history.Threshold(), now
-	learn := h.history.Add(now, r.Length) && j.rules.timed()
+	learn := h.history.Add(now, r.Length) && j.rules.Timed()
 	h.history.Unlock()
 	if learn {
 		h.analyze()
@@ -134,7 +134,7 @@ func (j *Judge) Decide(now time.Duration, r *Request) Verdict {
 		h.learnInto(h.history, slow != "" || stalled)
 	}
 	// Middleware names a root only once it has the route, and a request that hangs is looked up before then.
-	if r.FirstName != r.Name && j.rules.timed() {
+	if r.FirstName != r.Name && j.rules.Timed() {
 		first := j.histories.of(now, r.FirstName)
 		first.Lock()
 		first.usedAt, learn = now, first.Add(now, r.Length)
@@ -153,7 +153,7 @@ func (h *hearing) learnInto(into *namedHistory, slow bool) {
 	into.Learn(h.now, h.Length, slow, totals)
 }
 
-// blame adds the culprit to a verdict that sends something. Only stalls after since count.
+// blame adds the time lost, and the culprit, to a verdict that sends something. Only stalls after since count.
 func (h *hearing) blame(v *Verdict, slow, stalled bool, since time.Duration) {
 	if v.Rule == "" || !slow && !stalled {
 		return
@@ -165,8 +165,10 @@ func (h *hearing) blame(v *Verdict, slow, stalled bool, since time.Duration) {
 		usual := h.history.Length()
 		h.history.Unlock()
 		found, ok = h.analyze().OfRequest(usual)
+		v.Lost, v.Window.To = h.Length-usual, h.Length
 	} else {
 		found, ok = h.analyze().OfStalls(since)
+		v.Lost, v.Window.From, v.Window.To = h.analyze().Stalled(since)
 	}
 	if ok {
 		v.Culprit = &found

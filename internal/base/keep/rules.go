@@ -46,6 +46,6 @@ func (r Rules) String() string {
 }
 
 // timed reports whether any rule is about how long things take.
-func (r Rules) timed() bool { return r.percentile > 0 || r.slowerThan > 0 || r.stall }
+func (r Rules) Timed() bool { return r.percentile > 0 || r.slowerThan > 0 || r.stall }
 
 func (r Rules) percentileRule() string { return "p" + strconv.FormatFloat(r.percentile, 'f', -1, 64) }

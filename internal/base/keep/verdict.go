@@ -9,6 +9,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 )
 
@@ -24,6 +25,7 @@ const (
 	culpritCallsKey      = attribute.Key("rangebridge.culprit_calls")
 	culpritUsualCallsKey = attribute.Key("rangebridge.culprit_usual_calls")
 	culpritPeerKey       = attribute.Key("rangebridge.culprit_peer")
+	whyForKey            = attribute.Key("rangebridge.why_ms")
 )
 
 // The marks of other spans.
@@ -42,8 +44,19 @@ type Verdict struct {
 	Snapshot int
 	// Culprit is nil if there is none. Its index is into the last copy that [Request.Ranges] made.
 	Culprit *culprit.Finding
+	// Lost is how much longer than usual it took, somewhere in Window. It is 0 unless it is slow or has stalled.
+	Lost   time.Duration
+	Window why.Stretch
+	why    why.Answer
 	// skipped counts the requests that the rate refused since the last one that was sent.
 	skipped int
+}
+
+// SetWhy adds an answer. One that blames the whole process takes the place of the culprit.
+func (v *Verdict) SetWhy(a why.Answer) {
+	if v.why = a; a.Cause.IsProcessWide() {
+		v.Culprit = nil
+	}
 }
 
 // Reasons returns the attributes of the root, apart from those of [Verdict.Blame].
@@ -51,6 +64,12 @@ func (v *Verdict) Reasons() []attribute.KeyValue {
 	reasons := []attribute.KeyValue{keptKey.String(v.Rule)}
 	if v.Snapshot > 0 {
 		reasons = append(reasons, snapshotKey.Int(v.Snapshot))
+	}
+	if v.why.Cause != "" {
+		reasons = append(reasons, why.CauseKey.String(string(v.why.Cause)), whyForKey.Float64(ms(v.why.For)))
+	}
+	if v.why.At != "" {
+		reasons = append(reasons, why.AtKey.String(v.why.At))
 	}
 	if v.skipped > 0 {
 		reasons = append(reasons, skippedKey.Int(v.skipped))

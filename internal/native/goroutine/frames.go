@@ -114,3 +114,8 @@ func CutCgo(frames []Frame) (callers []Frame, function string) {
 	}
 	return callers, function
 }
+
+// WasPreempted reports whether a runnable goroutine was taken off its processor, and not woken.
+func WasPreempted(frames []Frame) bool {
+	return len(frames) > 0 && !frames[0].IsAnyOf([]string{"runtime.gopark", "runtime.cgocall", "syscall."})
+}

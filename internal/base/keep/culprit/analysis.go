@@ -15,8 +15,9 @@ type Usual struct {
 	// PerCall is the mean self time of one call.
 	Self, PerCall    time.Duration
 	Calls, MostCalls float64
-	// Stall is the self time past which one call is a stall, or 0 if that is not yet known.
-	Stall time.Duration
+	// Longest is a self time that few requests have a call past, and Stall that past which one
+	// call is a stall. They are 0 if they are not yet known.
+	Longest, Stall time.Duration
 	// Detached says that it often outlives its parent, which so does not wait for it.
 	Detached bool
 	// NewPeer says that too little is known of this peer, so its calls count under [NewPeers].

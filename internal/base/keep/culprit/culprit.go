@@ -15,6 +15,8 @@ type Finding struct {
 	Self, UsualSelf time.Duration
 	Calls           int
 	UsualCalls      float64
+	// Gap is the longest stretch of that call's self time.
+	Gap struct{ From, To time.Duration }
 }
 
 // Always is a time before any range.
@@ -38,6 +40,20 @@ func (a *Analysis) FirstStall(since time.Duration) (first time.Duration, found b
 		}
 	}
 	return first, found
+}
+
+// Stalled returns the time that the stalls after since lost, and from when to when.
+func (a *Analysis) Stalled(since time.Duration) (lost, from, to time.Duration) {
+	for i := range a.calls {
+		c := &a.calls[i]
+		if at, ok := c.stalledAt(); ok && at > since {
+			if lost == 0 {
+				from, to = c.gap.from, c.gap.to
+			}
+			lost, from, to = lost+c.lateBy(), min(from, c.gap.from), max(to, c.gap.to)
+		}
+	}
+	return min(lost, to-from), from, to
 }
 
 // suspects adds up, by kind, the time that a request lost.
@@ -137,6 +153,7 @@ func (a *Analysis) blame(kind *Total, counts func(*call) bool) (Finding, bool) {
 	}
 	kind = a.calls[latest].kind
 	found := Finding{Range: latest, Self: kind.Self, Calls: kind.Calls, UsualSelf: kind.usual.Self, UsualCalls: kind.usual.Calls}
+	found.Gap.From, found.Gap.To = a.calls[latest].gap.from, a.calls[latest].gap.to
 	// Only the length of a call is known if no request has ended yet, or if new peers are rare.
 	if kind.usual.MostCalls == 0 || kind.Peer == NewPeers && kind.usual.Calls < 0.5 {
 		found.UsualSelf, found.UsualCalls = kind.usual.PerCall*time.Duration(kind.Calls), 0

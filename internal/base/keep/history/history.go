@@ -89,6 +89,15 @@ func (h *History) Threshold() time.Duration {
 	return p.value
 }
 
+// LateAfter returns the lower of the 99th percentile and the one that was asked for, or 0 if
+// there are too few requests for even a rough one.
+func (h *History) LateAfter() time.Duration {
+	if h.asked != nil {
+		return min(h.asked.value, h.p99.value)
+	}
+	return h.p99.value
+}
+
 // Known reports whether there have been enough requests to tell a stall.
 func (h *History) Known() bool { return h.Seen >= fewest }
 
@@ -160,7 +169,7 @@ func (h *History) Usual(key tree.Key) culprit.Usual {
 	}
 	usual := culprit.Usual{
 		Self: time.Duration(k.self), Calls: k.calls, MostCalls: k.mostCalls,
-		Stall: stallFactor * k.longest.value, Detached: k.outlived > k.met/4,
+		Longest: k.longest.value, Stall: stallFactor * k.longest.value, Detached: k.outlived > k.met/4,
 		NewPeer: k.hasPeer && k.longest.value == 0,
 	}
 	if k.calls > 0 {

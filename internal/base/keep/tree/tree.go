@@ -96,6 +96,29 @@ func (t *Tree[V]) All(yield func(int32, *Node[V]) bool) {
 	}
 }
 
+// Open yields each node that has not ended, the root last.
+func (t *Tree[V]) Open(yield func(int32, *Node[V]) bool) {
+	for i, left := t.last, t.open; left > 0; i-- {
+		if n := t.At(i); n.used && !n.ended {
+			if left--; !yield(i, n) {
+				return
+			}
+		}
+	}
+	if !t.root.ended {
+		yield(Root, &t.root)
+	}
+}
+
+// Shape changes whenever a node begins or ends.
+type Shape struct {
+	begun uint32
+	open  int32
+}
+
+// Shape returns the present one.
+func (t *Tree[V]) Shape() Shape { return Shape{t.lastSerial, t.open} }
+
 // ParentsFirst yields each node after its parent.
 func (t *Tree[V]) ParentsFirst(yield func(int32, *Node[V]) bool) {
 	if t.removals == nil { // then no index was used twice

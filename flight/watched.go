@@ -1,0 +1,194 @@
+package flight
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rangebridge/rangebridge/flight/internal/site"
+	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/base/keep/why"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
+	"github.com/rangebridge/rangebridge/internal/sdkspan"
+)
+
+const (
+	// No request is late before shortestLate, and no call in one that is not before shortestLateCall.
+	shortestLate     = 2 * time.Millisecond
+	shortestLateCall = 10 * time.Millisecond
+	// maxGoroutines caps those of one request that are looked at, and maxFrames their stacks.
+	maxGoroutines = 32
+	maxFrames     = 128
+	// rangesPerLook is how many ranges can be searched in the time of one look.
+	rangesPerLook = 64
+	// A wait is looked at again when it has grown by 1/backoff.
+	backoff = 16
+)
+
+// standing is what the watchdog makes of a request.
+type standing uint8
+
+const (
+	// needsNoWatch has ended, or is left to the recorder's loop.
+	needsNoWatch standing = iota
+	mayBeLateSoon
+	isLate
+)
+
+// watched is a request on one of the watchdog's lists. Its times are ages of the request.
+type watched struct {
+	*request
+	// shape is the tree's when it was last searched, which was at stillSince. targets and lateAt follow from it.
+	shape      tree.Shape
+	stillSince time.Duration
+	targets    []target
+	lateAt     time.Duration
+	// due is when it needs its next look, and queued says that the last found a goroutine waiting for a processor.
+	due    time.Time
+	queued bool
+}
+
+// target is a goroutine, and the open range that it began last.
+type target struct {
+	goroutine goroutine.Handle
+	ref       tree.Ref
+	start     time.Duration
+	hasChild  bool
+}
+
+// targets returns those that began first. The request is locked.
+func (r *request) targets() (list []target) {
+	parents, seen := map[int32]bool{}, map[goroutine.Handle]int{}
+	for i, n := range r.tree.Open {
+		if i != tree.Root {
+			parents[n.Parent()] = true
+		}
+		t := target{goroutine: n.Value.goroutine, ref: r.tree.RefOf(i), start: n.Start}
+		if j, found := seen[t.goroutine]; !found {
+			seen[t.goroutine], list = len(list), append(list, t)
+		} else if t.ref.Serial > list[j].ref.Serial {
+			list[j] = t
+		}
+	}
+	for i := range list {
+		list[i].hasChild = parents[list[i].ref.Index]
+	}
+	slices.SortFunc(list, func(a, b target) int { return cmp.Compare(a.ref.Serial, b.ref.Serial) })
+	return list[:min(len(list), maxGoroutines)]
+}
+
+// check works out whether the request is late: as a whole, or in one call.
+func (c *watched) check(w *watchdog, now time.Time) standing {
+	age := now.Sub(c.origin)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.stage != running || c.letGo:
+		return needsNoWatch
+	case age < shortestLate:
+		return mayBeLateSoon
+	case c.targets != nil && c.tree.Shape() == c.shape:
+	case c.tree.Len() > rangesPerLook && !w.spend(now, 0):
+		c.targets = nil
+		return mayBeLateSoon
+	default:
+		w.spend(now, c.tree.Len()/rangesPerLook)
+		c.shape, c.stillSince, c.targets = c.tree.Shape(), age, c.request.targets()
+		c.lateAt = c.whenLate(w.judge.Load(), age)
+	}
+	switch {
+	case age >= c.lateAt:
+		return isLate
+	case !c.isOld || age-c.stillSince < tickEvery || c.lateAt-age < tickEvery:
+		return mayBeLateSoon
+	default:
+		c.lookDue = c.lateAt - tickEvery
+		return needsNoWatch
+	}
+}
+
+// whenLate returns the age at which the request is late, if its ranges stay as they are.
+func (c *watched) whenLate(judge *keep.Judge, age time.Duration) (at time.Duration) {
+	name := c.name()
+	// One that is still running long after it became late is a stream, or is hung in one call.
+	if at = judge.LateAfter(name); at == 0 || age > at+keep.OverdueAfter {
+		at = never
+	}
+	for _, t := range c.targets {
+		n := c.tree.At(t.ref.Index)
+		since, least := t.start, shortestLateCall
+		if !n.IsLeaf() { // a stream waits here for each message
+			since, least = c.stillSince, max(least, age/backoff)
+		}
+		if since+least < at && !t.hasChild {
+			at = min(at, since+max(least, judge.CallLateAfter(name, keyOfNode(t.ref, n))))
+		}
+	}
+	return at
+}
+
+// keyOfNode returns the kind of an open range.
+func keyOfNode(ref tree.Ref, n *node) tree.Key {
+	switch h := n.Value.held.best(); {
+	case ref.Index == tree.Root:
+	case n.Value.label != nil:
+		return tree.Key{Name: n.Value.name()}
+	case h != nil && h.state == spanOpen:
+		return keyOfSpan(sdkspan.Peek(h.span))
+	}
+	return tree.Key{}
+}
+
+// look takes one round of looks, and sets when the next is due.
+func (c *watched) look(w *watchdog, now time.Time, cpu time.Duration) standing {
+	var stayed time.Duration
+	stayed, c.queued = c.lookAt(w, c.targets, cpu)
+	w.spend(now, len(c.targets))
+	age := now.Sub(c.origin)
+	gap := max(why.LookEvery, stayed/backoff, min(age/256, scanEvery))
+	if c.due = now.Add(gap); gap <= restAfter {
+		return isLate
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lookDue = age + gap
+	return needsNoWatch
+}
+
+// lookAt adds a round of looks to the log. stayed is how long all the goroutines have been where
+// they are, or 0 if that is not yet sure. Hold no lock.
+func (r *request) lookAt(w *watchdog, targets []target, cpu time.Duration) (stayed time.Duration, queued bool) {
+	looker := w.looker.Load()
+	if looker == nil {
+		return r.age(), true // only the run queue can tell anything
+	}
+	looks, room := make([]why.Look, len(targets)), make([]uintptr, maxFrames)
+	for i, t := range targets {
+		seen := looker.Look(t.goroutine, room)
+		looks[i] = why.Look{
+			Goroutine: uint64(t.goroutine), Range: t.ref, HasChild: t.hasChild,
+			Site: site.Of(seen), Queued: seen.State == goroutine.Runnable, Turn: seen.Turn,
+		}
+		queued = queued || looks[i].Queued
+	}
+	diag.Flight.Looks.Add(uint64(len(looks)))
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.stage != running {
+		return 0, queued
+	}
+	more, age := r.more(), r.age()
+	looks = slices.DeleteFunc(looks, func(l why.Look) bool {
+		n := r.tree.Find(l.Range)
+		return n == nil || n.Ended()
+	})
+	more.looks.Add(age, cpu, looks)
+	if grown := more.looks.Bytes() - more.looksBytes; grown > 0 {
+		r.overdraw(grown)
+		more.looksBytes += grown
+	}
+	return more.looks.Stayed(age), queued
+}

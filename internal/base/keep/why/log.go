@@ -1,0 +1,219 @@
+// Package why works out what held a request up, from looks at its goroutines and from the times
+// at which the whole process was held up. It has no lock and reads no clock.
+package why
+
+import (
+	"cmp"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+)
+
+// Cause is a value of rangebridge.why.
+type Cause string
+
+// What a goroutine does, and then what is done to the whole process.
+const (
+	Lock    Cause = "lock"
+	Channel Cause = "channel"
+	Wait    Cause = "wait"
+	Sleep   Cause = "sleep"
+	Network Cause = "network"
+	Syscall Cause = "syscall"
+	Native  Cause = "native"
+	Running Cause = "running"
+
+	Starved   Cause = "starved"
+	Throttled Cause = "throttled"
+	GC        Cause = "gc"
+)
+
+// IsProcessWide reports whether no range is to blame.
+func (c Cause) IsProcessWide() bool { return c == Starved || c == Throttled || c == GC }
+
+const (
+	// EnoughLooks is how many looks must agree before anything is said.
+	EnoughLooks = 3
+	// LookEvery is the shortest time between two looks at one request.
+	LookEvery = 4 * time.Millisecond
+	// maxStays caps a log. The lightest goes first.
+	maxStays = 256
+)
+
+// Site is where a goroutine was, and why. Two agree if their Cause and At do.
+type Site struct {
+	Cause Cause
+	// Name is for its span, and At is the user's line. At and Stack may be empty.
+	Name, At string
+	Stack    []uintptr
+}
+
+// The sites that have no stack.
+var (
+	RunningSite = &Site{Cause: Running, Name: string(Running)}
+	starvedSite = &Site{Cause: Starved, Name: string(Starved)}
+)
+
+// Stretch is a span of time.
+type Stretch struct{ From, To time.Duration }
+
+// Length is negative if the stretch is empty.
+func (s Stretch) Length() time.Duration { return s.To - s.From }
+
+func (s Stretch) has(t time.Duration) bool { return s.From <= t && t <= s.To }
+
+// Shift returns the stretch that much later.
+func (s Stretch) Shift(by time.Duration) Stretch { return Stretch{s.From + by, s.To + by} }
+
+// Look is one look at the goroutine of an open range.
+type Look struct {
+	Goroutine uint64
+	Range     tree.Ref
+	// HasChild says that a range under it was open, on another goroutine.
+	HasChild bool
+	// Site is nil if the look says nothing.
+	Site *Site
+	// Queued says that it was waiting for a processor. Turn changes whenever it has run.
+	Queued bool
+	Turn   uint8
+}
+
+// Stay is a run of looks at one range that agree.
+type Stay struct {
+	*Site
+	Range    tree.Ref
+	HasChild bool
+	Looks    int
+	// Stretch goes from the first look to the last. Weight is the time that the looks stand
+	// for, which reaches back towards the look before the first.
+	Stretch
+	Weight    time.Duration
+	goroutine uint64
+	// asleep is the longest part in which the goroutine never ran.
+	asleep Stretch
+	// cpu is the processor time that the whole process used from the first look to the last.
+	cpu time.Duration
+}
+
+// Shift returns the stay that much later.
+func (s Stay) Shift(by time.Duration) Stay {
+	s.Stretch, s.asleep = s.Stretch.Shift(by), s.asleep.Shift(by)
+	return s
+}
+
+// Log holds the looks at one request. The zero Log is empty.
+type Log struct {
+	Stays []*Stay
+	// last has the latest look at each goroutine of the latest round.
+	last []trail
+}
+
+type trail struct {
+	Look
+	at, cpu, asleepSince time.Duration
+	stay                 *Stay
+}
+
+// Add takes in one round of looks. cpu is the processor time of the process so far.
+func (l *Log) Add(now, cpu time.Duration, looks []Look) {
+	trails := make([]trail, len(looks))
+	for i, look := range looks {
+		before := trail{at: now}
+		if j := slices.IndexFunc(l.last, func(t trail) bool { return t.Goroutine == look.Goroutine }); j >= 0 {
+			before = l.last[j]
+		}
+		if trails[i] = before; look.Site != nil || look.Queued {
+			trails[i] = l.follow(&before, trail{Look: look, at: now, cpu: cpu, asleepSince: now})
+		}
+	}
+	l.last = trails
+}
+
+func (l *Log) follow(before *trail, t trail) trail {
+	site, gap := t.Site, t.at-before.at
+	weight, hasRun := min(gap, 2*LookEvery), t.Turn != before.Turn
+	if t.Queued && before.Queued && !hasRun && (site == nil || site.Cause != GC) {
+		site, weight = starvedSite, gap
+	}
+	s := before.stay
+	switch {
+	case site == nil:
+		return t
+	case s != nil && s.Range == t.Range && s.HasChild == t.HasChild && s.Cause == site.Cause && s.At == site.At:
+		s.Weight, s.cpu = s.Weight+gap, s.cpu+t.cpu-before.cpu
+		if !hasRun {
+			t.asleepSince = before.asleepSince
+		}
+	default:
+		s = &Stay{Site: site, Range: t.Range, HasChild: t.HasChild, Stretch: Stretch{From: t.at}, Weight: weight, goroutine: t.Goroutine}
+		l.add(s)
+	}
+	s.Looks++
+	s.To, t.stay = t.at, s
+	if asleep := (Stretch{t.asleepSince, t.at}); asleep.Length() > s.asleep.Length() {
+		s.asleep = asleep
+	}
+	return t
+}
+
+func (l *Log) add(s *Stay) {
+	if len(l.Stays) == maxStays {
+		older := l.Stays[:maxStays/4*3] // the newest may yet grow
+		i := slices.Index(older, slices.MinFunc(older, func(a, b *Stay) int { return cmp.Compare(a.Weight, b.Weight) }))
+		l.Stays = slices.Delete(l.Stays, i, i+1)
+	}
+	l.Stays = append(l.Stays, s)
+}
+
+// Stayed returns for how long every goroutine of the latest round has been where it is. It is 0
+// while one has too few looks there. A goroutine of which nothing was ever seen does not count.
+func (l *Log) Stayed(now time.Duration) time.Duration {
+	least := now
+	for _, t := range l.last {
+		switch {
+		case t.stay != nil && t.stay.Looks >= EnoughLooks:
+			least = min(least, t.stay.Length())
+		case t.stay != nil || t.Queued:
+			return 0
+		}
+	}
+	return least
+}
+
+// Forget removes the stays of a goroutine that began after since.
+func (l *Log) Forget(goroutine uint64, since time.Duration) {
+	l.last = slices.DeleteFunc(l.last, func(t trail) bool { return t.Goroutine == goroutine })
+	l.Stays = slices.DeleteFunc(l.Stays, func(s *Stay) bool { return s.goroutine == goroutine && s.From >= since })
+}
+
+// Take removes the stays of a range, and returns them.
+func (l *Log) Take(r tree.Ref) (taken []*Stay) {
+	l.last = slices.DeleteFunc(l.last, func(t trail) bool { return t.Range == r })
+	l.Stays = slices.DeleteFunc(l.Stays, func(s *Stay) bool {
+		if s.Range == r {
+			taken = append(taken, s)
+		}
+		return s.Range == r
+	})
+	return taken
+}
+
+// Put adds stays as those of a range, that much later.
+func (l *Log) Put(stays []*Stay, r tree.Ref, shift time.Duration) {
+	for _, s := range stays {
+		*s = s.Shift(shift)
+		s.Range = r
+		l.add(s)
+	}
+}
+
+// Bytes estimates the memory that the log keeps alive.
+func (l *Log) Bytes() int {
+	n := len(l.last) * int(unsafe.Sizeof(trail{}))
+	for _, s := range l.Stays {
+		n += int(unsafe.Sizeof(*s)+unsafe.Sizeof(*s.Site)) + 8*len(s.Stack)
+	}
+	return n
+}
