@@ -114,12 +114,14 @@ bench:
 	go -C integration test -tags integration -run '^$$' -bench 'UnderNsys|Server' -benchtime 1x -timeout 30m . | grep '^BenchmarkCost' >out/nsys.txt
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkRun$$' -benchtime 1x . >out/run.txt
 	"$$(tools/ensure benchstat)" -table .name -row /case,/from -col '/side@(floor ours)' -filter '.unit:ns/op' out/bench.txt out/nsys.txt out/run.txt
+	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkWhy$$' -benchtime 1x -timeout 30m . | grep -o 'Why .*'
 	grep -E '^BenchmarkRun(Rate|Idle)' out/run.txt
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/profile/timeline ./cmd/rangebridge
 
-## soak: ten million ranges, and a million requests under the flight recorder, for memory and leaks
+## soak: ten million ranges, and a million requests under the flight recorder, for memory and leaks; ten million looks at goroutines
 soak:
 	SOAK=1 go test -count=1 -timeout 30m -v -run Soak ./internal/test/bench
+	go test -race -count=1 -timeout 30m -v -run Restless ./internal/native/goroutine -looks 10000000
 
 ## module-zip: the last commit as a folder that GOPROXY can name, less the modules inside it
 module-zip: DIR := out/proxy/$(MODULE)/@v

@@ -22,12 +22,13 @@
 // A request is a local root span and all that begins under it in this process, whichever
 // provider makes it. It is judged when its root ends, and work that outlives the root is judged
 // by itself. A request that is still running five seconds after a rule would keep it is sent as
-// a snapshot. A slow request's root names its culprit: the range that held it up most.
+// a snapshot. A slow request's root names its culprit: the range that held it up most. It
+// also says why, and at which line, from looks at the request's goroutines. SOT_WHY=off turns those off.
 //
 // # Your samplers and processors
 //
 // The spans are the SDK's own, so every processor sees each one start once, live and with the
-// caller's context. What the recorder makes itself (regions, GC pauses and snapshots) is started
+// caller's context. What the recorder makes itself (regions, GC pauses, inferred spans and snapshots) is started
 // through the request's provider, with the context that each range began in. A span that is sent only because
 // it was kept has the attribute rangebridge.unsampled.
 //

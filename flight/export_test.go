@@ -8,9 +8,9 @@ import (
 )
 
 // UseClock makes the recorders that the test starts read now. Their loop comes round only by [Tick].
-func UseClock(t *testing.T, now func() time.Time) {
+func UseClock(t *testing.T, now func() time.Time, watched bool) {
 	before := timeSource
-	timeSource.now, timeSource.byHand = now, true
+	timeSource.now, timeSource.byHand, timeSource.unwatched = now, true, !watched
 	t.Cleanup(func() { timeSource = before })
 	keep.Set(nil) // an example may have set rules
 }
@@ -25,3 +25,6 @@ func Tick() {
 	process.Unlock()
 	rec.tick()
 }
+
+// MostLooks is the cap on looks in that time, with those for the first snapshots of one name.
+func MostLooks(d time.Duration) float64 { return lookBurst + looksPerSecond*d.Seconds() + 50 }

@@ -38,7 +38,9 @@ type rig struct {
 type setup struct {
 	// frozen makes time stand still, but for rig.pass. Spans must then come from rig.start.
 	frozen bool
-	base   sdktrace.Sampler
+	// watched runs the watchdog.
+	watched bool
+	base    sdktrace.Sampler
 	// around wraps the recorder's sampler, and front its processor.
 	around func(sdktrace.Sampler) sdktrace.Sampler
 	front  func(sdktrace.SpanProcessor) sdktrace.SpanProcessor
@@ -62,7 +64,7 @@ func (s setup) rig(t *testing.T, rules string) *rig {
 	testtool.SetLevel(t, 2)
 	sampler.SetSpanLevel(1)
 	r := &rig{t: t, exported: keptExporter{tracetest.NewInMemoryExporter()}}
-	flight.UseClock(t, map[bool]func() time.Time{true: r.now, false: time.Now}[s.frozen])
+	flight.UseClock(t, map[bool]func() time.Time{true: r.now, false: time.Now}[s.frozen], s.watched)
 	r.TracerProvider = bridge.NewTracerProvider(s.providerOptions(r.exported)...)
 	r.tracer = r.Tracer("test")
 	t.Cleanup(func() {

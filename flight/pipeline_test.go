@@ -334,7 +334,7 @@ func TestAProviderThatLacksAPartIsNamedOnce(t *testing.T) {
 }
 
 func TestWithNoRulesEachReturnsItsArgument(t *testing.T) {
-	flight.UseClock(t, time.Now)
+	flight.UseClock(t, time.Now, false)
 	t.Setenv(flight.EnvVar, "")
 	base, next := &recordOnly{}, &hooks{}
 	if flight.Sampler(base) != sdktrace.Sampler(base) || flight.Processor(next) != sdktrace.SpanProcessor(next) {

@@ -22,8 +22,8 @@ const tickEvery = 400 * time.Millisecond
 // timeSource is the recorder's clock. Tests replace it.
 var timeSource = struct {
 	now func() time.Time
-	// byHand says that nothing happens on a timer.
-	byHand bool
+	// byHand says that the loop has no timer, and unwatched that there is no watchdog.
+	byHand, unwatched bool
 }{now: time.Now}
 
 // process holds what the processors share. It is in use from the first's making to the last's shutdown.

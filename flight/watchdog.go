@@ -67,7 +67,7 @@ func startWatchdog(ctx context.Context, rec *recorder) *watchdog {
 	if !on {
 		diag.Flight.NoLooks.Store(why.EnvVar + " is off")
 	}
-	if !on || !rec.usesTicks || timeSource.byHand {
+	if !on || !rec.usesTicks || timeSource.unwatched {
 		return nil
 	}
 	w := &watchdog{recorder: rec, holdups: holdup.NewMonitor(rec.began), timer: time.NewTimer(never)}
@@ -108,6 +108,7 @@ func (w *watchdog) sleep(d time.Duration) {
 		w.timer.Reset(d)
 		return
 	}
+	w.holdups.Rest()
 	w.awake.Store(false)
 	if w.gather(); len(w.candidates) > 0 { // they came after the last scan, and found it awake
 		w.wake()
@@ -170,13 +171,13 @@ func (w *watchdog) round() time.Duration {
 // scan moves the candidates that are late to their list.
 func (w *watchdog) scan(now time.Time) {
 	w.gather()
-	for range min(len(w.candidates), checksPerScan) {
-		if len(w.late) == maxLate {
-			return
-		}
+	for left, checks := len(w.candidates), 0; left > 0 && checks < checksPerScan && len(w.late) < maxLate; left-- {
 		c := w.candidates[0]
 		w.candidates[0], w.candidates = nil, w.candidates[1:]
-		w.file(c, c.check(w, now))
+		s := c.check(w, now)
+		if w.file(c, s); s != needsNoWatch { // those that have ended must not keep the rest waiting
+			checks++
+		}
 	}
 }
 

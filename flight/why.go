@@ -102,29 +102,26 @@ func (c *copier) gatherStays() {
 // was seen of a range is given up if it ends elsewhere, or while it is open if that goroutine has
 // since begun another request.
 
-// lastRoots has when each goroutine last began a request, in microseconds of uptime, under the top
-// bits of its handle. One goroutine may take the place of another.
-var lastRoots [1 << 12]atomic.Uint64
+// lastRoots has when each goroutine last began a request, in microseconds of uptime, above the 16
+// bits of its tag. One goroutine may take the place of another.
+var lastRoots [1 << 12]atomic.Int64
 
-const timeBits = 1<<48 - 1
-
-func lastRootOf(g goroutine.Handle) *atomic.Uint64 { return &lastRoots[g.ID().Hash(12)] }
+func lastRootOf(g goroutine.Handle) *atomic.Int64 { return &lastRoots[g.ID().Hash(12)] }
 
 func (r *request) noteRootOn(g goroutine.Handle) {
 	if r.usesTicks {
-		lastRootOf(g).Store(uint64(g)&^timeBits | uint64(r.originUptime/time.Microsecond)&timeBits)
+		lastRootOf(g).Store(r.originUptime.Microseconds()<<16 | int64(g.Tag()))
 	}
 }
 
 // trustedStays needs the request locked.
 func (r *request) trustedStays() []*why.Stay {
-	if r.rare == nil || r.stage == gone {
+	if r.rare == nil || r.stage == gone || len(r.rare.looks.Stays) == 0 {
 		return nil
 	}
 	for _, n := range r.tree.Open {
 		g := n.Value.goroutine
-		last := lastRootOf(g).Load()
-		if r.usesTicks && last&^timeBits == uint64(g)&^timeBits && time.Duration(last&timeBits)*time.Microsecond > r.originUptime+n.Start {
+		if last := lastRootOf(g).Load(); r.usesTicks && uint16(last) == g.Tag() && last>>16 > (r.originUptime+n.Start).Microseconds() {
 			r.rare.looks.Forget(uint64(g), n.Start)
 		}
 	}

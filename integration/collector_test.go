@@ -137,7 +137,7 @@ func TestKeptTracesPassTailSampling(t *testing.T) {
 			spans      int
 		}{{"slow", "/search", 3}, {"sampled-slow", "/search", 3}, {"sampled-healthy", "/about", 2}, {"late", "job", 1}, {"decided", "/search", 3}} {
 			for top, spans := range c.j.trees(t, c.in.traces(part.label)[0]) {
-				maps.DeleteFunc(spans, func(_ string, s *otlptest.Span) bool { return s.Name == "GC pause" })
+				maps.DeleteFunc(spans, func(_ string, s *otlptest.Span) bool { return isEvidence(s) })
 				if top.Name == part.top && len(spans) == part.spans && (top.Attribute("rangebridge.snapshot") == "1") == (part.label == "decided") {
 					got = append(got, part.label)
 				}

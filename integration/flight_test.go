@@ -29,7 +29,7 @@ func pathCounts(spans map[string]*otlptest.Span) map[string]int {
 				path = up.Name + " > " + path
 			}
 		}
-		if s.Name != "GC pause" {
+		if !isEvidence(s) {
 			counts[path]++
 		}
 	}
@@ -157,4 +157,9 @@ func wantRegionsInTools(t *testing.T, r *report, naps map[string]time.Duration) 
 		}
 	}
 	testtool.Want(t, "right regions in ITT", right, 1280)
+}
+
+// isEvidence reports whether a span is of what the recorder saw, which comes when it will, and no range.
+func isEvidence(s *otlptest.Span) bool {
+	return s.Name == "GC pause" || s.Attribute("rangebridge.inferred") != ""
 }

@@ -208,9 +208,10 @@ func (h *hotROD) adoptsRecorder(t *testing.T) {
 	s.await(t, "every span of the slow request", func() bool {
 		clear(got)
 		for _, span := range j.received(t, id(healthy)) {
-			got[span.service+": "+span.Name]++
+			if !isEvidence(span.Span) {
+				got[span.service+": "+span.Name]++
+			}
 		}
-		delete(got, "frontend: GC pause")
 		return maps.Equal(got, want)
 	})
 	trees := j.trees(t, id(healthy))

@@ -43,7 +43,7 @@ func TestTheSlowRequestArrivesWithItsCulprit(t *testing.T) {
 	var tree string
 	var lengths []float64
 	for _, m := range row.FindAllStringSubmatch(request, -1) {
-		if !strings.Contains(m[2], "GC pause") {
+		if !strings.Contains(m[2], "GC pause") && !strings.Contains(m[2], "(seen") {
 			tree, lengths = tree+m[2], append(lengths, number(t, m[1]))
 		}
 	}

@@ -31,13 +31,19 @@ func printKept(w io.Writer, spans tracetest.SpanStubs) {
 			valueOf(root, "rangebridge.culprit").AsString(),
 			valueOf(root, "rangebridge.culprit_self_ms").AsFloat64(),
 			valueOf(root, "rangebridge.culprit_usual_ms").AsFloat64())
+		fmt.Fprintf(w, "  Why:              %s for %.0f ms, at %s\n", valueOf(root, "rangebridge.why").AsString(),
+			valueOf(root, "rangebridge.why_ms").AsFloat64(), valueOf(root, "rangebridge.why_at").AsString())
 	}
 }
 
 // printTree prints span and all that is under it. Times count from origin.
 func printTree(w io.Writer, spans tracetest.SpanStubs, span tracetest.SpanStub, origin time.Time, depth int) {
 	start, length := span.StartTime.Sub(origin), span.EndTime.Sub(span.StartTime)
-	fmt.Fprintf(w, "  %10.3f  %11.3f  %s%s\n", start.Seconds()*1000, length.Seconds()*1000, strings.Repeat("  ", depth), span.Name)
+	name := span.Name
+	if valueOf(span, "rangebridge.inferred").AsBool() {
+		name = "(seen in " + name + ")"
+	}
+	fmt.Fprintf(w, "  %10.3f  %11.3f  %s%s\n", start.Seconds()*1000, length.Seconds()*1000, strings.Repeat("  ", depth), name)
 	for _, child := range spans {
 		if child.Parent.SpanID() == span.SpanContext.SpanID() {
 			printTree(w, spans, child, origin, depth+1)

@@ -26,7 +26,7 @@ type Monitor struct {
 	mu sync.Mutex
 	// due is when the sleeper should wake, and cpu the process's processor time when it fell asleep.
 	due, cpu time.Duration
-	asleep   bool
+	timed    bool
 	// stopped says that a total hold-up was found since the sleeper last woke.
 	stopped bool
 	// queuedAt is when the goroutine that times the run queue joined it.
@@ -43,7 +43,15 @@ func NewMonitor(began time.Time) *Monitor { return &Monitor{began: began} }
 func (m *Monitor) Sleep(d time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.due, m.cpu, m.asleep = time.Since(m.began)+d, CPU(), true
+	m.noteLateness() // it may have been stopped while it was awake
+	m.due, m.cpu, m.timed = time.Since(m.began)+d, CPU(), true
+}
+
+// Rest says that it is not to be woken at any time.
+func (m *Monitor) Rest() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.timed = false
 }
 
 // Wake says that it has been. stopped says that nothing in the process ran for a while before now.
@@ -51,14 +59,14 @@ func (m *Monitor) Wake() (late time.Duration, stopped bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	late = m.noteLateness()
-	stopped, m.stopped, m.asleep = m.stopped, false, false
+	stopped, m.stopped = m.stopped, false
 	return late, stopped
 }
 
 func (m *Monitor) noteLateness() time.Duration {
 	h := why.Holdup{Stretch: why.Stretch{From: m.due, To: time.Since(m.began)}, Cause: why.Starved}
 	late := h.Length()
-	if !m.asleep || late < Noticeable {
+	if !m.timed || late < Noticeable {
 		return late
 	}
 	cpu := CPU()

@@ -24,3 +24,6 @@ func CurrentHandle() Handle { return handleWith(serialOffset.Load()) }
 
 // ID returns the ID that the goroutine has, or had.
 func (h Handle) ID() ID { return ID(h & (1<<addressBits - 1)) }
+
+// Tag returns the part that tells it from other goroutines with its ID.
+func (h Handle) Tag() uint16 { return uint16(h >> addressBits) }

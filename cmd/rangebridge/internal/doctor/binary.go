@@ -20,6 +20,7 @@ type program struct {
 	noSetup, noRecorder, noKeep bool
 	// ownEndpoint and ownOptions say that it calls otlp.WithEndpoint or otlp.WithProviderOptions.
 	ownEndpoint, ownOptions bool
+	goVersion               string
 }
 
 func programOf(e *executable) program {
@@ -74,6 +75,7 @@ func examineBinary(path string) (program, []Finding, error) {
 		}
 		p = programOf(e)
 	}
+	p.goVersion = info.GoVersion
 	switch {
 	case cgo.Lacks != "":
 		return p, []Finding{cgo}, nil

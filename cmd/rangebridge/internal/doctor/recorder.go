@@ -1,12 +1,16 @@
 package doctor
 
 import (
+	"go/version"
+	"runtime"
 	"strings"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
 const keepTopic = "keep"
@@ -29,6 +33,7 @@ func recorder(rules keep.Rules, unread error, s *otelenv.Settings, p program) (f
 	for rule := range strings.SplitSeq(rules.String(), ",") {
 		findings = append(findings, Finding{Topic: keepTopic, Text: rule + " keeps " + keptBy(rule)})
 	}
+	findings = append(findings, looks(p.goVersion))
 
 	switch {
 	case p.noRecorder:
@@ -46,6 +51,25 @@ func recorder(rules keep.Rules, unread error, s *otelenv.Settings, p program) (f
 			Fix: "to send only kept requests, set OTEL_TRACES_SAMPLER=always_off"})
 	}
 	return findings
+}
+
+// looks says whether a kept request can have a line. It can try only the Go that the command was built with.
+func looks(goVersion string) Finding {
+	const topic, without = "why", "; only causes that hold up the whole process are named"
+	on, unread := why.Enabled()
+	switch _, err := goroutine.NewLooker(); {
+	case unread != nil:
+		return problem(topic, unread.Error(), correctOrUnset)
+	case !on:
+		return Finding{Topic: topic, Text: describe(why.EnvVar) + ", so kept requests do not say why they were slow"}
+	case goVersion != "" && version.Lang(goVersion) != version.Lang(runtime.Version()):
+		return Finding{Topic: topic, Text: "looks at goroutines are untried with the binary's " + goVersion,
+			Fix: "the program tries them as it starts; see NoLooks in bridge.Status"}
+	case err != nil:
+		return Finding{Topic: topic, Text: err.Error() + without}
+	default:
+		return Finding{Topic: topic, Text: "late requests' goroutines can be looked at, so a kept request says why it was slow, and at which line"}
+	}
 }
 
 // keptBy describes the requests that a rule keeps. rule is as keep.Rules.String writes it.

@@ -44,10 +44,10 @@ type Answer struct {
 	For   time.Duration
 }
 
-// Answer blames the whole process if that lost at least half of the time. Otherwise it says
-// where the culprit mostly was.
+// Answer blames the whole process if that lost at least half of the time, or nearly all of a time so
+// short that any busy process may lose half. Otherwise it says where the culprit mostly was.
 func (c *Case) Answer() Answer {
-	if a := c.ofProcess(); a.For > 0 && 2*a.For >= c.Lost {
+	if a := c.ofProcess(); a.For > 0 && a.For >= max(c.Lost/2, min(LongestTurn, c.Lost/5*4)) {
 		return a
 	}
 	return c.ofCulprit()
@@ -93,7 +93,7 @@ func (c *Case) ofProcess() Answer {
 	}
 	a := Answer{Cause: Starved, For: lost[Starved] + lost[Throttled] + lost[GC]}
 	// Each of the other two also shows as starvation.
-	if 3*max(lost[Throttled], lost[GC]) >= a.For {
+	if 6*max(lost[Throttled], lost[GC]) >= a.For {
 		if a.Cause = GC; lost[Throttled] > lost[GC] {
 			a.Cause = Throttled
 		}

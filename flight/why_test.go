@@ -1,0 +1,153 @@
+package flight_test
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/flight"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
+	"github.com/rangebridge/rangebridge/internal/test/testtool"
+)
+
+// These tests need real goroutines and real time. Each waits for the looks that it needs. What is
+// made of looks is tested in package why, and how often that is right in the integration tests.
+
+func watchedRig(t *testing.T) *rig {
+	if goroutine.Current() == goroutine.Unknown {
+		t.Skip("this platform cannot tell goroutines apart")
+	}
+	testtool.Must(goroutine.NewLooker())
+	return setup{watched: true}.rig(t, "5ms")
+}
+
+//go:noinline
+func awaitLock(mu *sync.Mutex) {
+	mu.Lock()
+	defer mu.Unlock()
+}
+
+// stall waits in awaitLock until the watchdog has taken that many more looks.
+func stall(looks uint64) {
+	var mu sync.Mutex
+	mu.Lock()
+	go func() {
+		defer mu.Unlock()
+		for goal := bridge.Status().Looks + looks; bridge.Status().Looks < goal; {
+			time.Sleep(time.Millisecond)
+		}
+	}()
+	awaitLock(&mu)
+}
+
+const inLock = "flight_test.awaitLock"
+
+// inferred returns the paths of the inferred spans that have a line.
+func (r *rig) inferred() []string {
+	spans := slices.DeleteFunc(r.spans(), func(s tracetest.SpanStub) bool {
+		return valueOf(s, "rangebridge.inferred").AsBool() && valueOf(s, "rangebridge.why_at").AsString() == ""
+	})
+	return slices.Compact(slices.DeleteFunc(paths(spans), func(path string) bool { return !strings.Contains(path, "flight_test.") }))
+}
+
+// wantLock allows for a machine that really held the process up.
+func wantLock(t *testing.T, root tracetest.SpanStub) {
+	t.Helper()
+	cause, at := valueOf(root, "rangebridge.why").AsString(), valueOf(root, "rangebridge.why_at").AsString()
+	blamesProcess := slices.Contains([]string{"starved", "throttled", "gc"}, cause) && valueOf(root, "rangebridge.culprit").AsString() == ""
+	if !blamesProcess && (cause != "lock" || !strings.HasPrefix(at, inLock+" why_test.go:") || valueOf(root, "rangebridge.why_ms").AsFloat64() <= 0) {
+		t.Errorf("the root has %v", root.Attributes)
+	}
+}
+
+func TestAStallWithNoGuardGetsALine(t *testing.T) {
+	r := watchedRig(t)
+	r.request("request", func(context.Context) { stall(30) })
+	wantLock(t, r.one("request"))
+	testtool.Want(t, "inferred spans", r.inferred(), []string{"request/" + inLock})
+	span := r.one(inLock)
+	testtool.WantIn(t, valueOf(span, "code.stacktrace").AsString(), "sync.(*Mutex).Lock\n\t", "flight_test.stall\n\t", "why_test.go:")
+	testtool.Want(t, "marked as unsampled", valueOf(span, "rangebridge.unsampled").AsBool(), true)
+}
+
+func TestAStallIsFoundOnAnyOfARequestsGoroutines(t *testing.T) {
+	r := watchedRig(t)
+	r.request("request", func(ctx context.Context) {
+		testtool.Elsewhere(func() {
+			defer region(ctx, "shard").End()
+			stall(60)
+		})
+	})
+	wantLock(t, r.one("request"))
+	if got := r.inferred(); !slices.Contains(got, "request/shard/"+inLock) {
+		t.Error("the inferred spans are", got)
+	}
+}
+
+func TestAGoroutineThatHandedItsSpanOnIsNotBlamed(t *testing.T) {
+	r := watchedRig(t)
+	_, span := r.tracer.Start(background, "handed on")
+	stall(10)
+	testtool.Elsewhere(func() { span.End() })
+
+	r.tracer.Start(background, "handed on, and hung")
+	stall(10)
+	r.request("next", func(context.Context) {})
+	testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
+	testtool.Want(t, "inferred spans", len(r.inferred()), 0)
+	for _, name := range []string{"handed on", "handed on, and hung"} {
+		testtool.Want(t, "the line of "+name, valueOf(r.one(name), "rangebridge.why_at").AsString(), "")
+	}
+}
+
+// hang returns when that many requests, a minute old, are waiting in awaitLock. They do until the test ends.
+func hang(t *testing.T, tracer trace.Tracer, requests int) {
+	var mu sync.Mutex
+	mu.Lock()
+	t.Cleanup(mu.Unlock)
+	begun := make(chan goroutine.Handle, requests)
+	for range requests {
+		go func() {
+			_, span := tracer.Start(background, "hung", trace.WithTimestamp(time.Now().Add(-time.Minute)))
+			defer span.End()
+			begun <- goroutine.CurrentHandle()
+			awaitLock(&mu)
+		}()
+	}
+	looker := testtool.Must(goroutine.NewLooker())
+	for range requests {
+		h := <-begun
+		testtool.Await(t, "a request to wait", func() bool { return looker.Look(h, nil).State == goroutine.Parked })
+	}
+}
+
+func TestEvenInACrowdASnapshotHasItsLine(t *testing.T) {
+	r := watchedRig(t)
+	began, before := time.Now(), bridge.Status().Looks
+	hang(t, r.tracer, 3000)
+	flight.Tick()
+	if looks := float64(bridge.Status().Looks - before); looks > flight.MostLooks(time.Since(began)) {
+		t.Errorf("%v looks in %v", looks, time.Since(began))
+	}
+	spans := r.spans()
+	wantLock(t, spans[slices.IndexFunc(spans, func(s tracetest.SpanStub) bool { return keptFor(s) != "" })])
+	testtool.Want(t, "inferred spans", r.inferred(), []string{"hung/" + inLock})
+}
+
+func TestTheWatchdogCanBeTurnedOff(t *testing.T) {
+	t.Setenv("SOT_WHY", "off")
+	r := watchedRig(t)
+	before := bridge.Status().Looks
+	hang(t, r.tracer, 1)
+	flight.Tick()
+	r.wantPaths("hung")
+	testtool.Want(t, "looks", bridge.Status().Looks, before)
+	testtool.Want(t, "the reason", bridge.Status().NoLooks, "SOT_WHY is off")
+}

@@ -1,0 +1,133 @@
+package why
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+)
+
+const ms = time.Millisecond
+
+var (
+	lock   = &Site{Cause: Lock, At: "a.go:1"}
+	other  = &Site{Cause: Lock, At: "a.go:2"}
+	nap    = &Site{Cause: Sleep, At: "a.go:3"}
+	call   = &Site{Cause: Network, At: "a.go:4"}
+	assist = &Site{Cause: GC}
+)
+
+// part is a time in which a goroutine is seen at one site, every 4 ms.
+type part struct {
+	from, to time.Duration
+	site     *Site
+	// runs says that it has had a turn before each look, and offCPU that the process uses no processor.
+	runs, queued, offCPU bool
+}
+
+func staysOf(parts ...part) (stays []Stay) {
+	var log Log
+	var turn uint8
+	cpu := time.Second
+	for _, p := range parts {
+		turn++
+		for at := p.from; at <= p.to; at += LookEvery {
+			if p.runs {
+				turn++
+			}
+			if cpu += ms / 4; !p.offCPU {
+				cpu += LookEvery
+			}
+			log.Add(at, cpu, []Look{{Goroutine: 1, Site: p.site, Turn: turn, Queued: p.queued}})
+		}
+	}
+	for _, s := range log.Stays {
+		stays = append(stays, *s)
+	}
+	return stays
+}
+
+func stop(from, to time.Duration, cause Cause) []Holdup {
+	return []Holdup{{Stretch{from, to}, cause, true}}
+}
+
+// queues is waits for a processor of that length, one after another.
+func queues(each time.Duration) (list []Holdup) {
+	for at := time.Duration(0); at < 200*ms; at += each {
+		list = append(list, Holdup{Stretch: Stretch{at, at + each}, Cause: Starved})
+	}
+	return list
+}
+
+func TestAnswers(t *testing.T) {
+	whole := func(site *Site) []Stay { return staysOf(part{from: 8 * ms, to: 196 * ms, site: site}) }
+	again := func(site *Site) []Stay { return staysOf(part{from: 8 * ms, to: 196 * ms, site: site, runs: true}) }
+	for name, c := range map[string]struct {
+		Case
+		want Site
+	}{
+		"one wait":               {Case{Stays: whole(lock)}, *lock},
+		"many at one line":       {Case{Stays: again(call)}, *call},
+		"two looks":              {Case{Open: true, Stays: staysOf(part{to: 4 * ms, site: lock})}, Site{}},
+		"three looks at a hang":  {Case{Open: true, Stays: staysOf(part{to: 8 * ms, site: lock})}, *lock},
+		"a glimpse of a stall":   {Case{Stays: staysOf(part{to: 8 * ms, site: lock})}, Site{}},
+		"no longer than usual":   {Case{UsualSelf: 120 * ms, Stays: staysOf(part{from: 130 * ms, to: 196 * ms, site: RunningSite})}, Site{}},
+		"mostly one line":        {Case{Stays: staysOf(part{to: 48 * ms, site: other}, part{from: 52 * ms, to: 196 * ms, site: lock})}, *lock},
+		"three lines alike":      {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: lock}, part{from: 136 * ms, to: 196 * ms, site: nap})}, Site{}},
+		"stopped":                {Case{Holdups: stop(10*ms, 195*ms, Starved)}, Site{Cause: Starved}},
+		"stopped briefly":        {Case{Holdups: stop(10*ms, 70*ms, Starved)}, Site{}},
+		"a wait outlasts a stop": {Case{Stays: whole(lock), Holdups: stop(20*ms, 170*ms, Starved)}, *lock},
+		"a stop amid work":       {Case{Stays: again(RunningSite), Holdups: stop(20*ms, 170*ms, Throttled)}, Site{Cause: Throttled}},
+		"a pause":                {Case{Holdups: slices.Concat(stop(20*ms, 170*ms, Starved), stop(20*ms, 170*ms, GC))}, Site{Cause: GC}},
+		"its own busy loop":      {Case{Stays: again(RunningSite), Holdups: queues(20 * ms)}, *RunningSite},
+		"short queues, no looks": {Case{Holdups: queues(20 * ms)}, Site{}},
+		"long queues, no looks":  {Case{Holdups: queues(100 * ms)}, Site{Cause: Starved}},
+		"a wait in a busy one":   {Case{Stays: whole(call), Holdups: queues(10 * ms)}, *call},
+		"a wait behind a queue":  {Case{Stays: whole(call), Holdups: queues(100 * ms)}, Site{Cause: Starved}},
+		"a sleep behind a queue": {Case{Stays: whole(nap), Holdups: queues(100 * ms)}, *nap},
+		"naps that end late":     {Case{Stays: again(nap), Holdups: queues(10 * ms)}, Site{Cause: Starved}},
+		"never given a turn":     {Case{Stays: staysOf(part{to: 196 * ms, queued: true})}, Site{Cause: Starved}},
+		"others have the cores":  {Case{Stays: staysOf(part{to: 196 * ms, site: RunningSite, offCPU: true})}, Site{Cause: Starved}},
+		"assisting":              {Case{Stays: again(assist)}, Site{Cause: GC}},
+	} {
+		c.Window.To, c.Lost, c.Self = 200*ms, 200*ms-c.UsualSelf, 200*ms
+		if got := c.Answer(); got.Cause != c.want.Cause || got.At != c.want.At || got.For > 200*ms || (got.For == 0) != (got.Cause == "") {
+			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
+func TestTheTimeIsWhatWasSeen(t *testing.T) {
+	c := Case{Window: Stretch{To: 200 * ms}, Lost: 196 * ms, Self: 200 * ms, Stays: staysOf(part{from: 20 * ms, to: 180 * ms, site: lock})}
+	if got := c.Answer().For; got != 160*ms {
+		t.Error("seen for", got)
+	}
+}
+
+func TestAFullLogKeepsItsLongestStay(t *testing.T) {
+	var log Log
+	for i := range 10 * maxStays {
+		look := Look{Goroutine: 1, Site: lock}
+		if i > 50 {
+			look.Site, look.Range = call, tree.Ref{Index: 1, Serial: uint32(i)}
+		}
+		log.Add(time.Duration(i)*LookEvery, 0, []Look{look})
+	}
+	if len(log.Stays) != maxStays || log.Stays[0].Looks != 51 {
+		t.Errorf("%d stays, of which the first is %+v", len(log.Stays), log.Stays[0])
+	}
+}
+
+func TestTheSettingAsPeopleTypeIt(t *testing.T) {
+	for text, want := range map[string]bool{"": true, "ON": true, "off": false, ` "Off" `: false, "0": false, "false\r": false, "off # for now": false} {
+		t.Setenv(EnvVar, text)
+		if got, err := Enabled(); got != want || err != nil {
+			t.Errorf("%q gives %v, %v", text, got, err)
+		}
+	}
+	t.Setenv(EnvVar, "of")
+	if on, err := Enabled(); !on || err == nil {
+		t.Error("a slip gives", on, err)
+	}
+}
