@@ -19,10 +19,11 @@
 //
 //	OTEL_EXPORTER_OTLP_ENDPOINT  a URL, or a bare host:port, which is TLS except on loopback
 //	OTEL_EXPORTER_OTLP_PROTOCOL  grpc or http/protobuf; port 4318 or /v1/traces implies the latter
-//	OTEL_TRACES_EXPORTER         otlp, console or none
+//	OTEL_TRACES_EXPORTER         otlp, otlp/stdout, console or none
 //	OTEL_TRACES_SAMPLER          such as parentbased_traceidratio, with OTEL_TRACES_SAMPLER_ARG
 //	OTEL_SERVICE_NAME            overrides WithServiceName
 //	SOT_KEEP                     rules for the flight recorder, such as p99,error
+//	SOT_OUTPUT                   a file for the spans; with no endpoint or exporter set, nothing is dialled
 //
 // Setup follows the OpenTelemetry specification, also for variables that the Go SDK
 // ignores, such as OTEL_SDK_DISABLED and OTEL_PROPAGATORS. The module's docs/variables.md

@@ -3,7 +3,6 @@ package otlp
 import (
 	"context"
 	"fmt"
-	"os"
 	"sync"
 
 	"go.opentelemetry.io/contrib/propagators/autoprop"
@@ -17,7 +16,6 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
-	"github.com/rangebridge/rangebridge/internal/export/spanqueue"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
@@ -103,16 +101,13 @@ func (c *config) build() (tp *bridge.TracerProvider, propagator propagation.Text
 		return bridge.Mirror(nil, c.mirror...), propagator, nil
 	}
 
-	var exporters []spanqueue.Exporter
-	background.Do(func() { exporters, err = exportersFor(settings) }) // gRPC starts goroutines
+	var destinations []destination
+	background.Do(func() { destinations, err = destinationsFor(settings) }) // gRPC starts goroutines
 	if err != nil {
 		return nil, nil, err
 	}
 	res := c.resource()
-	var queues []sdktrace.SpanProcessor
-	for _, exporter := range exporters {
-		queues = append(queues, spanqueue.New(resourceExporter{exporter, res}, settings.Batch))
-	}
+	queues := startQueues(destinations, res)
 	sampler, recording := settings.Sampler, keep.Current() != keep.Rules{}
 	if recording {
 		sampler = lazySampler(sync.OnceValue(func() sdktrace.Sampler { return flight.Sampler(settings.Sampler) }))
@@ -144,22 +139,4 @@ func warn(warnings []error) {
 	for _, err := range warnings {
 		diag.Warnf("%w", err)
 	}
-}
-
-func exportersFor(s *otelenv.Settings) (exporters []spanqueue.Exporter, err error) {
-	if s.Console {
-		console, err := spanqueue.Console(os.Stdout)
-		if err != nil {
-			return nil, fmt.Errorf("OTEL_TRACES_EXPORTER: %w", err)
-		}
-		exporters = append(exporters, console)
-	}
-	if s.OTLP != nil {
-		collector, err := spanqueue.Collector(*s.OTLP, s.Batch.Timeout)
-		if err != nil {
-			return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_ENDPOINT: %w", err)
-		}
-		exporters = append(exporters, collector)
-	}
-	return exporters, nil
 }

@@ -1,5 +1,5 @@
 // Package otelenv reads the OTEL_* variables as the OpenTelemetry specification
-// defines them, including those that the Go SDK ignores. It changes none of them.
+// defines them, including those that the Go SDK ignores, and SOT_OUTPUT. It changes none of them.
 //
 // A bad value gives a warning, and the default or the usable part. It is an error only
 // if going on could send spans to the wrong place, or less securely than was asked.
@@ -26,7 +26,12 @@ type Settings struct {
 	// Disabled means no spans at all. Only Propagators and Warnings are then set.
 	Disabled    bool
 	Propagators []string
-	Console     bool
+	// Console says that spans go to standard output, and ConsoleOTLP that they do so as OTLP JSON.
+	Console, ConsoleOTLP bool
+	// Output is the file that SOT_OUTPUT names, "-" for standard output, or "". OutputOnly
+	// says that it takes the place of OTLP, as no endpoint or exporter is set.
+	Output     string
+	OutputOnly bool
 	// OTLP is nil if spans do not go to a collector.
 	OTLP    *Destination
 	Batch   Batch
@@ -52,15 +57,27 @@ func Load(endpoint string) (*Settings, error) {
 			"tracecontext", "baggage", "b3", "b3multi", "jaeger", "xray", "ottrace"),
 	}
 	if !s.Disabled {
-		exporters := r.list(get("OTEL_TRACES_EXPORTER"), []string{"otlp"}, "otlp", "console")
-		s.Console = slices.Contains(exporters, "console")
-		if slices.Contains(exporters, "otlp") {
-			s.OTLP = r.destination(endpoint)
-		}
+		r.exporters(s, endpoint)
 		s.Batch, s.Sampler, s.Limits = r.batch(), r.sampler(), r.limits()
 	}
 	s.Warnings = r.warnings
 	return s, errors.Join(r.errs...)
+}
+
+func (r *reader) exporters(s *Settings, endpoint string) {
+	v := get("OTEL_TRACES_EXPORTER")
+	exporters := r.list(v, []string{"otlp"}, "otlp", "otlp/stdout", "console")
+	s.Output = output()
+	s.OutputOnly = s.Output != "" && setting.Bare(v.value) == "" && endpoint == "" && r.otlp("ENDPOINT").value == ""
+	console := slices.Contains(exporters, "console")
+	s.ConsoleOTLP = slices.Contains(exporters, "otlp/stdout")
+	s.Console = console || s.ConsoleOTLP
+	if console && (s.ConsoleOTLP || s.Output == "-") {
+		r.warn(v, "has console, but standard output is taken by OTLP JSON; using only that")
+	}
+	if slices.Contains(exporters, "otlp") {
+		s.OTLP = r.destination(endpoint)
+	}
 }
 
 func (r *reader) batch() Batch {

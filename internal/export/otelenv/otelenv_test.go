@@ -123,7 +123,8 @@ func TestErrorsNameTheVariableAndNoSecret(t *testing.T) {
 func TestBadValuesGiveOneWarningAndNoSecret(t *testing.T) {
 	for vars, want := range map[string]string{
 		"SDK_DISABLED=0": "using false", "TRACES_EXPORTER=console,zipkin,x": "using console", "TRACES_EXPORTER=zipkin": "using otlp",
-		"PROPAGATORS=w3c": "using tracecontext,baggage", "~PROTOCOL=http/json": "using http/protobuf", "~TRACES_PROTOCOL=tcp": "using grpc",
+		"TRACES_EXPORTER=console,otlp/stdout": "OTLP JSON",
+		"PROPAGATORS=w3c":                     "using tracecontext,baggage", "~PROTOCOL=http/json": "using http/protobuf", "~TRACES_PROTOCOL=tcp": "using grpc",
 		"~HEADERS=Bearer SECRET": "entry 1 ", "~HEADERS=a=b,Authorization: Basic SECRET==": "entry 2 ",
 		"~TRACES_HEADERS=k=SECRET%zz": "entry 1 ", "~HEADERS=k=SECRET%0a,SECRET,a=b": "entry 1 and 1 more",
 		"~TIMEOUT=2,500ms": "such as 2.5s; using 10000", "~TIMEOUT=2.500": "using 10000", "~TRACES_TIMEOUT=soon|~TIMEOUT=70": "using 70",

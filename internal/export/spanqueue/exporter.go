@@ -47,12 +47,11 @@ func Collector(d otelenv.Destination, timeout time.Duration) (Exporter, error) {
 }
 
 func (c *collector) Export(ctx context.Context, spans []sdktrace.ReadOnlySpan) (int, error) {
-	var converted capture
-	if err := otlptrace.NewUnstarted(&converted).ExportSpans(ctx, spans); err != nil {
+	converted, err := toOTLP(ctx, spans)
+	if err != nil {
 		return len(spans), err
 	}
-	addLinkStates(converted.spans, spans)
-	result := c.sender.Send(ctx, converted.spans)
+	result := c.sender.Send(ctx, converted)
 	if result.Remark != "" {
 		c.remark.Warnf("%s took every span, and says: %s", c.name, result.Remark)
 	}
@@ -61,6 +60,13 @@ func (c *collector) Export(ctx context.Context, spans []sdktrace.ReadOnlySpan) (
 
 func (c *collector) Close()         { c.sender.Close() }
 func (c *collector) String() string { return c.name }
+
+func toOTLP(ctx context.Context, spans []sdktrace.ReadOnlySpan) ([]*tracepb.ResourceSpans, error) {
+	var converted capture
+	err := otlptrace.NewUnstarted(&converted).ExportSpans(ctx, spans)
+	addLinkStates(converted.spans, spans)
+	return converted.spans, err
+}
 
 // capture is a client that keeps what it is given. It is the only way to reach
 // OpenTelemetry's conversion of spans to OTLP.

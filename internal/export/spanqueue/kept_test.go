@@ -133,6 +133,23 @@ func TestAStuckExporterIsWaitedForOnce(t *testing.T) {
 	e.results <- nil
 }
 
+func TestASharedQueueThatIsSlowIsWaitedForOnceUntilItHasRoom(t *testing.T) {
+	e := newSteppedExporter()
+	q := New(e, otelenv.Batch{QueueSize: 10, Size: 5, Timeout: time.Hour})
+	q.ShareRecorder()
+	fillKeptLane(q)
+	<-e.sizes
+	testtool.Want(t, "the first flush", asKept{q}.ForceFlush(within(t, time.Minute)), nil)
+	q.stuckAfter = time.Hour
+	e.next()
+	testtool.Want(t, "one after an export has ended", asKept{q}.ForceFlush(within(t, time.Minute)), nil)
+	e.next()
+	fillKeptLane(q)
+	testtool.Want(t, "one after it has had room", asKept{q}.ForceFlush(within(t, 10*time.Millisecond)), context.DeadlineExceeded)
+	testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "time ran out")
+	e.results <- nil
+}
+
 func TestAFlushOfTheQueueWaitsForBothLanes(t *testing.T) {
 	// Which lane goes second depends on whose turn it is.
 	for name, keptWentLast := range map[string]bool{"sampled": true, "kept": false} {

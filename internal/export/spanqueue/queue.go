@@ -39,6 +39,8 @@ type Queue struct {
 	ledger   ledger
 	// stuckAfter is longer than an export of each lane can take, if the exporter keeps to its timeout.
 	stuckAfter time.Duration
+	// prompt says that batches fall due so soon that the recorder's flush would only split a request.
+	prompt bool
 
 	wake    <-chan struct{}    // says that a batch was added or fell due
 	abort   context.CancelFunc // ends the retries of the export in progress, and the goroutine
@@ -48,7 +50,8 @@ type Queue struct {
 	sampled, kept lane
 	closing       bool
 	// stuck says that a flush waited for stuckAfter in vain, and no export has ended since.
-	stuck bool
+	// A queue that is shared, by [Queue.ShareRecorder], stays so until it has room.
+	stuck, shared bool
 	// closingAt is when Shutdown began, and deadline when it gives up.
 	closingAt, deadline time.Time
 }
@@ -68,6 +71,7 @@ func New(exporter Exporter, settings otelenv.Batch) *Queue {
 		exporter:   exporter,
 		ledger:     ledger{where: exporter.String()},
 		stuckAfter: 3 * settings.Timeout,
+		prompt:     settings.Delay <= promptDelay,
 		wake:       wake,
 		stopped:    make(chan struct{}),
 		sampled:    newLane(settings.QueueSize, MaxBytes, queueFull, "the queue is full"),

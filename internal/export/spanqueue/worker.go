@@ -97,8 +97,8 @@ func (q *Queue) settle(l *lane, b *batch, lost int, err error) {
 	if !q.closing {
 		q.ledger.reportIfDue()
 	}
-	q.stuck = false
 	l.removeOldest()
+	q.stuck = q.stuck && q.shared && q.isCrowded()
 }
 
 // writeOff counts all that is queued as lost. The queue must be closing.

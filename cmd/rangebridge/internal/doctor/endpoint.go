@@ -2,14 +2,17 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
+	"github.com/rangebridge/rangebridge/internal/export/linefile"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/export/sender"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
 // patience is how long the endpoint has to answer.
@@ -18,6 +21,8 @@ var patience = 2 * time.Second
 const (
 	exportTopic = "export"
 	exporterVar = "OTEL_TRACES_EXPORTER"
+	// diskPatience is how long the check of a file may take.
+	diskPatience = 10 * time.Second
 )
 
 // export gives a problem for each warning that otlp.Setup would give, and then says
@@ -37,7 +42,30 @@ func export(ctx context.Context, s *otelenv.Settings, invalid error, p program) 
 	if p.noSetup {
 		findings = append(findings, Finding{Topic: exportTopic, Text: "the binary does not call otlp.Setup, so its own code decides where spans go"})
 	}
+	if s.Output != "" {
+		findings = append(findings, output(s.Output, p))
+	}
 	return append(findings, endpoint(ctx, s, p))
+}
+
+// output checks the path that SOT_OUTPUT gave.
+func output(path string, p program) Finding {
+	named := describe(otelenv.OutputEnvVar)
+	switch {
+	case p.noSetup:
+		return problem(exportTopic, named+", but only otlp.Setup writes that file", "make the provider with otlp.Setup, or unset it")
+	case path == "-":
+		return Finding{Topic: exportTopic, Text: named + ", so spans go to standard output"}
+	}
+	err := errors.New("the disk does not answer")
+	checked := make(chan error, 1)
+	if shutdown.Within(diskPatience, func() { checked <- linefile.Check(path) }) {
+		err = <-checked
+	}
+	if err != nil {
+		return problem(exportTopic, fmt.Sprintf("%s, which cannot be written: %v", named, err), correctOrUnset)
+	}
+	return Finding{Topic: exportTopic, Text: named + ", which can be written", Fix: "to see its spans, run: rangebridge view FILE"}
 }
 
 func endpoint(ctx context.Context, s *otelenv.Settings, p program) Finding {
@@ -47,6 +75,9 @@ func endpoint(ctx context.Context, s *otelenv.Settings, p program) Finding {
 			"to send spans, unset it")
 	case s.OTLP == nil:
 		return lacking(Collector, exportTopic, describe(exporterVar)+", so no spans go to a collector", "to send spans, unset it")
+	case s.OutputOnly && !p.noSetup && !p.ownEndpoint:
+		return lacking(Collector, exportTopic, "no endpoint is set, so spans go only to "+otelenv.OutputEnvVar,
+			"to send them to a collector too, set OTEL_EXPORTER_OTLP_ENDPOINT")
 	}
 	d := *s.OTLP
 	err := probe(ctx, &d)
@@ -83,7 +114,7 @@ func namesEndpoint() bool {
 // needsCollector reports whether the environment counts on a collector at the address in s.
 func needsCollector(s *otelenv.Settings, rules keep.Rules, p program) bool {
 	switch {
-	case s.OTLP == nil:
+	case s.OTLP == nil || s.OutputOnly:
 		return false
 	case namesEndpoint():
 		return true
