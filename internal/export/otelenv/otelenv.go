@@ -89,8 +89,8 @@ func (r *reader) batch() Batch {
 	}
 }
 
-// The SDK reads the variables below as well, but not a value in quotes.
-
+// sampler is needed since the SDK does not show the one that it reads, which the flight recorder
+// must wrap. It also samples everything if the name is in quotes, or the ratio is 1%.
 func (r *reader) sampler() sdktrace.Sampler {
 	name := r.choice(get("OTEL_TRACES_SAMPLER"), "parentbased_always_on", "parentbased_always_off",
 		"parentbased_traceidratio", "always_on", "always_off", "traceidratio")
@@ -113,18 +113,19 @@ func parseRatio(text string) (float64, bool) {
 	return ratio, err == nil && ratio >= 0 && ratio <= 1
 }
 
+// limits corrects the SDK's own reading, which passes over "7" or 1,000 in silence.
 func (r *reader) limits() sdktrace.SpanLimits {
-	limit := func(name, unit string, fallback int) int {
-		return r.number(get("OTEL_"+name+"_LIMIT"), unit, fallback, -1)
+	limits := sdktrace.NewSpanLimits()
+	correct := func(limit *int, unit string, names ...string) {
+		for _, name := range names {
+			*limit = r.number(get("OTEL_"+name+"_LIMIT"), unit, *limit, -1)
+		}
 	}
-	length := limit("ATTRIBUTE_VALUE_LENGTH", "characters", sdktrace.DefaultAttributeValueLengthLimit)
-	count := limit("ATTRIBUTE_COUNT", "attributes", sdktrace.DefaultAttributeCountLimit)
-	limits := sdktrace.NewSpanLimits() // a newer SDK has more of them
-	limits.AttributeValueLengthLimit = limit("SPAN_ATTRIBUTE_VALUE_LENGTH", "characters", length)
-	limits.AttributeCountLimit = limit("SPAN_ATTRIBUTE_COUNT", "attributes", count)
-	limits.EventCountLimit = limit("SPAN_EVENT_COUNT", "events", sdktrace.DefaultEventCountLimit)
-	limits.LinkCountLimit = limit("SPAN_LINK_COUNT", "links", sdktrace.DefaultLinkCountLimit)
-	limits.AttributePerEventCountLimit = limit("EVENT_ATTRIBUTE_COUNT", "attributes", sdktrace.DefaultAttributePerEventCountLimit)
-	limits.AttributePerLinkCountLimit = limit("LINK_ATTRIBUTE_COUNT", "attributes", sdktrace.DefaultAttributePerLinkCountLimit)
+	correct(&limits.AttributeValueLengthLimit, "characters", "ATTRIBUTE_VALUE_LENGTH", "SPAN_ATTRIBUTE_VALUE_LENGTH")
+	correct(&limits.AttributeCountLimit, "attributes", "ATTRIBUTE_COUNT", "SPAN_ATTRIBUTE_COUNT")
+	correct(&limits.EventCountLimit, "events", "SPAN_EVENT_COUNT")
+	correct(&limits.LinkCountLimit, "links", "SPAN_LINK_COUNT")
+	correct(&limits.AttributePerEventCountLimit, "attributes", "EVENT_ATTRIBUTE_COUNT")
+	correct(&limits.AttributePerLinkCountLimit, "attributes", "LINK_ATTRIBUTE_COUNT")
 	return limits
 }
