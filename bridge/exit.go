@@ -141,5 +141,5 @@ func shutdownSpans(ctx context.Context, p shutdown.Provider) error {
 	if ours, ok := p.(*TracerProvider); ok {
 		return ours.shutdownInner(ctx)
 	}
-	return shutdown.Prepared(ctx, p)
+	return shutdown.PipelineOf(p).Shutdown(ctx)
 }

@@ -38,7 +38,7 @@ type TracerProvider struct {
 type lifetime struct {
 	// original is the provider that Exit knows.
 	original *TracerProvider
-	inner    trace.TracerProvider
+	inner    shutdown.Pipeline
 	owner    engine.Owner
 
 	// stopping is cancelled when the first Shutdown starts. stopped is closed when it returns.
@@ -75,28 +75,28 @@ func Mirror(tp trace.TracerProvider, opts ...ProviderOption) *TracerProvider {
 	switch {
 	case given != nil:
 	case ours || tp == nil:
-		p.own(noop.NewTracerProvider())
+		p.own(shutdown.PipelineOf(noop.NewTracerProvider()))
 	default:
-		p.own(tp)
+		p.own(shutdown.PipelineOf(tp))
 	}
 	return p
 }
 
 // own makes p the one that answers for inner.
-func (p *TracerProvider) own(inner trace.TracerProvider) {
+func (p *TracerProvider) own(inner shutdown.Pipeline) {
 	p.lifetime = &lifetime{original: p, inner: inner, stopped: make(chan struct{})}
 	p.stopping, p.stop = context.WithCancel(context.Background())
-	if _, isSDK := inner.(*sdktrace.TracerProvider); isSDK {
+	if _, isSDK := p.Unwrap().(*sdktrace.TracerProvider); isSDK {
 		keep.WarnIfUnwired()
 	}
-	if _, holdsSpans := inner.(shutdown.Provider); holdsSpans {
+	if inner.HoldsSpans() {
 		shutdown.AddProvider(p)
 	}
 }
 
 // Unwrap returns the inner provider, for code that needs the SDK's type. Flush and shut down
 // p itself: the inner provider knows nothing of the tools.
-func (p *TracerProvider) Unwrap() trace.TracerProvider { return p.inner }
+func (p *TracerProvider) Unwrap() trace.TracerProvider { return p.inner.TracerProvider }
 
 // Tracer returns the tracer for an instrumentation scope.
 func (p *TracerProvider) Tracer(name string, opts ...trace.TracerOption) trace.Tracer {
@@ -129,16 +129,16 @@ type processorRegistry interface {
 // RegisterSpanProcessor adds a processor to the inner provider. If that takes
 // none, the problem goes to otel.Handle.
 func (p *TracerProvider) RegisterSpanProcessor(sp sdktrace.SpanProcessor) {
-	if inner, ok := p.inner.(processorRegistry); ok {
+	if inner, ok := p.Unwrap().(processorRegistry); ok {
 		inner.RegisterSpanProcessor(sp)
 		return
 	}
-	diag.Warnf("a %T takes no span processors, so the %T will see no spans", p.inner, sp)
+	diag.Warnf("a %T takes no span processors, so the %T will see no spans", p.Unwrap(), sp)
 }
 
 // UnregisterSpanProcessor removes a processor from the inner provider.
 func (p *TracerProvider) UnregisterSpanProcessor(sp sdktrace.SpanProcessor) {
-	if inner, ok := p.inner.(processorRegistry); ok {
+	if inner, ok := p.Unwrap().(processorRegistry); ok {
 		inner.UnregisterSpanProcessor(sp)
 	}
 }

@@ -13,12 +13,8 @@ import (
 // ForceFlush exports the spans that have ended, if the inner provider can.
 func (p *TracerProvider) ForceFlush(ctx context.Context) error {
 	defer diag.Flush()
-	inner, ok := p.inner.(interface{ ForceFlush(context.Context) error })
-	if !ok {
-		return nil
-	}
 	ctx = orBackground(ctx)
-	err := shutdown.Together(shutdown.WithYield(ctx, p.stopping), inner.ForceFlush)
+	err := p.inner.ForceFlush(shutdown.WithYield(ctx, p.stopping))
 	if err == nil && p.stopping.Err() != nil {
 		return p.awaitShutdown(ctx) // which has taken the spans over
 	}
@@ -79,12 +75,7 @@ func (p *TracerProvider) shutdownInner(ctx context.Context) error {
 	defer close(p.stopped)
 	defer shutdown.RemoveProvider(p.original)
 	p.stop()
-	if inner, ok := p.inner.(shutdown.Stopper); ok {
-		return shutdown.Together(ctx, func(ctx context.Context) error {
-			return shutdown.Join(shutdown.Prepared(ctx, inner), shutdown.Queue(ctx, p.original))
-		})
-	}
-	return nil
+	return p.inner.Shutdown(ctx)
 }
 
 // awaitShutdown has a limit, since the first Shutdown may be what called it.

@@ -120,9 +120,8 @@ func (c *config) build() (tp *bridge.TracerProvider, propagator propagation.Text
 		opts = append(opts, sdktrace.WithSpanProcessor(ours))
 	}
 	opts = append(append(opts, c.provider...), sdktrace.WithResource(res))
-	tp = bridge.Mirror(sdktrace.NewTracerProvider(opts...), c.mirror...)
-	shutdown.SetQueue(tp, ours)
-	return tp, propagator, nil
+	pipeline := shutdown.Pipeline{TracerProvider: sdktrace.NewTracerProvider(opts...), Queue: ours}
+	return bridge.Mirror(pipeline, c.mirror...), propagator, nil
 }
 
 // lazySampler is made only if the provider uses it. So if the program's own sampler takes its

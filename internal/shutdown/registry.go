@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 )
@@ -18,6 +19,7 @@ var tooMany diag.Once
 
 // Provider is a tracer provider that holds spans back.
 type Provider interface {
+	trace.TracerProvider
 	ForceFlush(ctx context.Context) error
 	Shutdown(ctx context.Context) error
 }
@@ -25,8 +27,6 @@ type Provider interface {
 var live struct {
 	sync.Mutex
 	providers []Provider
-	// queues has what [SetQueue] was given for some of them.
-	queues map[Provider]Provider
 }
 
 // AddProvider remembers p, which must be a pointer, until [RemoveProvider].
@@ -35,7 +35,6 @@ func AddProvider(p Provider) {
 	live.providers = append(live.providers, p)
 	full := len(live.providers) > MaxProviders
 	if full {
-		delete(live.queues, live.providers[0])
 		live.providers = slices.Delete(live.providers, 0, 1)
 	}
 	live.Unlock()
@@ -44,32 +43,10 @@ func AddProvider(p Provider) {
 	}
 }
 
-// SetQueue names a processor of p, a remembered provider, that must be shut down even if the SDK skips it.
-func SetQueue(p, queue Provider) {
-	live.Lock()
-	defer live.Unlock()
-	if live.queues == nil {
-		live.queues = map[Provider]Provider{}
-	}
-	live.queues[p] = queue
-}
-
-// Queue shuts down what [SetQueue] was given for p, if anything.
-func Queue(ctx context.Context, p Provider) error {
-	live.Lock()
-	queue := live.queues[p]
-	live.Unlock()
-	if queue == nil {
-		return nil
-	}
-	return queue.Shutdown(ctx)
-}
-
 // RemoveProvider forgets p.
 func RemoveProvider(p Provider) {
 	live.Lock()
 	defer live.Unlock()
-	delete(live.queues, p)
 	live.providers = slices.DeleteFunc(live.providers, func(q Provider) bool { return q == p })
 }
 

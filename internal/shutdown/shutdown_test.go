@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
@@ -48,15 +49,18 @@ func TestLimitPrefersTheCallersDeadlineAndThenTheExits(t *testing.T) {
 }
 
 // provider answers each call with what flush returns.
-type provider struct{ flush func() error }
+type provider struct {
+	noop.TracerProvider
+	flush func() error
+}
 
 func (p *provider) ForceFlush(context.Context) error { return p.flush() }
 func (p *provider) Shutdown(context.Context) error   { return p.flush() }
 
 func TestStuckProviderHoldsUpNoOther(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	stuck := &provider{func() error { <-t.Context().Done(); return nil }}
-	working := &provider{func() error { cancel(); return testtool.ErrFull }}
+	stuck := &provider{flush: func() error { <-t.Context().Done(); return nil }}
+	working := &provider{flush: func() error { cancel(); return testtool.ErrFull }}
 	shutdown.AddProvider(stuck)
 	shutdown.AddProvider(working)
 	defer shutdown.RemoveProvider(working)
@@ -70,9 +74,9 @@ func TestStuckProviderHoldsUpNoOther(t *testing.T) {
 
 func TestOldestProviderGivesWay(t *testing.T) {
 	testtool.Run(t, func() {
-		shutdown.AddProvider(&provider{func() error { return errors.New("the oldest") }})
+		shutdown.AddProvider(&provider{flush: func() error { return errors.New("the oldest") }})
 		for range shutdown.MaxProviders {
-			shutdown.AddProvider(&provider{func() error { return nil }})
+			shutdown.AddProvider(&provider{flush: func() error { return nil }})
 		}
 		testtool.Want(t, "error", shutdown.FlushSpans(t.Context()), nil)
 	}).WantWarnings(t, "never shut down")

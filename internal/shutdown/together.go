@@ -33,11 +33,11 @@ func Together(ctx context.Context, do func(context.Context) error) error {
 	side.over = true
 	side.mu.Unlock()
 	side.running.Wait()
-	return Join(side.err, err)
+	return join(side.err, err)
 }
 
-// Join is errors.Join that leaves a lone error as it is, so that a caller may compare it with ==.
-func Join(a, b error) error {
+// join is errors.Join that leaves a lone error as it is, so that a caller may compare it with ==.
+func join(a, b error) error {
 	if a == nil || b == nil {
 		return cmp.Or(a, b)
 	}
