@@ -30,10 +30,11 @@ var exiting sync.Mutex
 // if the error handler is stuck too. As with os.Exit, deferred functions do not run.
 func Exit(code int) {
 	exiting.Lock()
+	by := shutdown.ExitStages
 	x := &exit{began: time.Now(), timeout: shutdown.Timeout()}
 	x.windowPending.Store(true)
 	x.spansPending.Store(true)
-	time.AfterFunc(x.until(giveUpAt), func() {
+	time.AfterFunc(x.until(by.GiveUp), func() {
 		x.reportLosses()
 		os.Exit(code)
 	})
@@ -43,15 +44,17 @@ func Exit(code int) {
 	e.CloseOpen(all)
 
 	// Spans go out while the window's files are written, which may take all the time.
-	shutdown.Leave(x.at(flushBy))
+	shutdown.Leave(x.at(by.Flush))
 	go func() { _ = shutdown.FlushSpans(context.Background()) }() // shutting down reports what is lost
-	shutdown.Within(x.until(windowBy), shutdown.FinishWindows)
+	shutdown.Within(x.until(by.Window), shutdown.FinishWindows)
 
 	// However late it is, a provider needs a moment to count what it loses.
-	ctx, cancel := context.WithTimeout(context.Background(), max(x.until(spansBy), x.timeout/50))
-	if err := shutdown.EachProvider(ctx, func(p shutdown.Provider) error { return shutdownSpans(ctx, p) }); err != nil {
+	ctx, cancel := context.WithTimeout(context.Background(), max(x.until(by.Spans), x.timeout/50))
+	counted, stopWaiting := context.WithTimeout(context.Background(), max(x.until(by.Count), x.timeout/50))
+	if err := shutdown.EachProvider(counted, func(p shutdown.Provider) error { return shutdownSpans(ctx, p) }); err != nil {
 		x.spansErr.Store(&err)
 	}
+	stopWaiting()
 	x.spansPending.Store(false)
 	if attached {
 		e.CloseOpen(all)
@@ -61,26 +64,17 @@ func Exit(code int) {
 	cancel()
 
 	// A window that was late has had the time of the stages above, and gets what is left.
-	if shutdown.Within(x.until(warningsBy), shutdown.FinishWindows) {
+	if shutdown.Within(x.until(by.Warnings), shutdown.FinishWindows) {
 		x.windowPending.Store(false)
 	}
-	shutdown.Within(max(x.until(warningsBy), x.timeout/50), diag.Flush)
+	shutdown.Within(max(x.until(by.Warnings), x.timeout/50), diag.Flush)
 	x.reportLosses()
 	if attached {
 		x.toolsPending.Store(true)
-		libc.Exit(code, x.until(giveUpAt))
+		libc.Exit(code, x.until(by.GiveUp))
 	}
 	os.Exit(code)
 }
-
-// The moments by which the stages of an exit are over, in percent of the timeout.
-const (
-	flushBy    = 75
-	windowBy   = 80
-	spansBy    = 85
-	warningsBy = 90
-	giveUpAt   = 95
-)
 
 // exit is the progress of [Exit].
 type exit struct {
@@ -106,7 +100,7 @@ func (x *exit) reportLosses() {
 	x.reporting.Lock()
 	defer x.reporting.Unlock()
 	// The disk, the error handler and standard error may each be stuck.
-	patience := min(max(x.until(100)/3, 80*time.Millisecond), time.Second)
+	patience := min(max(x.until(shutdown.ExitStages.End)/3, 80*time.Millisecond), time.Second)
 
 	diag.Spill()
 	var losses []error

@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace/noop"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
@@ -196,11 +197,13 @@ func TestEnding(t *testing.T) {
 }
 
 func TestExitDoesNotWaitForEver(t *testing.T) {
-	testtool.RunExit(t, func() {
+	testtool.Run(t, func() {
+		const never = 1e6
+		shutdown.ExitStages = shutdown.Stages{Flush: 75, Window: never, Spans: 85, Count: never, Warnings: never, GiveUp: never, End: never}
 		otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithBatcher(printer{stuck: true})))
 		_ = bridge.NewGuard("g", bridge.WithLevel(0)).Do(background, nothing)
 		bridge.Exit(3)
-	}, testtool.Env("SOT_SHUTDOWN_TIMEOUT=6s"), testtool.ExitCode(3)).WantWarnings(t, "deadline")
+	}, testtool.Env("SOT_SHUTDOWN_TIMEOUT=100ms"), testtool.ExitCode(3)).WantWarnings(t, "deadline")
 }
 
 func TestShutdownSparesOtherProvidersAndLateEnds(t *testing.T) {

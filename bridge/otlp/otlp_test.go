@@ -17,6 +17,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/bridge/otlp"
+	"github.com/rangebridge/rangebridge/internal/shutdown"
 	"github.com/rangebridge/rangebridge/internal/test/otlptest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 	"github.com/rangebridge/rangebridge/profiler"
@@ -300,13 +301,15 @@ func TestFlushInFlightDoesNotHoldUpShutdown(t *testing.T) {
 type slowWriter struct{}
 
 func (slowWriter) Write(p []byte) (int, error) {
-	time.Sleep(2 * time.Second)
+	time.Sleep(50 * time.Millisecond)
 	return len(p), nil
 }
 
 func TestExitWithAWindowAndAStuckCollector(t *testing.T) {
-	res := testtool.RunExit(t, func() {
-		stuck(t, "SOT_SHUTDOWN_TIMEOUT=12s")
+	res := testtool.Run(t, func() {
+		const never = 1e6
+		shutdown.ExitStages = shutdown.Stages{Flush: 75, Window: never, Spans: 85, Count: never, Warnings: never, GiveUp: never, End: never}
+		stuck(t, "SOT_SHUTDOWN_TIMEOUT=200ms")
 		s := profiler.NewStepper(profiler.Options{
 			BatchRange: [2]int{0, 9}, State: profiler.CPU, ProfilePath: os.Getenv("DIR") + "/", Output: slowWriter{},
 		})
@@ -316,6 +319,7 @@ func TestExitWithAWindowAndAStuckCollector(t *testing.T) {
 		bridge.Exit(4)
 	}, testtool.NVTX(), testtool.Env("DIR="+t.TempDir()), testtool.ExitCode(4))
 	res.WantOutput(t, "100 spans were lost")
+	testtool.Want(t, "Exit gave up", strings.Contains(res.Output, "Exit ran out of time"), false)
 	res.NVTX.WantBalanced(t)
 	res.NVTX.One(t, "window")
 }

@@ -2,10 +2,18 @@ package shutdown
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
+
+func TestEachStageOfAnExitHasTimeOfItsOwn(t *testing.T) {
+	by := ExitStages
+	moments := []int{0, by.Flush, by.Window, by.Spans, by.Count, by.Warnings, by.GiveUp, by.End}
+	testtool.Want(t, "the moments, in order", slices.Compact(slices.Sorted(slices.Values(moments))), moments)
+	testtool.Want(t, "the end", by.End, 100)
+}
 
 func TestTimeoutAsPeopleTypeIt(t *testing.T) {
 	for text, want := range map[string]string{

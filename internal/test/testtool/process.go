@@ -123,18 +123,5 @@ func Run(t *testing.T, body func(), opts ...Option) *Result {
 	return r
 }
 
-// RunExit is [Run] for a body whose bridge.Exit uses nearly all of its time, and must not use
-// more. A machine that stalls makes any such Exit late, so it has three tries.
-func RunExit(t *testing.T, body func(), opts ...Option) (r *Result) {
-	t.Helper()
-	for range 3 {
-		r = Run(t, body, opts...)
-		if !strings.Contains(r.Output, "Exit ran out of time") {
-			break
-		}
-	}
-	return r
-}
-
 // logged matches what t.Error prints under -test.v.
 var logged = regexp.MustCompile(`(?m)^ {4,}\w+\.go:\d+: `)
