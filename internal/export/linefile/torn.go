@@ -6,7 +6,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"strings"
 
 	"github.com/rangebridge/rangebridge/internal/export/otlpjson"
 )
@@ -45,6 +44,6 @@ func readEnd(file *os.File, size, n int64) ([]byte, error) {
 
 func isTorn(line []byte) bool {
 	start := bytes.TrimRight(line, "\x00") // a power cut can leave zeros
-	start = start[:min(len(start), len(otlpjson.Prefix))]
-	return strings.HasPrefix(otlpjson.Prefix, string(start)) && !json.Valid(line)
+	n := min(len(start), len(otlpjson.Prefix))
+	return string(start[:n]) == otlpjson.Prefix[:n] && !json.Valid(line)
 }
