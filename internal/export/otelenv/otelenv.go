@@ -1,5 +1,5 @@
 // Package otelenv reads the OTEL_* variables as the OpenTelemetry specification
-// defines them, including those that the Go SDK ignores. It changes none of them.
+// defines them, including those that the Go SDK ignores, and SOT_OUTPUT. It changes none of them.
 //
 // A bad value gives a warning, and the default or the usable part. It is an error only
 // if going on could send spans to the wrong place, or less securely than was asked.
@@ -26,7 +26,12 @@ type Settings struct {
 	// Disabled means no spans at all. Only Propagators and Warnings are then set.
 	Disabled    bool
 	Propagators []string
-	Console     bool
+	// Console says that spans go to standard output, and ConsoleOTLP that they do so as OTLP JSON.
+	Console, ConsoleOTLP bool
+	// Output is the file that SOT_OUTPUT names, "-" for standard output, or "". OutputOnly
+	// says that it takes the place of OTLP, as no endpoint or exporter is set.
+	Output     string
+	OutputOnly bool
 	// OTLP is nil if spans do not go to a collector.
 	OTLP    *Destination
 	Batch   Batch
@@ -52,15 +57,27 @@ func Load(endpoint string) (*Settings, error) {
 			"tracecontext", "baggage", "b3", "b3multi", "jaeger", "xray", "ottrace"),
 	}
 	if !s.Disabled {
-		exporters := r.list(get("OTEL_TRACES_EXPORTER"), []string{"otlp"}, "otlp", "console")
-		s.Console = slices.Contains(exporters, "console")
-		if slices.Contains(exporters, "otlp") {
-			s.OTLP = r.destination(endpoint)
-		}
+		r.exporters(s, endpoint)
 		s.Batch, s.Sampler, s.Limits = r.batch(), r.sampler(), r.limits()
 	}
 	s.Warnings = r.warnings
 	return s, errors.Join(r.errs...)
+}
+
+func (r *reader) exporters(s *Settings, endpoint string) {
+	v := get("OTEL_TRACES_EXPORTER")
+	exporters := r.list(v, []string{"otlp"}, "otlp", "otlp/stdout", "console")
+	s.Output = output()
+	s.OutputOnly = s.Output != "" && setting.Bare(v.value) == "" && endpoint == "" && r.otlp("ENDPOINT").value == ""
+	console := slices.Contains(exporters, "console")
+	s.ConsoleOTLP = slices.Contains(exporters, "otlp/stdout")
+	s.Console = console || s.ConsoleOTLP
+	if console && (s.ConsoleOTLP || s.Output == "-") {
+		r.warn(v, "has console, but standard output is taken by OTLP JSON; using only that")
+	}
+	if slices.Contains(exporters, "otlp") {
+		s.OTLP = r.destination(endpoint)
+	}
 }
 
 func (r *reader) batch() Batch {
@@ -72,8 +89,8 @@ func (r *reader) batch() Batch {
 	}
 }
 
-// The SDK reads the variables below as well, but not a value in quotes.
-
+// sampler is needed since the SDK does not show the one that it reads, which the flight recorder
+// must wrap. It also samples everything if the name is in quotes, or the ratio is 1%.
 func (r *reader) sampler() sdktrace.Sampler {
 	name := r.choice(get("OTEL_TRACES_SAMPLER"), "parentbased_always_on", "parentbased_always_off",
 		"parentbased_traceidratio", "always_on", "always_off", "traceidratio")
@@ -96,18 +113,19 @@ func parseRatio(text string) (float64, bool) {
 	return ratio, err == nil && ratio >= 0 && ratio <= 1
 }
 
+// limits corrects the SDK's own reading, which passes over "7" or 1,000 in silence.
 func (r *reader) limits() sdktrace.SpanLimits {
-	limit := func(name, unit string, fallback int) int {
-		return r.number(get("OTEL_"+name+"_LIMIT"), unit, fallback, -1)
+	limits := sdktrace.NewSpanLimits()
+	correct := func(limit *int, unit string, names ...string) {
+		for _, name := range names {
+			*limit = r.number(get("OTEL_"+name+"_LIMIT"), unit, *limit, -1)
+		}
 	}
-	length := limit("ATTRIBUTE_VALUE_LENGTH", "characters", sdktrace.DefaultAttributeValueLengthLimit)
-	count := limit("ATTRIBUTE_COUNT", "attributes", sdktrace.DefaultAttributeCountLimit)
-	limits := sdktrace.NewSpanLimits() // a newer SDK has more of them
-	limits.AttributeValueLengthLimit = limit("SPAN_ATTRIBUTE_VALUE_LENGTH", "characters", length)
-	limits.AttributeCountLimit = limit("SPAN_ATTRIBUTE_COUNT", "attributes", count)
-	limits.EventCountLimit = limit("SPAN_EVENT_COUNT", "events", sdktrace.DefaultEventCountLimit)
-	limits.LinkCountLimit = limit("SPAN_LINK_COUNT", "links", sdktrace.DefaultLinkCountLimit)
-	limits.AttributePerEventCountLimit = limit("EVENT_ATTRIBUTE_COUNT", "attributes", sdktrace.DefaultAttributePerEventCountLimit)
-	limits.AttributePerLinkCountLimit = limit("LINK_ATTRIBUTE_COUNT", "attributes", sdktrace.DefaultAttributePerLinkCountLimit)
+	correct(&limits.AttributeValueLengthLimit, "characters", "ATTRIBUTE_VALUE_LENGTH", "SPAN_ATTRIBUTE_VALUE_LENGTH")
+	correct(&limits.AttributeCountLimit, "attributes", "ATTRIBUTE_COUNT", "SPAN_ATTRIBUTE_COUNT")
+	correct(&limits.EventCountLimit, "events", "SPAN_EVENT_COUNT")
+	correct(&limits.LinkCountLimit, "links", "SPAN_LINK_COUNT")
+	correct(&limits.AttributePerEventCountLimit, "attributes", "EVENT_ATTRIBUTE_COUNT")
+	correct(&limits.AttributePerLinkCountLimit, "attributes", "LINK_ATTRIBUTE_COUNT")
 	return limits
 }
