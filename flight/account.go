@@ -7,7 +7,6 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/engine"
-	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 	"github.com/rangebridge/rangebridge/internal/sdkspan"
 )
 
@@ -59,15 +58,13 @@ func (r *request) overdraw(bytes int) {
 // take moves bytes from the shared count, unless that would pass limit. Room is made by the
 // recorder's loop, so that no request needs another's lock.
 func (r *request) take(bytes int, limit int64) bool {
-	if gauge := &diag.Flight.HeldBytes; !gauge.TakeSpare(ownPurse(), int64(bytes)) {
-		total := gauge.Add(int64(bytes))
-		if total > highWater {
-			r.outlet.recorder.wakeForRoom()
-		}
-		if total > limit {
-			gauge.Add(-int64(bytes))
-			return false
-		}
+	total := diag.Flight.HeldBytes.Add(int64(bytes))
+	if total > highWater {
+		r.outlet.recorder.wakeForRoom()
+	}
+	if total > limit {
+		diag.Flight.HeldBytes.Add(-int64(bytes))
+		return false
 	}
 	r.taken += bytes
 	return true
@@ -77,7 +74,7 @@ func (a *account) refund(bytes int) { a.used = max(0, a.used-bytes) }
 
 // shrink gives back what is not in use.
 func (a *account) shrink() {
-	diag.Flight.HeldBytes.Give(ownPurse(), int64(a.taken-a.used))
+	diag.Flight.HeldBytes.Add(int64(a.used - a.taken))
 	a.taken = a.used
 }
 
@@ -85,8 +82,6 @@ func (a *account) close() {
 	a.used = 0
 	a.shrink()
 }
-
-func ownPurse() uint64 { return goroutine.Current().Hash(diag.PurseBits) }
 
 // resize changes what a span is charged, whatever the caps say.
 func (r *request) resize(h *heldSpan, bytes int) {

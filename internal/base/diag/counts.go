@@ -19,5 +19,5 @@ var Flight struct {
 	// NoLooks holds a string.
 	NoLooks atomic.Value
 
-	HeldBytes ByteGauge
+	HeldBytes atomic.Int64
 }
