@@ -36,7 +36,7 @@ type Report struct {
 	// DroppedTasks counts overlapped tasks that an ITT collector was too slow for.
 	DroppedTasks uint64
 	// LostSpans counts ended, sampled spans that a provider from package otlp
-	// could not deliver. It falls if an export that Shutdown gave up on is accepted after all.
+	// could not deliver, once for each destination. It falls if an export that Shutdown gave up on is accepted after all.
 	LostSpans uint64
 
 	// HeldBytes is what the flight recorder holds now, out of 64 MiB.

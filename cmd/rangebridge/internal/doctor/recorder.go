@@ -44,7 +44,7 @@ func recorder(rules keep.Rules, unread error, s *otelenv.Settings, p program) (f
 	case p.noSetup: // it may ignore the OTEL_* variables below
 	case s.Disabled:
 		return append(findings, problem(keepTopic, "OTEL_SDK_DISABLED is true, so nothing is kept", "unset it, or unset "+keep.EnvVar))
-	case s.OTLP == nil && !s.Console && !p.mayHaveOwnExporter():
+	case s.OTLP == nil && !s.Console && s.Output == "" && !p.mayHaveOwnExporter():
 		return append(findings, problem(keepTopic, describe(exporterVar)+", so kept requests go nowhere", "unset it, or unset "+keep.EnvVar))
 	case samplesEverything(s.Sampler) && !p.ownOptions:
 		return append(findings, Finding{Topic: keepTopic, Text: "sampling is fully on, so the spans of other requests are sent too",
