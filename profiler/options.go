@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
+
+	"github.com/rangebridge/rangebridge/internal/base/setting"
 )
 
 // State says whether device work is timed.
@@ -110,18 +112,11 @@ func (o Options) checkPath(basename string) error {
 // basename expands ProfilePath for the nth window.
 func (o Options) basename(n int) string {
 	path := o.ProfilePath
-	// A shell leaves this alone inside an options string.
-	if rest, ok := strings.CutPrefix(path, "~/"); ok {
-		if home, err := os.UserHomeDir(); err == nil {
-			path = strings.ReplaceAll(home, "%", "%%") + string(os.PathSeparator) + rest
-		}
-	}
 	if os.IsPathSeparator(path[len(path)-1]) {
 		path += "profile"
 	}
 	if o.Repeat != 1 && !strings.Contains(strings.ReplaceAll(path, "%%", ""), "%n") {
 		path += ".%n"
 	}
-	host, _ := os.Hostname() // empty if unknown
-	return strings.NewReplacer("%%", "%", "%p", strconv.Itoa(os.Getpid()), "%h", host, "%n", strconv.Itoa(n)).Replace(path)
+	return setting.Path(path, "%n", strconv.Itoa(n))
 }

@@ -89,6 +89,7 @@ func TestWhatStopsAKeptRequest(t *testing.T) {
 		{"p99", "OTEL_SDK_DISABLED=true", program{noSetup: true}, ""},
 		{"p99", "OTEL_TRACES_EXPORTER=none", program{}, "go nowhere"},
 		{"p99", "OTEL_TRACES_EXPORTER=none", program{ownOptions: true}, ""},
+		{"p99", "OTEL_TRACES_EXPORTER=none SOT_OUTPUT=kept.jsonl", program{}, ""},
 	} {
 		t.Run(tc.rules+" "+tc.env, func(t *testing.T) {
 			setEnv(t, tc.env)
