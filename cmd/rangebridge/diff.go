@@ -54,6 +54,7 @@ func (d *differ) run(ctx context.Context, c *console, oldPath, newPath string) e
 		return err
 	}
 	input.GroupSerials(before, after)
+	input.NameServices(before, after)
 	result, err := compare.Profiles(before, after, compare.Options{Per: d.per, Noise: float64(d.noise)})
 	if err != nil {
 		return err

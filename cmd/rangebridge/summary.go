@@ -49,6 +49,7 @@ func (s *summarizer) run(ctx context.Context, c *console, args []string) error {
 		return err
 	}
 	input.GroupSerials(p)
+	input.NameServices(p)
 	c.clearProgress()
 	if s.pprof != "" {
 		if err := atomicfile.Write(s.pprof, func(w io.Writer) error { return pprof.Write(w, p, s.table.EachName) }); err != nil {

@@ -1,9 +1,10 @@
 // Package profile is what a window recorded, as plain data. Its subpackages write
-// it in each format, and read it back from a timeline.
+// it in each format, and read it back from a timeline. Other tools' files are read into it too.
 package profile
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -45,10 +46,31 @@ type Range struct {
 	*Kind
 	Start, End time.Duration
 	IDs        payload.IDs
-	Parent     int32
-	// Clipped says that the range was still open when the window closed.
+	// Clipped says that the range was still open when the window closed, or when it was sent.
 	Clipped bool
+	Traits  Traits
+	Parent  int32
+	// Detail is nil unless a reader was asked for it.
+	Detail *Detail
 }
+
+// Traits is a set of the facts that a file of spans gives about one.
+type Traits uint8
+
+// The traits.
+const (
+	Client Traits = 1 << iota
+	Server
+	Failed
+	// Kept is a request that the flight recorder sent, and Snapshot its copy of a running one.
+	Kept
+	Snapshot
+	// Replaced is a snapshot of a request that the profile also has in a later state. It has no parent.
+	Replaced
+)
+
+// Is reports whether the range has any of the traits.
+func (r *Range) Is(t Traits) bool { return r.Traits&t != 0 }
 
 // Kind is what many ranges share.
 type Kind struct {
@@ -58,6 +80,8 @@ type Kind struct {
 	Guard string
 	// Track names a row of the timeline, and is "" for the default one.
 	Track string
+	// Service names the program that it ran in, if the file says.
+	Service string
 }
 
 // Mark is an instant.
@@ -67,6 +91,10 @@ type Mark struct {
 	IDs, Link payload.IDs
 	At        time.Duration
 	Range     int32
+	// Inferred says that it is no event, but what a watchdog saw its range doing, for that Length.
+	Inferred bool
+	Length   time.Duration
+	Detail   *Detail
 }
 
 // Sample is one value of a counter.
@@ -87,7 +115,7 @@ type Block struct {
 
 // DeviceWork is the time that a stream took over what one range launched.
 type DeviceWork struct {
-	// Name is a kernel's or a copy's, in a profile made from a Nsight report. Only
+	// Name is a kernel's or a copy's, in a profile made from another tool's file. Only
 	// there can Launch be None.
 	Name       string
 	Stream     string
@@ -108,6 +136,11 @@ type Pause struct {
 	Start, End time.Duration
 	// Cycle is the number of the collection, as GODEBUG=gctrace=1 prints it.
 	Cycle int64
+}
+
+// HasSeveralServices reports whether the ranges ran in more than one service.
+func (p *Profile) HasSeveralServices() bool {
+	return slices.ContainsFunc(p.Ranges, func(r Range) bool { return r.Service != p.Ranges[0].Service })
 }
 
 // Note adds a count to the notes, unless it is 0.

@@ -1,4 +1,4 @@
-// Package pytorch reads the names that PyTorch's emit_nvtx gives to ranges.
+// Package pytorch reads the names that PyTorch's profiler and its emit_nvtx give to ranges.
 package pytorch
 
 import (
@@ -27,6 +27,19 @@ func SplitName(name string) (operator string, fields []attribute.KeyValue) {
 		}
 	}
 	return name, fields
+}
+
+// StepName is what the ranges around the steps of a training loop share. A number follows it.
+const StepName = "ProfilerStep"
+
+// Step returns the number of the step that a range of that name lies around.
+func Step(name string) (number int, ok bool) {
+	digits, ok := strings.CutPrefix(name, StepName+"#")
+	if !ok {
+		return 0, false
+	}
+	number, err := strconv.Atoi(digits)
+	return number, err == nil
 }
 
 var counters = []struct {

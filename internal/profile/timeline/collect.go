@@ -3,198 +3,243 @@ package timeline
 import (
 	"cmp"
 	"errors"
-	"fmt"
-	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
 const (
-	// maxRanges is the most that a window can keep.
-	maxRanges = 1 << 30
-	// maxMicros is about a year, which keeps sums of times within range.
-	maxMicros = 1 << 45
+	// longestWindow is about a year, which keeps sums of times within range.
+	longestWindow = 1 << 45 * time.Microsecond
 	// chunkSize is how many ranges are allocated at once.
 	chunkSize = 1 << 12
 )
 
-// event has the fields that are read, of any kind of event.
-type event struct {
-	Phase    string    `json:"ph"`
-	Name     string    `json:"name"`
-	Category string    `json:"cat"`
-	Process  int       `json:"pid"`
-	Lane     int32     `json:"tid"`
-	Micros   float64   `json:"ts"`
-	Duration float64   `json:"dur"`
-	Args     arguments `json:"args"`
+// row is a lane as the file names it. Each asynchronous operation has one of its own.
+type row struct {
+	process, thread label
+	async           bool
 }
 
-type arguments struct {
-	Trace      string `json:"trace_id"`
-	Span       string `json:"span_id"`
-	ParentSpan string `json:"parent_span_id"`
-	LinkTrace  string `json:"link_trace_id"`
-	LinkSpan   string `json:"link_span_id"`
-	Sampled    bool   `json:"sampled"`
-	OwnSpan    bool   `json:"own_span"`
-	Clipped    bool   `json:"clipped"`
-	Guard      string `json:"guard"`
-	Parent     int32  `json:"parent"`
-	Cycle      int64  `json:"cycle"`
-}
-
-// position is a time on one of the host's lanes.
+// position is a time on a lane.
 type position struct {
 	lane int32
 	at   time.Duration
 }
 
-// collector turns events into a profile.
+// extra is what only a few slices have.
+type extra struct {
+	correlation, stream label
+	cycle               int64
+}
+
+// collector gathers events. It takes every slice for a range until the file's end, as only then is
+// it sure whose file it is, and so which slices stand for something else.
 type collector struct {
 	p profile.Profile
 	// chunks holds the ranges until their number is known, as growing one slice would copy them often.
 	chunks [][]profile.Range
 	kinds  map[profile.Kind]*profile.Kind
-	// lanes has the lane of each range, and markLanes of each mark.
-	lanes, markLanes []int32
-	// launches has the start of each launch's arrow. They come in the order of the device's slices.
+	extras map[int32]extra
+
+	rows  []row
+	lanes map[row]int32
+	// laneOf has the lane of each range, and markLanes of each mark.
+	laneOf, markLanes []int32
+	// open has each lane's slices that have begun and not ended.
+	open         map[int32][]int32
+	processNames map[label]string
+	threadNames  map[row]string
+	// launches has the start of each of our launches' arrows. They come in the order of the device's slices.
 	launches []position
+
+	untimed, strayEnds int64
 }
 
-func newCollector() *collector { return &collector{kinds: map[profile.Kind]*profile.Kind{}} }
-
-func (c *collector) count() int { return len(c.lanes) }
-
-func (c *collector) add(e *event) error {
-	if e.Micros < 0 || e.Duration < 0 || e.Micros+e.Duration > maxMicros {
-		return fmt.Errorf("ts %g and dur %g are not microseconds within a window", e.Micros, e.Duration)
+func newCollector() *collector {
+	return &collector{
+		kinds: map[profile.Kind]*profile.Kind{}, extras: map[int32]extra{}, lanes: map[row]int32{}, open: map[int32][]int32{},
+		processNames: map[label]string{}, threadNames: map[row]string{},
 	}
-	start := time.Duration(math.Round(e.Micros * 1000))
-	end := start + time.Duration(math.Round(e.Duration*1000))
-	c.p.Length = max(c.p.Length, end)
-	switch isSlice := e.Phase == "X"; {
-	case isSlice && e.Process == hostPID:
-		return c.addHostSlice(e, start, end)
-	case isSlice && e.Process == devicePID:
-		c.p.Device = append(c.p.Device, profile.DeviceWork{Start: start, End: end, Launch: profile.None})
-	case isSlice && e.Process == runtimePID:
-		c.p.Pauses = append(c.p.Pauses, profile.Pause{Start: start, End: end, Cycle: e.Args.Cycle})
-	case e.Phase == "s" && e.Category == launchFlow:
-		c.launches = append(c.launches, position{e.Lane, start})
-	case e.Phase == "i":
-		return c.addMark(e, start)
+}
+
+var errTime = errors.New("ts and dur are not microseconds within a window")
+
+// add returns an error for an event that we would not have written.
+func (c *collector) add(e *event) (err error) {
+	thread := row{process: e.Process, thread: e.Thread}
+	start, timed := e.Start.In(time.Microsecond)
+	length, hasLength := e.Duration.In(time.Microsecond)
+	switch {
+	case e.Phase == "M" && e.Name == "process_name":
+		c.processNames[e.Process] = e.Args.Name
+	case e.Phase == "M" && e.Name == "thread_name":
+		c.threadNames[thread] = e.Args.Name
+	case e.Phase == "M" || e.Phase == "":
+	case !timed || length < 0 || e.Phase == "X" && !hasLength:
+		c.untimed++
+		return errTime
+	default:
+		err = c.addTimed(e, thread, start, start+length)
+	}
+	if start < 0 || start+length > longestWindow {
+		return errTime
+	}
+	return err
+}
+
+func (c *collector) addTimed(e *event, thread row, start, end time.Duration) error {
+	operation := func() int32 { return c.lane(row{e.Process, label(e.Category) + " " + e.ID + e.ScopedID, true}) }
+	switch e.Phase {
+	case "X":
+		return c.addSlice(e, c.lane(thread), start, end)
+	case "B":
+		return c.begin(e, c.lane(thread), start)
+	case "b", "S":
+		return c.begin(e, operation(), start)
+	case "E":
+		c.end(c.lane(thread), "", start)
+	case "e", "F":
+		c.end(operation(), e.Name, start)
+	case "i", "I", "R":
+		return c.addMark(e, c.lane(thread), start)
+	case "n":
+		return c.addMark(e, operation(), start)
+	case "s":
+		if e.Category == launchFlow {
+			c.launches = append(c.launches, position{c.lane(thread), start})
+		}
 	}
 	return nil
 }
 
-func (c *collector) addHostSlice(e *event, start, end time.Duration) error {
-	if digits, ok := strings.CutPrefix(e.Name, stepPrefix); ok && e.Category == stepTrack {
-		if number, err := strconv.Atoi(digits); err == nil {
-			// A step is drawn a nanosecond short.
-			c.p.Steps = append(c.p.Steps, profile.Step{Number: number, Start: start, End: end + 1})
-			return nil
-		}
+func (c *collector) lane(r row) int32 {
+	lane, known := c.lanes[r]
+	if !known {
+		lane = int32(len(c.rows))
+		c.lanes[r], c.rows = lane, append(c.rows, r)
 	}
-	if c.count() == maxRanges {
-		return fmt.Errorf("no window has over %d ranges", maxRanges)
-	}
-	kind := profile.Kind{Name: e.Name, Domain: e.Category, Guard: cmp.Or(e.Args.Guard, e.Name)}
+	return lane
+}
+
+func (c *collector) kind(kind profile.Kind) *profile.Kind {
 	shared := c.kinds[kind]
 	if shared == nil {
 		shared = new(profile.Kind)
 		*shared, c.kinds[kind] = kind, shared
 	}
-	if c.count()%chunkSize == 0 {
-		c.chunks = append(c.chunks, make([]profile.Range, 0, chunkSize))
+	return shared
+}
+
+func (c *collector) slice(i int32) *profile.Range { return &c.chunks[i/chunkSize][i%chunkSize] }
+
+func (c *collector) addSlice(e *event, lane int32, start, end time.Duration) error {
+	if len(c.laneOf)%chunkSize == 0 {
+		c.chunks = append(c.chunks, make([]profile.Range, chunkSize))
 	}
+	i := int32(len(c.laneOf))
 	ids, err := e.Args.ids()
-	last := &c.chunks[len(c.chunks)-1]
-	*last = append(*last, profile.Range{Kind: shared, Start: start, End: end, IDs: ids, Parent: e.Args.Parent, Clipped: e.Args.Clipped})
-	c.lanes = append(c.lanes, e.Lane)
+	*c.slice(i) = profile.Range{
+		Kind:  c.kind(profile.Kind{Name: e.Name, Domain: e.Category, Guard: cmp.Or(e.Args.Guard, e.Name)}),
+		Start: start, End: end, IDs: ids, Parent: e.Args.Parent, Clipped: e.Args.Clipped, Detail: e.detail,
+	}
+	if x := (extra{e.Args.Correlation, e.Args.Stream, e.Args.Cycle}); x != (extra{}) {
+		c.extras[i] = x
+	}
+	c.laneOf = append(c.laneOf, lane)
 	return err
 }
 
-func (c *collector) addMark(e *event, at time.Duration) error {
-	if at == 0 && strings.HasPrefix(e.Name, notePrefix) {
-		return nil // the header has it
-	}
-	ids, err := e.Args.ids()
-	m := profile.Mark{Name: e.Name, IDs: ids, At: at, Range: e.Args.Parent}
-	err = cmp.Or(err, decodeID(m.Link.Trace[:], e.Args.LinkTrace), decodeID(m.Link.Span[:], e.Args.LinkSpan))
-	c.p.Marks, c.markLanes = append(c.p.Marks, m), append(c.markLanes, e.Lane)
-	return err
+func (c *collector) begin(e *event, lane int32, at time.Duration) error {
+	c.open[lane] = append(c.open[lane], int32(len(c.laneOf)))
+	return c.addSlice(e, lane, at, at)
 }
 
-func (a *arguments) ids() (ids payload.IDs, err error) {
-	if a.Span == "" {
-		return ids, nil
-	}
-	ids.Sampled, ids.Borrowed = a.Sampled, !a.OwnSpan
-	err = cmp.Or(decodeID(ids.Trace[:], a.Trace), decodeID(ids.Span[:], a.Span), decodeID(ids.Parent[:], a.ParentSpan))
-	return ids, err
-}
-
-func decodeID(id []byte, digits string) error {
-	if digits != "" && !payload.DecodeID(id, digits) {
-		return errors.New("an id is not hex of the right length")
-	}
-	return nil
-}
-
-func (c *collector) finish(h *header) *profile.Profile {
-	p := c.p
-	p.Ranges, c.chunks = slices.Concat(c.chunks...), nil
-	p.Began, p.Notes, p.StoredMemoryUse, p.NamesOnly = h.Began, h.Notes, h.Memory, h.Ranges == nil
-	p.Length = cmp.Or(h.Length, p.Length)
-	switch {
-	case h.Ranges == nil:
-		p.Notes = append(p.Notes, "The first release wrote this timeline, and stored no guards or parents: "+inferred)
-		c.inferParents(&p)
-	case *h.Ranges != len(p.Ranges) || !parentsComeFirst(&p):
-		p.Notes = append(p.Notes, "Ranges were added, removed or reordered after this timeline was written: "+inferred)
-		c.inferParents(&p)
-	}
-	c.findLaunches(&p)
-	return &p
-}
-
-const inferred = "parents are worked out from ids and from how the ranges are drawn."
-
-// parentsComeFirst reports whether the ranges are still in order, with sound parents.
-func parentsComeFirst(p *profile.Profile) bool {
-	var latest time.Duration
-	for i := range p.Ranges {
-		r := &p.Ranges[i]
-		if r.Parent < profile.None || int(r.Parent) >= i || r.Start+slack < latest {
-			return false
-		}
-		latest = max(latest, r.Start)
-	}
-	return !slices.ContainsFunc(p.Marks, func(m profile.Mark) bool { return m.Range < profile.None || int(m.Range) >= len(p.Ranges) })
-}
-
-// findLaunches follows each arrow back. No two slices on a lane start together.
-func (c *collector) findLaunches(p *profile.Profile) {
-	if len(c.launches) == 0 || len(c.launches) != len(p.Device) {
+// end closes a lane's innermost slice or, as asynchronous ones may overlap, a recent one of that name.
+func (c *collector) end(lane int32, name string, at time.Duration) {
+	const recent = 16
+	open := c.open[lane]
+	last := len(open) - 1
+	if last < 0 {
+		c.strayEnds++
 		return
 	}
-	rangeAt := make(map[position]int32, len(c.launches))
-	for _, at := range c.launches {
+	for n := last; name != "" && n >= max(0, last-recent); n-- {
+		if c.slice(open[n]).Name == name {
+			last = n
+			break
+		}
+	}
+	s := c.slice(open[last])
+	s.End = max(s.Start, at)
+	if c.open[lane] = slices.Delete(open, last, last+1); len(open) == 1 {
+		delete(c.open, lane)
+	}
+}
+
+func (c *collector) addMark(e *event, lane int32, at time.Duration) error {
+	ids, err := e.Args.ids()
+	link, linkErr := e.Args.link()
+	c.p.Marks = append(c.p.Marks, profile.Mark{Name: e.Name, IDs: ids, Link: link, At: at, Range: e.Args.Parent, Detail: e.detail})
+	c.markLanes = append(c.markLanes, lane)
+	return cmp.Or(err, linkErr)
+}
+
+// extent returns the first and the last time of all the slices and marks.
+func (c *collector) extent() (first, last time.Duration) {
+	seen := false
+	include := func(start, end time.Duration) {
+		if !seen {
+			first, last, seen = start, end, true
+		}
+		first, last = min(first, start), max(last, end)
+	}
+	for i := range int32(len(c.laneOf)) {
+		include(c.slice(i).Start, c.slice(i).End)
+	}
+	for i := range c.p.Marks {
+		include(c.p.Marks[i].At, c.p.Marks[i].At)
+	}
+	return first, last
+}
+
+// takeRanges ends the open slices at last, and gives the profile those that isRange accepts.
+func (c *collector) takeRanges(last time.Duration, isRange func(*profile.Range, row, extra) bool) {
+	for _, open := range c.open {
+		for _, i := range open {
+			c.slice(i).End, c.slice(i).Clipped = last, true
+		}
+	}
+	c.p.Ranges = make([]profile.Range, 0, len(c.laneOf))
+	for i, lane := range c.laneOf {
+		if s := c.slice(int32(i)); isRange(s, c.rows[lane], c.extras[int32(i)]) {
+			c.laneOf[len(c.p.Ranges)] = lane
+			c.p.Ranges = append(c.p.Ranges, *s)
+		}
+	}
+	c.laneOf, c.chunks, c.extras = c.laneOf[:len(c.p.Ranges)], nil, nil
+	c.p.Note(c.untimed, "Events with no valid time, which are left out")
+	c.p.Note(c.strayEnds, "Ends of slices with no beginning, which are left out")
+}
+
+// rangesAt returns the outermost range that begins at each position and that wanted accepts, or None.
+func (c *collector) rangesAt(positions []position, wanted func(*profile.Range) bool) []int32 {
+	if len(positions) == 0 {
+		return nil
+	}
+	rangeAt := make(map[position]int32, len(positions))
+	for _, at := range positions {
 		rangeAt[at] = profile.None
 	}
-	for i := range p.Ranges {
-		at := position{c.lanes[i], p.Ranges[i].Start}
-		if _, wanted := rangeAt[at]; wanted {
+	for i := range c.p.Ranges {
+		if at := (position{c.laneOf[i], c.p.Ranges[i].Start}); rangeAt[at] == profile.None && wanted(&c.p.Ranges[i]) {
 			rangeAt[at] = int32(i)
 		}
 	}
-	for i, at := range c.launches {
-		p.Device[i].Launch = rangeAt[at]
+	found := make([]int32, len(positions))
+	for i, at := range positions {
+		found[i] = rangeAt[at]
 	}
+	return found
 }

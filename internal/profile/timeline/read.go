@@ -2,120 +2,116 @@ package timeline
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"strings"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/profile"
+	"github.com/rangebridge/rangebridge/internal/profile/jsonwalk"
 )
 
 // The ways in which [Read] refuses a file.
 var (
-	ErrNotOurs      = errors.New("not a timeline that rangebridge wrote")
+	ErrNotTimeline  = errors.New("not a Chrome timeline")
 	ErrCutShort     = errors.New("the timeline is cut short")
 	ErrLaterVersion = errors.New("the timeline is of a later version")
 	ErrDamaged      = errors.New("the timeline is damaged")
 )
 
-// header is otherData.
+// header is the otherData of a timeline of ours.
 type header struct {
-	Began time.Time `json:"began"`
-	Notes []string  `json:"notes"`
-	// The first release wrote none of the rest, and no guard or parent.
+	Began  time.Time          `json:"began"`
+	Notes  []string           `json:"notes"`
 	Length time.Duration      `json:"length_ns"`
-	Ranges *int               `json:"ranges"`
 	Memory *profile.MemoryUse `json:"memory"`
+	// Ranges is nil if the file stores no guards or parents.
+	Ranges *int `json:"ranges"`
 }
 
-// Read returns the profile in a timeline of any release. It takes one event at a time,
-// and keeps about 80 bytes for a range. Attributes, counters and tracks are not read.
-func Read(from io.Reader) (*profile.Profile, error) {
-	source := bufio.NewReaderSize(from, 1<<16)
-	r := reader{source: source, decoder: json.NewDecoder(source), collector: newCollector()}
+// Read returns the profile in any program's timeline. It takes one event at a time, and keeps
+// about 80 bytes for a range. Counters are not read.
+func Read(from io.Reader) (*profile.Profile, error) { return read(from, false) }
+
+// ReadDetails is like [Read], but also keeps the args of each range and mark.
+func ReadDetails(from io.Reader) (*profile.Profile, error) { return read(from, true) }
+
+func read(from io.Reader, details bool) (*profile.Profile, error) {
+	r := reader{Walker: jsonwalk.New(bufio.NewReaderSize(from, 1<<16)), collector: newCollector(), details: details}
 	if err := r.file(); err != nil {
 		return nil, r.explain(err)
 	}
-	return r.collector.finish(r.header), nil
+	if r.header != nil {
+		return r.collector.finishOurs(r.header), nil
+	}
+	base, _ := r.base.In(time.Nanosecond)
+	return r.collector.finishForeign(base), nil
 }
 
 type reader struct {
-	source    io.Reader
-	decoder   *json.Decoder
+	jsonwalk.Walker
 	collector *collector
-	// header is nil until the file has proved to be ours.
-	header    *header
-	sawEvents bool
-	// badEvent is the first fault in an event, kept until the header says whose file it is.
+	details   bool
+	// header is nil unless the file has proved to be ours.
+	header *header
+	// base is the time of day from which PyTorch counts.
+	base jsonwalk.Time
+	// sawEvents says that the file has proved to be a timeline, and isList that it is only its events.
+	sawEvents, isList bool
+	events            int
+	// badEvent is the first event that we would not have written, kept until the header says whose file it is.
 	badEvent error
 }
 
 func (r *reader) file() error {
-	if err := r.expect('{'); err != nil {
+	err := r.Value(r.member, func() error {
+		r.isList = true
+		return r.event()
+	})
+	// The format lets a bare list go unclosed, for a program that cannot write at its end.
+	if r.isList && r.sawEvents && jsonwalk.CutShort(err) {
+		r.collector.p.Notes = append(r.collector.p.Notes, "The timeline's list is not closed, so its end may be missing.")
+		return nil
+	}
+	if err != nil {
 		return err
 	}
-	for r.decoder.More() {
-		key, err := r.decoder.Token()
-		if err != nil {
-			return err
-		}
-		switch key {
-		case "otherData":
-			err = r.readHeader()
-		case "traceEvents":
-			err = r.readEvents()
-		default:
-			err = r.decoder.Decode(new(json.RawMessage))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if err := r.expect('}'); err != nil {
-		return err
-	}
-	switch err := r.skipSpace(); {
-	case r.header == nil:
-		return ErrNotOurs
+	switch atEnd, err := r.AtEnd(); {
+	case !r.sawEvents && r.header == nil:
+		return ErrNotTimeline
 	case !r.sawEvents:
 		return fmt.Errorf("%w: it has no traceEvents", ErrDamaged)
-	case err == nil:
-		return fmt.Errorf("%w: more follows its end; give each timeline a file of its own", ErrDamaged)
-	case !errors.Is(err, io.EOF):
+	case err != nil:
 		return err // such as that a compressed file lacks its checksum
-	default:
+	case !atEnd:
+		return fmt.Errorf("%w: more follows its end; give each timeline a file of its own", ErrDamaged)
+	case r.header != nil:
 		return r.badEvent
+	default:
+		return nil
 	}
 }
 
-// skipSpace reads up to the next byte that is not white space, or returns the error that came
-// first. The decoder's More cannot serve: Go versions differ in what it says after a failed read.
-func (r *reader) skipSpace() error {
-	rest := bufio.NewReader(io.MultiReader(r.decoder.Buffered(), r.source))
-	for {
-		if b, err := rest.ReadByte(); err != nil || !strings.ContainsRune(" \t\r\n", rune(b)) {
-			return err
-		}
+func (r *reader) member(key string) error {
+	switch key {
+	case "otherData":
+		return r.readHeader()
+	case "baseTimeNanoseconds":
+		return r.Decode(&r.base)
+	case "traceEvents":
+		r.sawEvents = true
+		return r.List(r.event)
+	default:
+		return r.Skip()
 	}
-}
-
-// errShape says that the JSON is valid, but not laid out as a timeline.
-var errShape = errors.New("an object or a list is missing")
-
-func (r *reader) expect(bracket json.Delim) error {
-	token, err := r.decoder.Token()
-	if err == nil && token != bracket {
-		return errShape
-	}
-	return err
 }
 
 // readHeader looks at the version first, as a later one may change anything else.
 func (r *reader) readHeader() error {
 	var raw json.RawMessage
-	if err := r.decoder.Decode(&raw); err != nil {
+	if err := r.Decode(&raw); err != nil {
 		return err
 	}
 	var origin struct {
@@ -125,7 +121,7 @@ func (r *reader) readHeader() error {
 	_ = json.Unmarshal(raw, &origin) // a field of another type stays zero
 	switch {
 	case origin.Generator != generator:
-		return ErrNotOurs
+		return nil
 	case origin.Version > Version:
 		return fmt.Errorf("%w, %g, and this rangebridge reads up to %d; install a newer one", ErrLaterVersion, origin.Version, Version)
 	case origin.Version != Version:
@@ -138,42 +134,48 @@ func (r *reader) readHeader() error {
 	return nil
 }
 
-func (r *reader) readEvents() error {
-	if err := r.expect('['); err != nil {
+func (r *reader) event() error {
+	e := event{Args: arguments{Parent: profile.None}}
+	err := r.decode(&e)
+	if err != nil && !jsonwalk.WrongType(err) {
 		return err
 	}
-	r.sawEvents = true
-	var e event
-	for n := 1; r.decoder.More(); n++ {
-		e = event{Args: arguments{Parent: profile.None}}
-		err := r.decoder.Decode(&e)
-		if err == nil {
-			err = r.collector.add(&e)
-		} else if !errors.As(err, new(*json.UnmarshalTypeError)) {
-			return err
-		}
-		if err != nil && r.badEvent == nil {
-			r.badEvent = fmt.Errorf("%w: in event %d: %w", ErrDamaged, n, err)
-		}
+	r.events++
+	if r.sawEvents = r.sawEvents || e.Phase != ""; !r.sawEvents {
+		return ErrNotTimeline
 	}
-	return r.expect(']')
+	if err = cmp.Or(err, r.collector.add(&e)); err != nil && r.badEvent == nil {
+		r.badEvent = fmt.Errorf("%w: in event %d: %w", ErrDamaged, r.events, err)
+	}
+	return nil
+}
+
+func (r *reader) decode(e *event) error {
+	if !r.details {
+		return r.Decode(e)
+	}
+	whole := struct {
+		*event
+		Args json.RawMessage `json:"args"`
+	}{event: e}
+	if err := r.Decode(&whole); err != nil || len(whole.Args) <= len("{}") {
+		return err
+	}
+	e.detail = &profile.Detail{Arguments: whole.Args}
+	return json.Unmarshal(whole.Args, &e.Args)
 }
 
 // explain turns the decoder's errors into ours.
 func (r *reader) explain(err error) error {
-	var syntax *json.SyntaxError
-	malformed := errors.Is(err, errShape) || errors.As(err, &syntax)
-	// From Go 1.27 on, the decoder tells some early ends apart only in its message.
-	if syntax != nil && syntax.Error() == "unexpected end of JSON input" {
-		err = io.ErrUnexpectedEOF
-	}
 	switch {
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("%w, after %d ranges; copy or download it again", ErrCutShort, r.collector.count())
-	case malformed && r.header == nil:
-		return ErrNotOurs
-	case malformed:
-		return fmt.Errorf("%w near byte %d: %w", ErrDamaged, r.decoder.InputOffset(), err)
+	case errors.Is(err, ErrDamaged):
+		return err
+	case jsonwalk.CutShort(err):
+		return fmt.Errorf("%w, after %d ranges; copy or download it again", ErrCutShort, len(r.collector.laneOf))
+	case jsonwalk.Malformed(err) && r.header == nil && !r.sawEvents:
+		return ErrNotTimeline
+	case jsonwalk.Malformed(err):
+		return fmt.Errorf("%w near byte %d: %w", ErrDamaged, r.InputOffset(), err)
 	default:
 		return err
 	}

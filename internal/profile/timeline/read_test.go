@@ -97,7 +97,8 @@ func TestAReleasedTimelineGivesTheReleasedSummary(t *testing.T) {
 
 	withID := strings.Replace(sample("v1.chrome_timeline.json"), `0003",`, `0003","parent_span_id":"0000000000000001",`, 1)
 	got := summarize(t, read(t, withID), summary.Options{SortKey: "min", Tree: true, EachName: true})
-	testtool.WantIn(t, got, "The first release wrote this timeline")
+	testtool.Want(t, "notes", p.Notes, []string{"A note."})
+	testtool.Want(t, "steps, device work and its launch", []int{len(p.Steps), len(p.Device), int(p.Device[0].Launch)}, []int{2, 1, 5})
 	testtool.WantIn(t, got, lines(sample("v1-names.summary.txt"))...)
 }
 
@@ -134,13 +135,12 @@ func TestEachRefusalSaysWhichItIs(t *testing.T) {
 	whole := sample("current.chrome_timeline.json")
 	edit := func(from, to string) string { return strings.Replace(whole, from, to, 1) }
 	cases := map[string]error{
-		"hello": timeline.ErrNotOurs, `[{"ph":"X"}]`: timeline.ErrNotOurs, `{}`: timeline.ErrNotOurs, `{"otherData":7}`: timeline.ErrNotOurs,
-		`{"traceEvents":[{"ph":"X","pid":"Spans","ts":1e15}]}`:  timeline.ErrNotOurs,
-		edit(`"generator":"rangebridge"`, `"generator":"x"`):    timeline.ErrNotOurs,
+		"hello": timeline.ErrNotTimeline, `[{"a":"X"}]`: timeline.ErrNotTimeline, `{}`: timeline.ErrNotTimeline, `{"otherData":7}`: timeline.ErrNotTimeline,
+		`{"traceEvents":[{"ph":"X"}}`:                           timeline.ErrDamaged,
 		edit(`"version":1,"began":"`, `"version":2,"began":"?`): timeline.ErrLaterVersion,
 		edit(`"version":1`, `"version":0`):                      timeline.ErrDamaged,
 		edit(`"ts":1000.000`, `"ts":-1`):                        timeline.ErrDamaged,
-		edit(`"ts":1000.000`, `"ts":"1"`):                       timeline.ErrDamaged,
+		edit(`"ts":1000.000`, `"ts":"x"`):                       timeline.ErrDamaged,
 		edit(`"ts":1000.000`, `"ts"?`):                          timeline.ErrDamaged,
 		edit(`"span_id":"0`, `"span_id":"z`):                    timeline.ErrDamaged,
 		edit(`traceEvents`, `events`):                           timeline.ErrDamaged,

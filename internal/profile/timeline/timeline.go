@@ -1,5 +1,5 @@
 // Package timeline writes a profile in Chrome's trace event format, for Perfetto,
-// chrome://tracing and speedscope, and reads it back.
+// chrome://tracing and speedscope. It reads those files, and any other program's.
 package timeline
 
 import (

@@ -1,130 +1,96 @@
-// Package input opens the files that the command reads: a profile's timeline, or a
-// Nsight report. It tells them apart by content, and gives either in either form.
+// Package input opens the files that the command reads: spans as OTLP's or Jaeger's JSON, a Chrome
+// timeline, or a Nsight report. It tells them apart by content, and gives any of them in any form.
 package input
 
 import (
-	"bufio"
-	"bytes"
-	"cmp"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
+	"path/filepath"
+	"strings"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/join"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsight"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/request"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/spans"
 	"github.com/rangebridge/rangebridge/internal/profile"
-	"github.com/rangebridge/rangebridge/internal/profile/timeline"
 )
-
-const giveInstead = "give a profile's chrome_timeline.json, a .nsys-rep, or its .sqlite export"
 
 // Profile reads a file as a profile. A report's has its ranges and its device work.
 func Profile(ctx context.Context, path string, progress nsight.Progress) (*profile.Profile, error) {
-	p, err := readTimeline(ctx, path, progress)
+	f := file{path: path, progress: progress}
+	p, err := f.profile(ctx)
+	if err == nil && f.hasSpans() {
+		p = join.Profiles([]*profile.Profile{p}, false)
+	}
+	return p, err
+}
+
+// Report opens a file as a report. Close the result.
+func Report(ctx context.Context, path string, progress nsight.Progress) (*nsight.Report, error) {
+	f := file{path: path, progress: progress}
+	p, err := f.readText(ctx)
+	switch {
+	case errors.Is(err, errNsight):
+		return nsight.Open(ctx, path, progress)
+	case err != nil:
+		return nil, err
+	case f.hasSpans():
+		p = join.Profiles([]*profile.Profile{p}, false)
+	}
+	return nsight.FromProfile(p), nil
+}
+
+// Joined reads files as one profile, with its details and all its snapshots. Among several
+// files, one may be empty, as that of a process which kept nothing is.
+func Joined(ctx context.Context, paths []string, progress nsight.Progress) (*profile.Profile, error) {
+	if err := checkTotal(paths); err != nil {
+		return nil, err
+	}
+	profiles := make([]*profile.Profile, len(paths))
+	for i, path := range paths {
+		f := file{path: path, progress: progress, details: true}
+		p, err := f.profile(ctx)
+		if len(paths) > 1 && (errors.Is(err, errEmpty) || errors.Is(err, spans.ErrNone)) {
+			p, err = &profile.Profile{Notes: []string{"It holds no spans."}}, nil
+		}
+		if err != nil {
+			return nil, err
+		}
+		if profiles[i] = p; len(paths) > 1 {
+			f.sign(p)
+		}
+	}
+	return join.Profiles(profiles, true), nil
+}
+
+// sign makes a profile say which file it came from: in its notes, and as the service of a timeline's ranges.
+func (f *file) sign(p *profile.Profile) {
+	name := filepath.Base(f.path)
+	for i, note := range p.Notes {
+		p.Notes[i] = fmt.Sprintf("%s: %s", name, note)
+	}
+	signed := map[*profile.Kind]bool{}
+	for i := 0; i < len(p.Ranges) && !f.hasSpans(); i++ {
+		if kind := p.Ranges[i].Kind; !signed[kind] {
+			signed[kind], kind.Service = true, strings.TrimSpace(name+" "+kind.Service)
+		}
+	}
+}
+
+// profile leaves spans as their reader gave them.
+func (f *file) profile(ctx context.Context) (*profile.Profile, error) {
+	p, err := f.readText(ctx)
 	if err == nil {
 		UseLastNames(p)
 	}
 	if !errors.Is(err, errNsight) {
 		return p, err
 	}
-	report, err := nsight.Open(ctx, path, progress)
+	report, err := nsight.Open(ctx, f.path, f.progress)
 	if err != nil {
 		return nil, err
 	}
 	defer report.Close()
 	return request.Profile(ctx, report)
-}
-
-// Report opens a file as a report. Close the result.
-func Report(ctx context.Context, path string, progress nsight.Progress) (*nsight.Report, error) {
-	p, err := readTimeline(ctx, path, progress)
-	if errors.Is(err, errNsight) {
-		return nsight.Open(ctx, path, progress)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return nsight.FromProfile(p), nil
-}
-
-// errNsight says that the file is one for [nsight.Open].
-var errNsight = errors.New("a Nsight report")
-
-func readTimeline(ctx context.Context, path string, progress nsight.Progress) (_ *profile.Profile, err error) {
-	defer func() {
-		err = cmp.Or(context.Cause(ctx), err)
-		if err != nil {
-			err = fmt.Errorf("%q: %w", path, err)
-		}
-	}()
-	f, err := os.Open(path)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, errors.New("no such file; " + giveInstead)
-	} else if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	// Closing the file ends the read, even from a pipe that has stalled.
-	defer context.AfterFunc(ctx, func() { _ = f.Close() })()
-	info, err := f.Stat()
-	if err != nil {
-		return nil, err
-	}
-	if info.IsDir() {
-		return nil, errors.New("not a regular file; " + giveInstead)
-	}
-	text, err := unwrap(&meter{from: f, size: info.Size(), progress: progress})
-	if err != nil {
-		return nil, err
-	}
-	p, err := timeline.Read(text)
-	if errors.Is(err, timeline.ErrNotOurs) {
-		err = fmt.Errorf("not a Nsight Systems report, and %w; %s", err, giveInstead)
-	}
-	return p, err
-}
-
-// unwrap returns a file's text, which may be compressed, or in the UTF-16 that PowerShell saves.
-func unwrap(file io.Reader) (io.Reader, error) {
-	buffered := bufio.NewReaderSize(file, 1<<16)
-	head, err := buffered.Peek(32)
-	var text io.Reader = buffered
-	switch {
-	case err != nil && !errors.Is(err, io.EOF):
-		return nil, err
-	case len(head) == 0:
-		return nil, errors.New("the file is empty; whatever wrote it may have been stopped, so record or export again")
-	case nsight.HasSignature(head):
-		return nil, errNsight
-	case bytes.HasPrefix(head, []byte("rangebridge summary")):
-		return nil, errors.New("this is a profile's summary, which lacks its ranges; give the chrome_timeline.json beside it")
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
-		text, err = gzip.NewReader(buffered)
-		if err != nil {
-			return nil, fmt.Errorf("the compressed file is cut short or damaged: %w", err)
-		}
-	}
-	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), nil
-}
-
-// meter reports how much of a file has been read.
-type meter struct {
-	from       io.Reader
-	done, size int64
-	progress   nsight.Progress
-}
-
-func (m *meter) Read(buf []byte) (int, error) {
-	n, err := m.from.Read(buf)
-	m.done += int64(n)
-	if m.size >= 1<<20 {
-		m.progress("reading, in MiB", int(m.done>>20), int(m.size>>20))
-	}
-	return n, err
 }

@@ -54,8 +54,8 @@ func TestAWrongFileIsNamedForWhatItIs(t *testing.T) {
 	for content, want := range map[string]string{
 		"":                           "the file is empty",
 		sample("v1.summary.txt"):     "give the chrome_timeline.json beside it",
-		sample("v1.memory_flow.svg"): "not a timeline that rangebridge wrote",
-		compress("\x0a\x04pprof"):    "not a timeline that rangebridge wrote",
+		sample("v1.memory_flow.svg"): "give OTLP JSON, Jaeger's JSON, a Chrome timeline",
+		compress("\x0a\x04pprof"):    "give OTLP JSON, Jaeger's JSON, a Chrome timeline",
 		text[:900]:                   "cut short, after 3 ranges",
 		compress(text)[:300]:         "cut short",
 		"SQLite format 3\x00":        "truncated",

@@ -16,7 +16,7 @@ const minSerials = 5
 // GroupSerials stands in for the guards that some files do not store. Names that differ
 // only in their numbers get one guard, such as "step #", if there are more such names
 // than each has calls. So "layer 1" to "layer 3", called in every step, stay apart.
-// PyTorch's counters are always dropped.
+// PyTorch's counters and the numbers of its steps are always dropped.
 //
 // If any of the profiles lacks guards, all are grouped by name in the same way.
 func GroupSerials(profiles ...*profile.Profile) {
@@ -48,6 +48,9 @@ func findSeries(p *profile.Profile, patterns map[*profile.Kind]string, series ma
 	names, calls, seen := map[string]int64{}, map[string]int64{}, map[string]bool{}
 	for kind, n := range callsOf {
 		kind.Guard, _ = pytorch.SplitName(kind.Name)
+		if _, isStep := pytorch.Step(kind.Name); isStep {
+			kind.Guard = pytorch.StepName
+		}
 		pattern := number.ReplaceAllLiteralString(kind.Guard, "#")
 		patterns[kind] = pattern
 		calls[pattern] += n

@@ -13,7 +13,9 @@ import (
 type Detail struct {
 	Name string
 	// Domain is a range's, and "" for the default one.
-	Domain         string
+	Domain string
+	// Service is "" unless the file has several.
+	Service        string
 	Device, Stream int64
 	// Grid and Block are a kernel's, as "x,y,z".
 	Grid, Block string

@@ -8,7 +8,7 @@
 // more for one with ids. [Report.Describe] and [Report.Marks] read the rest when it
 // is needed.
 //
-// [FromProfile] makes a report of what a window recorded.
+// [FromProfile] makes a report of any other file.
 package nsight
 
 import (
@@ -129,11 +129,13 @@ type Report struct {
 	SpanIDsOnly bool
 
 	// window is what the report was made from, if it has no db.
-	window   *profile.Profile
-	db       *sql.DB
-	tempDir  string
-	progress Progress
-	columns  map[string]map[string]bool
+	window *profile.Profile
+	// windowWork is its device work that has an event.
+	windowWork []profile.DeviceWork
+	db         *sql.DB
+	tempDir    string
+	progress   Progress
+	columns    map[string]map[string]bool
 
 	capture capture
 	// seed makes this report's ids differ from any other's.

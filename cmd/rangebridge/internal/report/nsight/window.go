@@ -3,6 +3,7 @@ package nsight
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 	"sort"
 	"strings"
@@ -12,9 +13,9 @@ import (
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
-// FromProfile presents what a window recorded as a report, so that the same questions
-// can be asked of it. It has no threads. Each piece of device work becomes a kernel
-// with its range's name, and a call of no length that launched it.
+// FromProfile presents a profile as a report, so that the same questions can be asked of it.
+// It has no threads. Each piece of device work becomes a kernel, with its own name or else
+// its range's, and a call of no length that launched it.
 func FromProfile(p *profile.Profile) *Report {
 	r := &Report{window: p, threads: []globalID{0}, Epoch: p.Began.UnixNano(), seed: uint64(p.Began.UnixNano())}
 	r.capture.length = p.Length
@@ -22,12 +23,16 @@ func FromProfile(p *profile.Profile) *Report {
 	for i := range p.Ranges {
 		rng := &p.Ranges[i]
 		e := Event{Start: rng.Start, End: rng.End, Parent: rng.Parent, Unclosed: rng.Clipped, ref: None, traits: ours}
+		if rng.Is(profile.Kept) {
+			e.traits |= kept
+		}
 		if rng.IDs.Valid() {
 			e.ref, r.ids = int32(len(r.ids)), append(r.ids, rng.IDs)
 		}
 		r.Events = append(r.Events, e)
 	}
 	work := slices.DeleteFunc(slices.Clone(p.Device), func(w profile.DeviceWork) bool { return w.Launch == profile.None })
+	r.windowWork = work
 	for _, w := range work {
 		at := p.Ranges[w.Launch].Start
 		r.Events = append(r.Events, Event{Start: at, End: at, Parent: w.Launch, Kind: Call})
@@ -65,6 +70,7 @@ func (r *Report) relateWindowMarks() {
 
 func (r *Report) describeWindow(ctx context.Context, want func(int32) bool, yield func(int32, *Detail) error) error {
 	var d Detail
+	severalServices := r.window.HasSeveralServices()
 	for i := range int32(len(r.Events)) {
 		if !want(i) {
 			continue
@@ -75,6 +81,12 @@ func (r *Report) describeWindow(ctx context.Context, want func(int32) bool, yiel
 		}
 		kind := r.window.Ranges[named].Kind
 		d = Detail{Name: clean(kind.Name), Domain: kind.Domain}
+		if severalServices {
+			d.Service = kind.Service
+		}
+		if r.Events[i].Kind == Kernel {
+			d.Name = clean(cmp.Or(r.windowWork[i-r.first[Kernel]].Name, kind.Name))
+		}
 		if err := cmp.Or(ctx.Err(), yield(i, &d)); err != nil {
 			return err
 		}
@@ -83,9 +95,23 @@ func (r *Report) describeWindow(ctx context.Context, want func(int32) bool, yiel
 }
 
 func (r *Report) windowMarks(yield func(*Mark)) {
+	hasError := map[int32]bool{}
 	for _, m := range r.window.Marks {
-		if roleOf(m.Name, m.IDs, m.Link) == roleEvent {
-			yield(&Mark{Name: clean(m.Name), Time: m.At, IDs: m.IDs, IsError: m.Name == payload.MarkError, Holder: m.Range})
+		// A mark in a range that does not have its ids is another program's, whatever its name.
+		if !m.IDs.Valid() && m.Range != None || roleOf(m.Name, m.IDs, m.Link) == roleEvent {
+			name, isError := clean(m.Name), m.Name == payload.MarkError
+			if m.Inferred {
+				name = fmt.Sprintf("inferred, for %v: %s", m.Length.Round(time.Microsecond), name)
+			}
+			if isError {
+				hasError[m.Range] = true
+			}
+			yield(&Mark{Name: name, Time: m.At, IDs: m.IDs, IsError: isError, Holder: m.Range})
+		}
+	}
+	for i := range int32(len(r.window.Ranges)) {
+		if rng := &r.window.Ranges[i]; rng.Is(profile.Failed) && !hasError[i] {
+			yield(&Mark{Name: "error status", Time: rng.End, IsError: true, Holder: i})
 		}
 	}
 }

@@ -129,7 +129,7 @@ func (b *builder) readNames(ctx context.Context) error {
 	totals := map[workKey]*Work{}
 	err := r.Describe(ctx, func(i int32) bool { return b.nodes[i] != nil || b.launchedIn[i] != nil }, func(i int32, d *nsight.Detail) error {
 		if n := b.nodes[i]; n != nil {
-			n.Name, n.Domain = cmp.Or(renames[r.SpanID(i)], d.Name), d.Domain
+			n.Name, n.Domain, n.Service = cmp.Or(renames[r.SpanID(i)], d.Name), d.Domain, d.Service
 			return nil
 		}
 		key := workKey{b.launchedIn[i], d.Name}

@@ -89,7 +89,7 @@ func (f *forest) find(span [8]byte) int32 {
 func (f *forest) parentOf(i int32) int32 {
 	r := f.report
 	ids, onThread := r.IDs(i), r.Events[i].Parent
-	if ids == nil {
+	if ids == nil || r.IsWindow() { // a profile has its parents already
 		return onThread
 	}
 	parent := ids.Parent

@@ -62,7 +62,7 @@ func (p printer) tree() {
 }
 
 func (p printer) node(n, parent *Node, depth int, linked bool) {
-	title := show(n.Name)
+	title := n.title()
 	if linked {
 		title = "→ " + title
 	}
@@ -115,7 +115,7 @@ func (p printer) list() {
 	const format = "%12s %12s %12s %10s%s  %-32s  %s\n"
 	fmt.Fprintf(p.w, format, "Length (ms)", "Start (ms)", "Self (ms)", "GPU (ms)", p.processColumn("Process"), "Trace", "Range")
 	for _, n := range p.Ranges {
-		title := show(n.Name)
+		title := n.title()
 		if p.name != "" || n.TraceID == "" {
 			title += "  [" + n.SpanID + "]"
 		}
@@ -137,6 +137,14 @@ func cutRemarks(n *Node) string {
 	return remark(n.BeganEarlier, "began before the capture") +
 		remark(n.LengthUnknown, "length unknown, last seen at "+ms(n.LastSeen)+" ms") +
 		remark(n.Unclosed && !n.Cut, "unclosed when the capture ended") + remark(n.Cut, "unclosed at shutdown, so it ran longer")
+}
+
+// title is the range's name, after its service if it has one.
+func (n *Node) title() string {
+	if n.Service == "" {
+		return show(n.Name)
+	}
+	return show(n.Service) + ": " + show(n.Name)
 }
 
 // ms shows one of the range's own times.

@@ -37,6 +37,8 @@ type Answer struct {
 type Node struct {
 	Name   string `json:"name"`
 	Domain string `json:"domain,omitempty"`
+	// Service is "" unless the file has several.
+	Service string `json:"service,omitempty"`
 	// TraceID is "" if the report has lost its trace ids.
 	TraceID string `json:"trace_id"`
 	SpanID  string `json:"span_id"`
