@@ -18,8 +18,9 @@ var diffCommand = command{
 	usage: "diff [FLAGS] OLD NEW",
 	about: `Prints what got slower from one run to another, the likeliest cause first. It compares
 each name's self time for one request or step, so the runs may differ in length, and
-marks with ~ what is within the noise. OLD and NEW are each a profile's
-chrome_timeline.json, a .nsys-rep, or its .sqlite export.`,
+marks with ~ what is within the noise.
+
+` + aboutFiles,
 	least: 2, most: 2,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		d := differ{noise: compare.DefaultNoise}

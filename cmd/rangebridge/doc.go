@@ -1,12 +1,20 @@
-// Rangebridge joins the native side of a program to its traces. It reads Nsight Systems
-// reports and profiler timelines, and it can send the NVTX and ITT ranges of any command
-// to Jaeger or Tempo.
+// Rangebridge joins the native side of a program to its traces. It reads files of spans,
+// Nsight Systems reports and Chrome timelines, and it can send the NVTX and ITT ranges of
+// any command to Jaeger or Tempo.
 //
 // Usage:
 //
 //	rangebridge COMMAND [FLAGS] [ARGUMENTS]
 //
 // Run "rangebridge COMMAND --help" for a command's flags.
+//
+// # See why requests were slow, with no collector
+//
+//	rangebridge view [--output FILE] FILE...
+//
+// view writes one HTML page, which groups requests by their culprit and shows each as a
+// waterfall. Like find, summary and diff, it reads OTLP JSON, Jaeger's JSON, any program's
+// Chrome timeline, and Nsight reports.
 //
 // # Follow a request into Nsight
 //
@@ -40,8 +48,7 @@
 //	rangebridge summary FILE
 //	rangebridge diff OLD NEW
 //
-// summary prints the calls and times of each range. diff compares two runs. Each reads
-// Nsight reports and the timelines of package profiler.
+// summary prints the calls and times of each range. diff compares two runs.
 //
 // # Learn why nothing is recorded
 //

@@ -15,12 +15,13 @@ import (
 )
 
 var findCommand = command{
-	usage: "find [FLAGS] REPORT [ID]",
+	usage: "find [FLAGS] FILE [ID]",
 	about: `Prints one request's ranges as a tree, with the marks, errors and GPU work in each,
 and follows links into the batch that served it. With no ID, lists the slowest root
 ranges. ID is a trace id or a span id, or any text that holds one, such as a URL or
-a header. REPORT is a .nsys-rep, which needs nsys on PATH, its .sqlite export, or
-a profile's chrome_timeline.json.`,
+a header.
+
+` + aboutFiles,
 	least: 1, most: 2,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var f finder

@@ -16,11 +16,12 @@ import (
 
 const overview = `Usage: rangebridge COMMAND [FLAGS] [ARGUMENTS]
 
-Reads profiles and Nsight reports, and sends native ranges to Jaeger or Tempo.
+Reads spans, profiles and Nsight reports, and sends native ranges to Jaeger or Tempo.
 
 Commands:
-  find     show one request's ranges in a report, or list the slowest
-  summary  say where the time went, in a report or a profile's timeline
+  view     write a page that says which requests were slow, and why
+  find     show one request's ranges, or list the slowest
+  summary  say where the time went
   diff     say what got slower from one run to another
   import   send native ranges and GPU work to the collector, under their Go spans
   run      run a command, and send its native ranges to the collector as they end
@@ -32,6 +33,10 @@ Run "rangebridge COMMAND --help" for more. The exit status is 0 on success, 1 on
 failure, 2 for wrong usage and 130 after an interrupt.
 `
 
+// aboutFiles ends the help of each command that reads them.
+const aboutFiles = `A file is OTLP JSON, Jaeger's JSON or any program's Chrome timeline, gzipped or not; or
+a .nsys-rep, which needs nsys on PATH, or its .sqlite export.`
+
 // command is one subcommand. define adds its flags, and returns its body.
 type command struct {
 	usage, about string
@@ -41,7 +46,7 @@ type command struct {
 
 var commands = map[string]command{
 	"find": findCommand, "import": importCommand, "run": runCommand, "shim": shimCommand, "doctor": doctorCommand,
-	"summary": summaryCommand, "diff": diffCommand,
+	"summary": summaryCommand, "diff": diffCommand, "view": viewCommand,
 }
 
 // usageError is a mistake on the command line.
@@ -87,7 +92,7 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case args[0] == "version" || args[0] == "--version" || args[0] == "-version":
 		_, err = fmt.Fprintln(stdout, "rangebridge", version())
 	default:
-		err = usageError{fmt.Errorf("unknown command %.40q; use find, summary, diff, import, run, shim or doctor", args[0])}
+		err = usageError{fmt.Errorf("unknown command %.40q; use view, find, summary, diff, import, run, shim or doctor", args[0])}
 	}
 	c.clearProgress()
 	var status exitError

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -20,8 +19,9 @@ import (
 var summaryCommand = command{
 	usage: "summary [FLAGS] FILE",
 	about: `Prints where the time went: a row for each guard or name, with its calls, times, p50,
-p99 and slowest trace, and the GPU time and top kernels where there are any. FILE is
-a profile's chrome_timeline.json, a .nsys-rep, or its .sqlite export.`,
+p99 and slowest trace, and the GPU time and top kernels where there are any.
+
+` + aboutFiles,
 	least: 1, most: 1,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var s summarizer
@@ -68,9 +68,7 @@ func (s *summarizer) parse(path string) error {
 	if !slices.Contains(summary.SortKeys, s.table.SortKey) {
 		return fmt.Errorf("--sort is %.40q; use one of %s", s.table.SortKey, strings.Join(summary.SortKeys, ", "))
 	}
-	from, _ := os.Stat(path) // reading it has the better message
-	to, _ := os.Stat(s.pprof)
-	if os.SameFile(from, to) {
+	if sameFile(path, s.pprof) {
 		return errors.New("--pprof names the file that is read; give it another")
 	}
 	return nil

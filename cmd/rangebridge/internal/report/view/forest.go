@@ -1,0 +1,197 @@
+package view
+
+import (
+	"slices"
+
+	"github.com/rangebridge/rangebridge/internal/profile"
+	"github.com/rangebridge/rangebridge/internal/profile/pytorch"
+)
+
+// maxLinked caps the ranges of batches that are shown under one request.
+const maxLinked = 10_000
+
+// tie says how a range came to be under the one above it.
+type tie string
+
+const (
+	// byParent is the file's own word.
+	byParent tie = ""
+	// byLink is a batch, under the range that waited for it.
+	byLink tie = "link"
+	// byTime is a callee whose parent's id is unknown, under the only unfinished call that can have made it.
+	byTime tie = "time"
+	// byThread is another thread's range, under the step in which it began.
+	byThread tie = "thread"
+	// byTrace is a part whose parent is missing, under the top of its trace.
+	byTrace tie = "trace"
+)
+
+type spanKey struct {
+	trace [16]byte
+	span  [8]byte
+}
+
+// forest is a profile, cut into requests.
+type forest struct {
+	*profile.Profile
+	// parents has the range that each is shown under, and ties how, where that is not its own parent.
+	parents []int32
+	ties    map[int32]tie
+	// children, marks and launches list what belongs to each range.
+	children, marks, launches index
+	// batches has the later ranges that each range is linked with.
+	batches map[int32][]int32
+	// tops has the root of each request, and snapshots those of each trace's replaced snapshots.
+	tops      []int32
+	snapshots map[[16]byte][]int32
+}
+
+func newForest(p *profile.Profile) *forest {
+	n := len(p.Ranges)
+	f := &forest{Profile: p, parents: make([]int32, n), ties: map[int32]tie{}, batches: map[int32][]int32{}, snapshots: map[[16]byte][]int32{}}
+	f.findParents()
+	f.children = newIndex(n, n, func(i int) int32 { return f.parents[i] })
+	f.marks = newIndex(n, len(p.Marks), func(i int) int32 { return p.Marks[i].Range })
+	f.launches = newIndex(n, len(p.Device), func(i int) int32 { return p.Device[i].Launch })
+	f.findBatches()
+	return f
+}
+
+// findParents puts each outermost range under another that was running when it began, if that is
+// its trace's or its step's. Any other is the top of a request.
+func (f *forest) findParents() {
+	lastTops, openCalls, steps := map[[16]byte]int32{}, map[[16]byte][]int32{}, map[string]int32{}
+	replaced := make([]bool, len(f.Ranges))
+	for i := range int32(len(f.Ranges)) {
+		r := &f.Ranges[i]
+		trace := r.IDs.Trace
+		top, hasTop := lastTops[trace]
+		step, hasStep := steps[r.Service]
+		_, isStep := pytorch.Step(r.Name)
+		f.parents[i], replaced[i] = r.Parent, r.Is(profile.Replaced)
+		switch {
+		case r.Parent != profile.None:
+			replaced[i] = replaced[r.Parent]
+		case replaced[i]:
+			f.snapshots[trace] = append(f.snapshots[trace], i)
+		case hasTop && r.IDs.ParentSpan() != [8]byte{} && r.IDs.Parent != f.Ranges[top].IDs.Parent && (r.Start < f.Ranges[top].End || f.Ranges[top].Clipped):
+			f.parents[i], f.ties[i] = top, byTrace
+			if caller, ok := f.onlyCaller(r, openCalls[trace]); ok {
+				f.parents[i], f.ties[i] = caller, byTime
+				delete(openCalls, trace)
+			}
+		case hasStep && !isStep && r.Start < f.Ranges[step].End:
+			f.parents[i], f.ties[i] = step, byThread
+		default:
+			if f.tops = append(f.tops, i); r.IDs.Valid() {
+				lastTops[trace] = i
+			}
+			if isStep {
+				steps[r.Service] = i
+			}
+		}
+		if r.Clipped && r.Is(profile.Client) && !replaced[i] {
+			openCalls[trace] = append(openCalls[trace], i)
+		}
+	}
+}
+
+// onlyCaller returns the caller of a server span, if only one of the open calls can be it.
+func (f *forest) onlyCaller(r *profile.Range, open []int32) (caller int32, ok bool) {
+	if !r.Is(profile.Server) || len(open) != 1 || f.Ranges[open[0]].Service == r.Service {
+		return profile.None, false
+	}
+	return open[0], true
+}
+
+// findBatches follows the links, whichever end has them, from a range to one that began inside it.
+func (f *forest) findBatches() {
+	owners := map[spanKey]int32{}
+	for i := range f.Marks {
+		if link := &f.Marks[i].Link; link.Valid() {
+			owners[spanKey{link.Trace, link.Span}] = profile.None
+		}
+	}
+	for i := 0; i < len(f.Ranges) && len(owners) > 0; i++ {
+		if ids := &f.Ranges[i].IDs; !ids.Borrowed && owners[spanKey{ids.Trace, ids.Span}] == profile.None {
+			owners[spanKey{ids.Trace, ids.Span}] = int32(i)
+		}
+	}
+	for i := range f.Marks {
+		m := &f.Marks[i]
+		other, linked := owners[spanKey{m.Link.Trace, m.Link.Span}]
+		member, batch := min(m.Range, other), max(m.Range, other)
+		if linked && member != profile.None && member != batch && f.Ranges[batch].Start < f.Ranges[member].End {
+			f.batches[member] = append(f.batches[member], batch)
+		}
+	}
+}
+
+// node is a range in one request.
+type node struct {
+	*profile.Range
+	// index is the range's in the profile, and above that of the node which it is under.
+	index, above int32
+	tie          tie
+}
+
+// nodes returns a request's ranges, each after the one above it. A kept request has its batches too.
+func (f *forest) nodes(top int32) []node {
+	nodes := f.appendTree(nil, node{&f.Ranges[top], top, profile.None, byParent}, nil, len(f.Ranges))
+	if len(f.batches) == 0 || !slices.ContainsFunc(nodes, func(n node) bool { return n.Is(profile.Kept) }) {
+		return nodes
+	}
+	shown, limit := make(map[int32]bool, len(nodes)), len(nodes)+maxLinked
+	for _, n := range nodes {
+		shown[n.index] = true
+	}
+	for at := 0; at < len(nodes); at++ { //nolint:intrange // the list grows in the loop
+		for _, batch := range f.batches[nodes[at].index] {
+			if !shown[batch] && len(nodes) < limit {
+				nodes = f.appendTree(nodes, node{&f.Ranges[batch], batch, int32(at), byLink}, shown, limit)
+			}
+		}
+	}
+	return nodes
+}
+
+// appendTree appends a node and those under it, up to a limit on the list. It adds them to shown,
+// and passes over any that are in it, unless that is nil.
+func (f *forest) appendTree(nodes []node, top node, shown map[int32]bool, limit int) []node {
+	nodes = append(nodes, top)
+	for at := len(nodes) - 1; at < len(nodes); at++ {
+		if shown != nil {
+			shown[nodes[at].index] = true
+		}
+		for _, child := range f.children.of(nodes[at].index) {
+			if !shown[child] && len(nodes) < limit {
+				nodes = append(nodes, node{&f.Ranges[child], child, int32(at), f.ties[child]})
+			}
+		}
+	}
+	return nodes
+}
+
+// index lists, for each range, the items that belong to it, in their own order.
+type index struct{ starts, items []int32 }
+
+func newIndex(ranges, items int, rangeOf func(item int) int32) index {
+	x := index{make([]int32, ranges+2), make([]int32, items)}
+	for item := range items {
+		if r := rangeOf(item); r != profile.None {
+			x.starts[r+2]++
+		}
+	}
+	for r := range ranges {
+		x.starts[r+2] += x.starts[r+1]
+	}
+	for item := range items {
+		if r := rangeOf(item); r != profile.None {
+			x.items[x.starts[r+1]] = int32(item)
+			x.starts[r+1]++
+		}
+	}
+	return x
+}
+
+func (x index) of(r int32) []int32 { return x.items[x.starts[r]:x.starts[r+1]] }

@@ -1,0 +1,143 @@
+package view
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/rangebridge/rangebridge/internal/profile"
+)
+
+// plotBins is the number of bars in a group's plot.
+const plotBins = 40
+
+// cause is what the requests of a group share.
+type cause struct {
+	request name
+	outcome outcome
+	// culprit is the last of the chain or, for a request that only failed, where it did.
+	culprit name
+	why     string
+}
+
+// group is the requests that have one cause.
+type group struct {
+	cause
+	// members has the worst first.
+	members []*member
+	lost    time.Duration
+}
+
+// member is a request with its verdict.
+type member struct {
+	verdict
+	top    int32
+	length time.Duration
+	usual  *usual
+	group  *group
+}
+
+// groups judges every request, and returns the worst group first.
+func (f *forest) groups(ctx context.Context) ([]*group, error) {
+	byName := map[name][]int32{}
+	for _, top := range f.tops {
+		key := nameOf(&f.Ranges[top])
+		byName[key] = append(byName[key], top)
+	}
+	var groups []*group
+	for _, tops := range byName {
+		u, byCause := f.learn(tops), map[cause]*group{}
+		for _, top := range tops {
+			if err := ctx.Err(); err != nil {
+				return nil, err
+			}
+			h := hearing{nodes: f.nodes(top), usual: u}
+			m := &member{verdict: h.judge(), top: top, length: f.Ranges[top].Length(), usual: u}
+			c := causeOf(h.nodes, &m.verdict)
+			if byCause[c] == nil {
+				byCause[c] = &group{cause: c}
+				groups = append(groups, byCause[c])
+			}
+			m.group = byCause[c]
+			m.group.members, m.group.lost = append(m.group.members, m), m.group.lost+m.lost
+		}
+	}
+	for _, g := range groups {
+		slices.SortFunc(g.members, worseFirst)
+	}
+	slices.SortFunc(groups, func(a, b *group) int {
+		return cmp.Or(byOutcome(a.outcome, b.outcome), cmp.Compare(b.lost, a.lost), cmp.Compare(b.weight(), a.weight()), worseFirst(a.members[0], b.members[0]))
+	})
+	return groups, nil
+}
+
+// weight ranks the groups that lost no time: failures by their number, and the rest by their longest.
+func (g *group) weight() int {
+	if g.outcome == failed {
+		return len(g.members)
+	}
+	return 0
+}
+
+func causeOf(nodes []node, v *verdict) cause {
+	c := cause{request: nameOf(nodes[0].Range), outcome: v.outcome}
+	switch {
+	case v.outcome == failed:
+		c.culprit = nameOf(nodes[v.failure].Range)
+	case len(v.chain) > 0:
+		last := &v.chain[len(v.chain)-1]
+		c.culprit, c.why = name{last.Service, last.Culprit}, last.Why
+	}
+	return c
+}
+
+func byOutcome(a, b outcome) int {
+	return cmp.Compare(slices.Index(outcomes, a), slices.Index(outcomes, b))
+}
+
+func worseFirst(a, b *member) int {
+	if a.outcome != b.outcome {
+		return byOutcome(a.outcome, b.outcome)
+	}
+	return cmp.Or(cmp.Compare(b.lost, a.lost), cmp.Compare(b.length, a.length), cmp.Compare(a.top, b.top))
+}
+
+// byWorth orders requests as they are given room on the page: the worst of each group, and then the worst of all.
+func byWorth(groups []*group) []*member {
+	var first, rest []*member
+	for _, g := range groups {
+		first, rest = append(first, g.members[0]), append(rest, g.members[1:]...)
+	}
+	slices.SortFunc(rest, worseFirst)
+	return append(first, rest...)
+}
+
+// describe returns what the page says of a group, apart from its requests.
+func (f *forest) describe(g *group) pageGroup {
+	out := pageGroup{
+		Name: shown(g.request.guard), Service: optional(g.request.service), Outcome: g.outcome,
+		Culprit: optional(g.culprit.guard), CulpritService: optional(g.culprit.service), Why: optional(g.why),
+		Count: len(g.members), Lost: g.lost, Usual: g.members[0].usual.median, Plot: make([]int, plotBins),
+	}
+	lines, commonest := map[string]int{}, ""
+	for _, m := range g.members {
+		top := &f.Ranges[m.top]
+		out.Plot[min(plotBins-1, max(0, int(plotBins*float64(top.Start)/float64(f.Length+1))))]++
+		out.AtMost, out.Longest = out.AtMost || m.atMost, max(out.Longest, m.length)
+		if m.failure != profile.None {
+			out.Failed++
+		}
+		if top.Clipped {
+			out.Unfinished++
+		}
+		if n := len(m.chain); n > 0 && m.chain[n-1].WhyAt != "" {
+			line := m.chain[n-1].WhyAt
+			if lines[line]++; lines[line] > lines[commonest] {
+				commonest = line
+			}
+		}
+	}
+	out.WhyAt, out.OtherLines = optional(commonest), max(0, len(lines)-1)
+	return out
+}

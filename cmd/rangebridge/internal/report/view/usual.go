@@ -1,0 +1,106 @@
+package view
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
+	"github.com/rangebridge/rangebridge/internal/base/keep/history"
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/profile"
+)
+
+// maxLearnt caps the requests of one name that are learnt from.
+const maxLearnt = 200
+
+// name is what like ranges share.
+type name struct{ service, guard string }
+
+func nameOf(r *profile.Range) name { return name{r.Service, r.Guard} }
+
+// usual is what the ordinary requests of one name are like.
+type usual struct {
+	// count is how many there are, and median their length. Nothing else is known if there are none.
+	count   int
+	median  time.Duration
+	history *history.History
+	calls   map[name]lengths
+}
+
+type lengths struct {
+	count int
+	total time.Duration
+}
+
+// isOrdinary reports whether a request ended well, and was not picked for being unusual.
+func isOrdinary(top *profile.Range) bool {
+	rule := top.Detail.Get(keptKey)
+	return !top.Clipped && !top.Is(profile.Failed) && (rule == "" || rule == keep.RuleAll || rule == keep.RuleManual)
+}
+
+// learn finds what is usual for requests of one name.
+func (f *forest) learn(tops []int32) *usual {
+	ordinary := slices.DeleteFunc(slices.Clone(tops), func(top int32) bool { return !isOrdinary(&f.Ranges[top]) })
+	u := &usual{history: history.New(0)}
+	if len(ordinary) == 0 || len(tops) == 1 {
+		return u
+	}
+	sorted := slices.SortedFunc(slices.Values(ordinary), func(a, b int32) int { return cmp.Compare(f.Ranges[a].Length(), f.Ranges[b].Length()) })
+	u.count, u.median, u.calls = len(ordinary), f.Ranges[sorted[(len(sorted)-1)/2]].Length(), map[name]lengths{}
+	ordinary = slices.DeleteFunc(ordinary, func(top int32) bool { return u.isSlow(f.Ranges[top].Length()) })
+	for n := 0; n < len(ordinary); n += 1 + len(ordinary)/maxLearnt {
+		nodes := f.nodes(ordinary[n])
+		totals := u.analyze(nodes).Totals
+		// A history has room for only so many kinds.
+		slices.SortStableFunc(totals, func(a, b *culprit.Total) int { return cmp.Compare(b.Self, a.Self) })
+		u.history.Learn(0, nodes[0].Length(), false, totals)
+		for _, n := range nodes {
+			sum := u.calls[nameOf(n.Range)]
+			u.calls[nameOf(n.Range)] = lengths{sum.count + 1, sum.total + n.Length()}
+		}
+	}
+	return u
+}
+
+// isSlow reports whether a request took over one and a half times as long as is usual.
+func (u *usual) isSlow(length time.Duration) bool { return u.count > 0 && length-u.median > u.median/2 }
+
+// length returns how long a node usually takes, or 0 if that is not known.
+func (u *usual) length(n node) time.Duration {
+	if n.above == profile.None {
+		return u.median
+	}
+	sum := u.calls[nameOf(n.Range)]
+	return sum.total / time.Duration(max(1, sum.count))
+}
+
+// analyze gives a request to the recorder's own analysis. Its indexes are those of the nodes.
+func (u *usual) analyze(nodes []node) *culprit.Analysis {
+	flat := tree.Flat{Ranges: make([]tree.Range, len(nodes))}
+	for i, n := range nodes {
+		above := nodes[max(0, n.above)]
+		r := tree.Range{
+			Key:   tree.Key{Name: n.Service + "\x00" + n.Guard, Peer: peerOf(n.Range)},
+			Start: n.Start - nodes[0].Start, End: n.End - nodes[0].Start, Parent: max(0, n.above), Open: n.Clipped,
+			Awaited: n.tie == byLink || n.Is(profile.Server) && above.Is(profile.Client),
+			Spawned: n.tie == byThread,
+		}
+		// Nobody is known to have waited for it, so it is given no time.
+		if n.tie == byTrace {
+			r.Start, r.End, r.Open = 0, 0, false
+		}
+		flat.Ranges[i] = r
+	}
+	return culprit.Analyze(&flat, u.history.Usual)
+}
+
+// peerOf returns whom a client span called, or "".
+func peerOf(r *profile.Range) string {
+	if !r.Is(profile.Client) {
+		return ""
+	}
+	get := r.Detail.Get
+	return cmp.Or(get("peer.service"), get("service.peer.name"), get("server.address"), get("net.peer.name"))
+}
