@@ -23,7 +23,6 @@ type foreign struct {
 	calls map[label]position
 	// correlations has the id of each piece of device work.
 	correlations []label
-	repeats      int64
 }
 
 // finishForeign returns the profile in a timeline whose times count from base.
@@ -44,7 +43,6 @@ func (c *collector) finishForeign(base time.Duration) *profile.Profile {
 	c.nest()
 	f.creditLaunches()
 	f.findSteps()
-	p.Note(f.repeats, "Slices that only repeat the host's on a GPU's row, which are left out")
 	return p
 }
 
@@ -59,8 +57,7 @@ func (f *foreign) sortOut(s *profile.Range, on row, x extra) bool {
 			f.correlations = append(f.correlations, x.correlation)
 			return false
 		}
-	case "gpu_user_annotation", "cuda_sync":
-		f.repeats++
+	case "gpu_user_annotation", "cuda_sync": // PyTorch repeats the host's slices on a GPU's row
 		return false
 	case "trace":
 		if on.process == "Spans" { // PyTorch's own window

@@ -49,8 +49,8 @@ const (
 
 var (
 	// firstKey finds the first key that only OTLP has, or only a timeline.
-	firstKey    = regexp.MustCompile(`"(?:(resource(?:Spans|Metrics|Logs))|traceEvents|ph|(generator" ?: ?"rangebridge))"\s*[:,]`)
-	jaegerStart = regexp.MustCompile(`^[\s\[]*\{\s*"(?:data|traceID|spans|processes)"`)
+	firstKey   = regexp.MustCompile(`"(?:(resource(?:Spans|Metrics|Logs))|traceEvents|ph|(generator" ?: ?"rangebridge))"\s*[:,]`)
+	jaegerSign = regexp.MustCompile(`^[\s\[]*\{\s*"data"|"operationName"\s*:`)
 )
 
 func formatOf(head []byte) format {
@@ -59,7 +59,7 @@ func formatOf(head []byte) format {
 		return otlp
 	case key != nil && key[2] != nil:
 		return ourTimeline
-	case jaegerStart.Match(head):
+	case key == nil && jaegerSign.Match(head):
 		return jaeger
 	default:
 		return anyTimeline
@@ -112,6 +112,7 @@ func (f *file) parse(from io.Reader, size int64) (p *profile.Profile, err error)
 	limited := &io.LimitedReader{R: from, N: maxBytes + 1}
 	text := bufio.NewReaderSize(limited, headBytes)
 	head, _ := text.Peek(headBytes) // the reader meets the error again
+	protoNames := bytes.Contains(head, []byte(`"resource_spans"`))
 	switch f.format = formatOf(head); {
 	case f.format == ourTimeline: // whatever a window wrote must open
 		limited.N = math.MaxInt64
@@ -131,6 +132,8 @@ func (f *file) parse(from io.Reader, size int64) (p *profile.Profile, err error)
 	switch {
 	case limited.N == 0:
 		return nil, errTooLarge
+	case errors.Is(err, timeline.ErrNotTimeline) && protoNames:
+		return nil, errors.New("its keys are like resource_spans, where OTLP JSON has resourceSpans; write it with an OTLP exporter")
 	case errors.Is(err, timeline.ErrNotTimeline):
 		return nil, errors.New("not a Nsight Systems report, a timeline or a file of spans; " + giveInstead)
 	default:

@@ -40,6 +40,7 @@ type pageGroup struct {
 	Outcome        outcome `json:"outcome"`
 	Culprit        string  `json:"culprit"`
 	CulpritService string  `json:"culpritService"`
+	Peer           string  `json:"peer"`
 	Why            string  `json:"why"`
 	// WhyAt is the commonest line, and OtherLines counts the rest.
 	WhyAt      string `json:"whyAt"`
@@ -66,6 +67,8 @@ type pageRequest struct {
 	Lost    time.Duration `json:"lost"`
 	AtMost  bool          `json:"atMost"`
 	Rule    string        `json:"rule"`
+	// Orphan says that its parent is not in the files.
+	Orphan bool `json:"orphan"`
 	// Snapshot is its number if it is one, and Earlier has those that it replaced.
 	Snapshot string         `json:"snapshot"`
 	Earlier  []*pageRequest `json:"earlier,omitempty"`

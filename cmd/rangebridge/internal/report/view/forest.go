@@ -2,6 +2,7 @@ package view
 
 import (
 	"slices"
+	"time"
 
 	"github.com/rangebridge/rangebridge/internal/profile"
 	"github.com/rangebridge/rangebridge/internal/profile/pytorch"
@@ -22,9 +23,14 @@ const (
 	byTime tie = "time"
 	// byThread is another thread's range, under the step in which it began.
 	byThread tie = "thread"
+	// byBackward is a range of PyTorch's autograd thread, under the one that waited for the backward pass.
+	byBackward tie = "backward"
 	// byTrace is a part whose parent is missing, under the top of its trace.
 	byTrace tie = "trace"
 )
+
+// awaited reports whether the range above may have waited for one that is tied so.
+func (t tie) awaited() bool { return t != byThread && t != byTrace }
 
 type spanKey struct {
 	trace [16]byte
@@ -60,40 +66,47 @@ func newForest(p *profile.Profile) *forest {
 // findParents puts each outermost range under another that was running when it began, if that is
 // its trace's or its step's. Any other is the top of a request.
 func (f *forest) findParents() {
-	lastTops, openCalls, steps := map[[16]byte]int32{}, map[[16]byte][]int32{}, map[string]int32{}
+	lastTops, openCalls, steps := map[[16]byte]int32{}, map[[16]byte][]int32{}, map[string]*step{}
 	replaced := make([]bool, len(f.Ranges))
 	for i := range int32(len(f.Ranges)) {
 		r := &f.Ranges[i]
 		trace := r.IDs.Trace
 		top, hasTop := lastTops[trace]
-		step, hasStep := steps[r.Service]
+		current := steps[r.Service]
 		_, isStep := pytorch.Step(r.Name)
 		f.parents[i], replaced[i] = r.Parent, r.Is(profile.Replaced)
 		switch {
 		case r.Parent != profile.None:
 			replaced[i] = replaced[r.Parent]
+			current.see(f.Ranges, i)
 		case replaced[i]:
 			f.snapshots[trace] = append(f.snapshots[trace], i)
-		case hasTop && r.IDs.ParentSpan() != [8]byte{} && r.IDs.Parent != f.Ranges[top].IDs.Parent && (r.Start < f.Ranges[top].End || f.Ranges[top].Clipped):
+		case hasTop && isPartOf(r, &f.Ranges[top]):
 			f.parents[i], f.ties[i] = top, byTrace
 			if caller, ok := f.onlyCaller(r, openCalls[trace]); ok {
 				f.parents[i], f.ties[i] = caller, byTime
 				delete(openCalls, trace)
 			}
-		case hasStep && !isStep && r.Start < f.Ranges[step].End:
-			f.parents[i], f.ties[i] = step, byThread
+		case current != nil && !isStep && r.Start < f.Ranges[current.top].End:
+			f.parents[i], f.ties[i] = current.place(f.Ranges, r)
 		default:
 			if f.tops = append(f.tops, i); r.IDs.Valid() {
 				lastTops[trace] = i
 			}
 			if isStep {
-				steps[r.Service] = i
+				steps[r.Service] = &step{top: i, latest: i, backward: map[string]bool{}}
 			}
 		}
 		if r.Clipped && r.Is(profile.Client) && !replaced[i] {
 			openCalls[trace] = append(openCalls[trace], i)
 		}
 	}
+}
+
+// isPartOf reports whether a range whose parent is missing may lie under the top of its trace.
+// Two with the same parent are side by side, as a caller's retries are.
+func isPartOf(r, top *profile.Range) bool {
+	return r.IDs.ParentSpan() != [8]byte{} && r.IDs.Parent != top.IDs.Parent && (r.Start < top.End || top.Clipped)
 }
 
 // onlyCaller returns the caller of a server span, if only one of the open calls can be it.
@@ -133,11 +146,21 @@ type node struct {
 	// index is the range's in the profile, and above that of the node which it is under.
 	index, above int32
 	tie          tie
+	// until is its end or, if it was still open when it was recorded, that of the node above.
+	until time.Duration
+}
+
+func (f *forest) nodeUnder(nodes []node, above int, index int32, how tie) node {
+	n := node{&f.Ranges[index], index, int32(above), how, f.Ranges[index].End}
+	if n.Clipped {
+		n.until = max(n.End, nodes[above].until)
+	}
+	return n
 }
 
 // nodes returns a request's ranges, each after the one above it. A kept request has its batches too.
 func (f *forest) nodes(top int32) []node {
-	nodes := f.appendTree(nil, node{&f.Ranges[top], top, profile.None, byParent}, nil, len(f.Ranges))
+	nodes := f.appendTree(nil, node{&f.Ranges[top], top, profile.None, byParent, f.Ranges[top].End}, nil, len(f.Ranges))
 	if len(f.batches) == 0 || !slices.ContainsFunc(nodes, func(n node) bool { return n.Is(profile.Kept) }) {
 		return nodes
 	}
@@ -148,7 +171,7 @@ func (f *forest) nodes(top int32) []node {
 	for at := 0; at < len(nodes); at++ { //nolint:intrange // the list grows in the loop
 		for _, batch := range f.batches[nodes[at].index] {
 			if !shown[batch] && len(nodes) < limit {
-				nodes = f.appendTree(nodes, node{&f.Ranges[batch], batch, int32(at), byLink}, shown, limit)
+				nodes = f.appendTree(nodes, f.nodeUnder(nodes, at, batch, byLink), shown, limit)
 			}
 		}
 	}
@@ -165,7 +188,7 @@ func (f *forest) appendTree(nodes []node, top node, shown map[int32]bool, limit 
 		}
 		for _, child := range f.children.of(nodes[at].index) {
 			if !shown[child] && len(nodes) < limit {
-				nodes = append(nodes, node{&f.Ranges[child], child, int32(at), f.ties[child]})
+				nodes = append(nodes, f.nodeUnder(nodes, at, child, f.ties[child]))
 			}
 		}
 	}

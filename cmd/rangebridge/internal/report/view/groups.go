@@ -17,8 +17,8 @@ type cause struct {
 	request name
 	outcome outcome
 	// culprit is the last of the chain or, for a request that only failed, where it did.
-	culprit name
-	why     string
+	culprit   name
+	peer, why string
 }
 
 // group is the requests that have one cause.
@@ -26,7 +26,7 @@ type group struct {
 	cause
 	// members has the worst first.
 	members []*member
-	lost    time.Duration
+	harm    time.Duration
 }
 
 // member is a request with its verdict.
@@ -60,24 +60,16 @@ func (f *forest) groups(ctx context.Context) ([]*group, error) {
 				groups = append(groups, byCause[c])
 			}
 			m.group = byCause[c]
-			m.group.members, m.group.lost = append(m.group.members, m), m.group.lost+m.lost
+			m.group.members, m.group.harm = append(m.group.members, m), m.group.harm+m.harm()
 		}
 	}
 	for _, g := range groups {
 		slices.SortFunc(g.members, worseFirst)
 	}
 	slices.SortFunc(groups, func(a, b *group) int {
-		return cmp.Or(byOutcome(a.outcome, b.outcome), cmp.Compare(b.lost, a.lost), cmp.Compare(b.weight(), a.weight()), worseFirst(a.members[0], b.members[0]))
+		return cmp.Or(tiers[a.outcome]-tiers[b.outcome], cmp.Compare(b.harm, a.harm), worseFirst(a.members[0], b.members[0]))
 	})
 	return groups, nil
-}
-
-// weight ranks the groups that lost no time: failures by their number, and the rest by their longest.
-func (g *group) weight() int {
-	if g.outcome == failed {
-		return len(g.members)
-	}
-	return 0
 }
 
 func causeOf(nodes []node, v *verdict) cause {
@@ -87,20 +79,13 @@ func causeOf(nodes []node, v *verdict) cause {
 		c.culprit = nameOf(nodes[v.failure].Range)
 	case len(v.chain) > 0:
 		last := &v.chain[len(v.chain)-1]
-		c.culprit, c.why = name{last.Service, last.Culprit}, last.Why
+		c.culprit, c.peer, c.why = name{last.Service, last.Culprit}, last.Peer, last.Why
 	}
 	return c
 }
 
-func byOutcome(a, b outcome) int {
-	return cmp.Compare(slices.Index(outcomes, a), slices.Index(outcomes, b))
-}
-
 func worseFirst(a, b *member) int {
-	if a.outcome != b.outcome {
-		return byOutcome(a.outcome, b.outcome)
-	}
-	return cmp.Or(cmp.Compare(b.lost, a.lost), cmp.Compare(b.length, a.length), cmp.Compare(a.top, b.top))
+	return cmp.Or(tiers[a.outcome]-tiers[b.outcome], cmp.Compare(b.harm(), a.harm()), cmp.Compare(b.length, a.length), cmp.Compare(a.top, b.top))
 }
 
 // byWorth orders requests as they are given room on the page: the worst of each group, and then the worst of all.
@@ -117,14 +102,14 @@ func byWorth(groups []*group) []*member {
 func (f *forest) describe(g *group) pageGroup {
 	out := pageGroup{
 		Name: shown(g.request.guard), Service: optional(g.request.service), Outcome: g.outcome,
-		Culprit: optional(g.culprit.guard), CulpritService: optional(g.culprit.service), Why: optional(g.why),
-		Count: len(g.members), Lost: g.lost, Usual: g.members[0].usual.median, Plot: make([]int, plotBins),
+		Culprit: optional(g.culprit.guard), CulpritService: optional(g.culprit.service), Peer: optional(g.peer), Why: optional(g.why),
+		Count: len(g.members), Usual: g.members[0].usual.median, Plot: make([]int, plotBins),
 	}
 	lines, commonest := map[string]int{}, ""
 	for _, m := range g.members {
 		top := &f.Ranges[m.top]
 		out.Plot[min(plotBins-1, max(0, int(plotBins*float64(top.Start)/float64(f.Length+1))))]++
-		out.AtMost, out.Longest = out.AtMost || m.atMost, max(out.Longest, m.length)
+		out.Lost, out.AtMost, out.Longest = out.Lost+m.lost, out.AtMost || m.atMost, max(out.Longest, m.length)
 		if m.failure != profile.None {
 			out.Failed++
 		}

@@ -20,7 +20,6 @@ type builder struct {
 	*forest
 	limits
 	data      pageData
-	self      []time.Duration
 	texts     map[string]text
 	resources map[*profile.Detail]int
 	// bytes is about how large the data is so far, and bare counts the rows whose details found no room.
@@ -30,7 +29,7 @@ type builder struct {
 
 func newBuilder(f *forest, l limits) *builder {
 	return &builder{
-		forest: f, limits: l, self: f.SelfTimes(), texts: map[string]text{"": 0}, resources: map[*profile.Detail]int{nil: 0},
+		forest: f, limits: l, texts: map[string]text{"": 0}, resources: map[*profile.Detail]int{nil: 0},
 		data: pageData{Version: dataVersion, Length: f.Length, Total: len(f.tops), Texts: []string{""}, Resources: []pairs{{}}},
 	}
 }
@@ -52,24 +51,37 @@ func (b *builder) pairs(attributes []profile.Attribute) (list pairs) {
 	return list
 }
 
-// request returns a request with the snapshots that it replaced.
+// request returns a request, with the snapshots that it and its parts replaced.
 func (b *builder) request(m *member) *pageRequest {
-	top := &b.Ranges[m.top]
-	out := b.oneState(m.top, m.usual)
-	for _, other := range b.snapshots[top.IDs.Trace] {
-		if s := &b.Ranges[other]; s.Service == top.Service && s.IDs.Parent == top.IDs.Parent && s.Start == top.Start && b.bytes < b.maxBytes {
-			out.Earlier = append(out.Earlier, b.oneState(other, m.usual))
+	type part struct {
+		service string
+		parent  [8]byte
+	}
+	nodes, parts := b.nodes(m.top), map[part]*usual{}
+	out, snapshots := b.oneState(nodes, m.usual), b.snapshots[nodes[0].IDs.Trace]
+	if len(snapshots) == 0 {
+		return out
+	}
+	unknown := b.learn(nil)
+	for _, n := range nodes {
+		parts[part{n.Service, n.IDs.Parent}] = unknown
+	}
+	parts[part{nodes[0].Service, nodes[0].IDs.Parent}] = m.usual
+	for _, top := range snapshots {
+		if u := parts[part{b.Ranges[top].Service, b.Ranges[top].IDs.Parent}]; u != nil && b.bytes < b.maxBytes {
+			out.Earlier = append(out.Earlier, b.oneState(b.nodes(top), u))
 		}
 	}
 	return out
 }
 
-func (b *builder) oneState(top int32, u *usual) *pageRequest {
-	h := hearing{nodes: b.nodes(top), usual: u}
-	v, root := h.judge(), &b.Ranges[top]
+func (b *builder) oneState(nodes []node, u *usual) *pageRequest {
+	h := hearing{nodes: nodes, usual: u}
+	v, root := h.judge(), nodes[0]
 	out := &pageRequest{
-		Key: fmt.Sprint("n", top), At: root.Start, Outcome: v.outcome, Lost: v.lost, AtMost: v.atMost, Compared: u.count,
+		Key: fmt.Sprint("n", root.index), At: root.Start, Outcome: v.outcome, Lost: v.lost, AtMost: v.atMost, Compared: u.count,
 		Rule: optional(root.Detail.Get(keptKey)), Snapshot: optional(root.Detail.Get(snapshotKey)), Chain: v.chain,
+		Orphan: root.IDs.Parent != [8]byte{} && !root.Is(profile.Replaced),
 	}
 	if root.IDs.Trace != [16]byte{} {
 		out.Trace = hex.EncodeToString(root.IDs.Trace[:])
@@ -104,9 +116,9 @@ func (b *builder) addRows(out *pageRequest, h *hearing, v *verdict) (rowOf func(
 		}
 		return rows[node]
 	}
-	root, wanted := h.nodes[0], b.choose(h.nodes, v)
+	root, wanted, self := h.nodes[0], b.choose(h.nodes, v), selfTimes(h.nodes)
 	for i, n := range h.nodes {
-		stray[i] = n.tie == byTrace || i > 0 && stray[n.above]
+		stray[i] = !n.tie.awaited() || i > 0 && stray[n.above]
 		for _, key := range []string{"rangebridge.dropped_ranges", "rangebridge.dropped_for_memory"} {
 			dropped, _ := strconv.Atoi(n.Detail.Get(key))
 			out.Dropped += dropped
@@ -116,7 +128,7 @@ func (b *builder) addRows(out *pageRequest, h *hearing, v *verdict) (rowOf func(
 			continue
 		}
 		row := b.row(n, root.Range)
-		row.Above, row.Usual, row.Critical = rowOf(n.above), h.usual.length(n), !stray[i] && h.analyze().OnPath(i)
+		row.Above, row.Self, row.Usual, row.Critical = rowOf(n.above), self[i], h.usual.length(n), !stray[i] && h.analyze().OnPath(i)
 		rows[i], out.Rows = int32(len(out.Rows)), append(out.Rows, row)
 	}
 	for i, n := range h.nodes {
@@ -159,7 +171,7 @@ func (b *builder) choose(nodes []node, v *verdict) []bool {
 func (b *builder) row(n node, root *profile.Range) pageRow {
 	row := pageRow{
 		Name: b.text(shown(n.Name)), Service: b.text(optional(n.Service)), Tie: n.tie,
-		Start: n.Start - root.Start, Length: n.Length(), Self: b.self[n.index], Failed: n.Is(profile.Failed), Unfinished: n.Clipped,
+		Start: n.Start - root.Start, Length: n.Length(), Failed: n.Is(profile.Failed), Unfinished: n.Clipped,
 	}
 	if n.Guard != n.Name {
 		row.Like = b.text(shown(n.Guard))
@@ -181,7 +193,7 @@ func (b *builder) row(n node, root *profile.Range) pageRow {
 		return row
 	}
 	about := slices.DeleteFunc([]profile.Attribute{{Key: "scope", Value: n.Domain}, {Key: "thread", Value: n.Track}},
-		func(a profile.Attribute) bool { return a.Value == "" })
+		func(a profile.Attribute) bool { return a.Value == "" || a.Value == n.Detail.Get("otel.scope.name") })
 	row.Attributes = b.pairs(slices.Concat(n.Detail.All(), about))
 	if n.Detail != nil {
 		row.Resource = b.resource(n.Detail.Resource)

@@ -12,8 +12,12 @@ import (
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
-// maxLearnt caps the requests of one name that are learnt from.
-const maxLearnt = 200
+const (
+	// maxLearnt caps the requests of one name that are learnt from.
+	maxLearnt = 200
+	// leastLost is the least delay that makes a request slow. Anything shorter is the machine's noise.
+	leastLost = time.Millisecond
+)
 
 // name is what like ranges share.
 type name struct{ service, guard string }
@@ -65,7 +69,9 @@ func (f *forest) learn(tops []int32) *usual {
 }
 
 // isSlow reports whether a request took over one and a half times as long as is usual.
-func (u *usual) isSlow(length time.Duration) bool { return u.count > 0 && length-u.median > u.median/2 }
+func (u *usual) isSlow(length time.Duration) bool {
+	return u.count > 0 && length-u.median > max(u.median/2, leastLost)
+}
 
 // length returns how long a node usually takes, or 0 if that is not known.
 func (u *usual) length(n node) time.Duration {
@@ -83,17 +89,31 @@ func (u *usual) analyze(nodes []node) *culprit.Analysis {
 		above := nodes[max(0, n.above)]
 		r := tree.Range{
 			Key:   tree.Key{Name: n.Service + "\x00" + n.Guard, Peer: peerOf(n.Range)},
-			Start: n.Start - nodes[0].Start, End: n.End - nodes[0].Start, Parent: max(0, n.above), Open: n.Clipped,
+			Start: n.Start - nodes[0].Start, End: n.until - nodes[0].Start, Parent: max(0, n.above), Open: n.Clipped,
 			Awaited: n.tie == byLink || n.Is(profile.Server) && above.Is(profile.Client),
-			Spawned: n.tie == byThread,
+			Spawned: n.tie == byBackward,
 		}
 		// Nobody is known to have waited for it, so it is given no time.
-		if n.tie == byTrace {
+		if !n.tie.awaited() {
 			r.Start, r.End, r.Open = 0, 0, false
 		}
 		flat.Ranges[i] = r
 	}
 	return culprit.Analyze(&flat, u.history.Usual)
+}
+
+// selfTimes returns the time in which each node had no child of its own open.
+func selfTimes(nodes []node) []time.Duration {
+	p := profile.Profile{Ranges: make([]profile.Range, len(nodes))}
+	for i, n := range nodes {
+		p.Ranges[i] = profile.Range{Start: n.Start, End: n.until, Parent: profile.None}
+		if n.tie.awaited() && n.tie != byLink {
+			p.Ranges[i].Parent = n.above
+		}
+	}
+	self := make([]time.Duration, len(nodes))
+	p.EachSelfInterval(func(i int32, start, end time.Duration) { self[i] += max(0, min(end, nodes[i].End)-start) })
+	return self
 }
 
 // peerOf returns whom a client span called, or "".

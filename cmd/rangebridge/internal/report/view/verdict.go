@@ -32,8 +32,8 @@ const (
 	ordinary outcome = "ordinary"
 )
 
-// outcomes has the worst first.
-var outcomes = []outcome{slow, failed, alone, ordinary}
+// tiers ranks the outcomes, the worst first.
+var tiers = map[outcome]int{slow: 0, failed: 0, alone: 1, ordinary: 1}
 
 // blame is what one process's verdict says, or what was worked out in its place.
 type blame struct {
@@ -73,6 +73,17 @@ type verdict struct {
 	failure int32
 }
 
+// failureCosts is the lost time that a failure is ranked as.
+const failureCosts = time.Second
+
+// harm ranks the requests of one tier.
+func (v *verdict) harm() time.Duration {
+	if v.failure != profile.None {
+		return v.lost + failureCosts
+	}
+	return v.lost
+}
+
 // hearing is one request while its verdict is found.
 type hearing struct {
 	nodes []node
@@ -96,6 +107,8 @@ func (h *hearing) judge() verdict {
 	v := verdict{outcome: ordinary, chain: h.statedChain(), failure: h.failure(rule)}
 	if len(v.chain) == 0 && !keptForTime && (h.usual.count > 0 || v.failure == profile.None) {
 		v.chain = h.workOut()
+	} else if len(v.chain) > 0 {
+		v.chain = append(v.chain, h.workOutCallee(v.chain[len(v.chain)-1])...)
 	}
 	switch unknown := h.usual.count == 0; {
 	case len(v.chain) > 0 && !(unknown && v.chain[0].WorkedOut) && v.chain[0].lost() > 0:
@@ -130,6 +143,16 @@ func (h *hearing) workOut() []blame {
 		Node: int32(found.Range), Culprit: n.Guard, Service: n.Service, Peer: peerOf(n.Range), WorkedOut: true,
 		Self: found.Self, UsualSelf: found.UsualSelf, Calls: found.Calls, UsualCalls: found.UsualCalls,
 	}}
+}
+
+// workOutCallee goes on from a stated culprit that waited for another service, which named none.
+func (h *hearing) workOutCallee(last blame) []blame {
+	if last.Node == profile.None || !h.nodes[last.Node].Is(profile.Client) || h.usual.count == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(h.workOut(), func(b blame) bool {
+		return b.Service == last.Service || !h.inside(last.Node)[b.Node] || 2*b.lost() < last.lost()
+	})
 }
 
 // statedChain follows the verdicts down. Each must lie on the critical path, under the culprit

@@ -27,7 +27,7 @@ function whyOf(why) {
  */
 function drawAnswer(request, latest, select) {
   const [top] = request.rows;
-  const states = [...(latest.earlier ?? []), latest].sort((a, b) => a.rows[0].length - b.rows[0].length);
+  const states = [...(latest.earlier ?? []), latest];
   const missing = [
     request.leftOut > 0 && `The page has no room for its ${count(request.leftOut, "shortest range")}.`,
     request.dropped > 0 && `The recorder dropped ${count(request.dropped, "range")} of it.`,
@@ -42,6 +42,7 @@ function drawAnswer(request, latest, select) {
       "quiet facts",
       el("span", "", clock(request.at, true), data.began > 0 && " UTC"),
       request.trace && el("span", "", "trace ", link({ filter: request.trace }, "", el("code", "", request.trace))),
+      request.orphan && el("span", "", "its parent is not in the files"),
       request.rule && el("span", "", `kept by the rule ${request.rule}`),
       request.chain?.[0].workedOut && request.compared > 0 && el("span", "", `worked out from ${count(request.compared, "request")}`),
       states.length > 1 && states.map((state) => stateLink(state, state === request)),
@@ -55,7 +56,9 @@ function drawAnswer(request, latest, select) {
  * @param {boolean} shown
  */
 function stateLink(state, shown) {
-  const label = `${state.snapshot ? `snapshot ${state.snapshot}` : "its end"} at ${duration(state.rows[0].length)}`;
+  const [top] = state.rows;
+  const whose = severalServices && top.service ? `${textOf(top.service)}'s` : "its";
+  const label = `${state.snapshot ? `${whose} snapshot ${state.snapshot}` : "its end"}, at ${duration(top.length)}`;
   return shown ? el("b", "", label) : link({ request: state.key }, "", label);
 }
 
@@ -83,7 +86,13 @@ function sentence(request, select) {
       return [opening, opening ? words[0] : words[0][0].toUpperCase() + words[0].slice(1), words[1]];
     }),
     chain.length === 0 && request.outcome === "slow" && "No one range explains half of the delay. ",
-    failure && ["It failed in ", mention(request.failure, textOf(failure.name)), errorOf(failure), "."],
+    failure && [
+      "It failed in ",
+      failure.service !== top.service && `${textOf(failure.service)}'s `,
+      mention(request.failure, textOf(failure.name)),
+      errorOf(failure),
+      ".",
+    ],
   ];
 }
 
@@ -113,8 +122,9 @@ function blamed(request, blame, last, culprit) {
     ". ",
   ];
   if (!last) return ["it waited for ", [culprit, figures]];
+  const itself = blame.row === 0 || (blame.row > 0 && request.rows.some((row) => row.above === blame.row && row.kind !== "inferred"));
   const lead = request.outcome === "alone" ? "most of the time is in " : "the culprit is ";
-  return [lead, [culprit, blame.row >= 0 && request.rows[blame.row].above < 0 && " itself", figures, blame.why && ["It was ", why]]];
+  return [lead, [culprit, itself && !blame.peer && " itself", figures, blame.why && ["It was ", why]]];
 }
 
 /**

@@ -8,6 +8,7 @@ const ties = {
   link: ["linked", "It is linked to the range above, which is taken to have waited for it."],
   time: ["by time", "Its parent's id is not in the files. It is under the only unfinished call that can have made it."],
   thread: ["other thread", "It ran on another thread, and began during this step."],
+  backward: ["", "It ran on the thread of the backward pass, which the range above waited for."],
   trace: ["parent missing", "It is in this trace, but its parent is not in the files."],
 };
 
@@ -62,6 +63,7 @@ function drawDetails(line) {
     drawPairs([
       ["took", duration(row.length) + (row.usual ? `, usually ${duration(row.usual)}` : "")],
       row.self !== undefined && ["self", duration(row.self)],
+      row.kind !== "gpu" && row.gpu !== undefined && ["on the GPU", duration(row.gpu)],
       ["began at", duration(row.start)],
       row.service !== undefined && ["service", textOf(row.service)],
       row.span !== undefined && ["span id", row.span],

@@ -50,7 +50,7 @@ function headline() {
     failed: sum((group) => group.failed),
     unfinished: sum((group) => group.unfinished),
   });
-  const troubles = parts.filter(([, n]) => n > 0).map(([what, n]) => `${n.toLocaleString("en")} ${what}`);
+  const troubles = parts.filter(([, n]) => n > 0).map(([what, n]) => `${n.toLocaleString("en")}\u00a0${what}`);
   return count(data.total, "request") + (troubles.length > 0 ? `: ${troubles.join(", ")}` : "");
 }
 
@@ -106,7 +106,7 @@ function causeOf(group) {
   const culprit = group.culprit && named(group.culpritService === group.service ? "" : group.culpritService, group.culprit);
   const causes = {
     slow: [
-      culprit ? [tag("culprit", "▲ culprit"), culprit] : !group.why && "slow, with no single culprit",
+      culprit ? [tag("culprit", "▲ culprit"), culprit, group.peer && ` to ${group.peer}`] : !group.why && "slow, with no single culprit",
       group.why && [culprit && ", ", whyOf(group.why)],
       group.failed > 0 && tag("failed", `✕ ${group.failed} failed`),
     ],

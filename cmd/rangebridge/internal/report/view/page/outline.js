@@ -1,7 +1,7 @@
 // A request as lines that fold: which lie under which, and which are open at first.
 
 /** Like calls under one parent are folded from this many on. */
-const foldFrom = 6;
+const foldFrom = 4;
 /** Lines are opened at first while no more than this many show. */
 const comfortable = 32;
 
@@ -15,13 +15,20 @@ class Outline {
       line.above = this.lines[line.row.above];
       line.above.below.push(line);
     }
-    const wanted = [...(request.chain ?? []).map((blame) => blame.row), request.failure].filter((row) => row >= 0);
+    const chain = (request.chain ?? []).filter((blame) => blame.row >= 0);
+    // Where no one call stands out, it is their number that is to blame, so they stay folded together.
+    const isCrowd = (/** @type {Blame} */ blame) => blame.calls >= foldFrom && request.rows[blame.row].length < blame.self / 2;
+    const wanted = [...chain.map((blame) => (isCrowd(blame) ? request.rows[blame.row].above : blame.row)), request.failure];
     /** The lines of the verdict and all above them, which are never folded away. */
     const trail = new Set();
     for (const row of wanted) {
       for (let /** @type {Line | null} */ line = this.lines[row]; line; line = line.above) trail.add(line);
     }
     for (const line of this.lines) fold(line, trail);
+    /** The line of each culprit, in the chain's order. */
+    this.culprits = new Map(
+      chain.map((blame) => [this.lines[blame.row].above?.index === -1 ? this.lines[blame.row].above : this.lines[blame.row], blame]),
+    );
     this.top.open = true;
     for (const line of trail) line.open = true;
     this.openLongest();
@@ -95,7 +102,7 @@ function rowsOf(line) {
 
 /**
  * @param {Row[]} rows
- * @param {"length" | "self" | "usual"} field
+ * @param {"length" | "self" | "usual" | "gpu"} field
  */
 function total(rows, field) {
   return rows.reduce((sum, row) => sum + (row[field] ?? 0), 0);
@@ -110,11 +117,12 @@ function criticalStretches(line) {
   if (line.index < 0) return line.below.flatMap((call) => (call.row.critical ? [endsOf(call.row)] : []));
   if (!line.row.critical) return [];
   const stretches = [];
-  let [from, end] = endsOf(line.row);
+  const end = line.row.start + line.row.length;
+  let from = line.row.start;
   const below = line.open ? line.below.flatMap(rowsOf).filter((row) => row.critical) : [];
   for (const row of below.sort((a, b) => a.start - b.start)) {
     if (Math.min(row.start, end) > from) stretches.push([from, Math.min(row.start, end)]);
-    from = Math.max(from, row.start + row.length);
+    from = row.unfinished ? end : Math.max(from, row.start + row.length);
   }
   return from < end ? [...stretches, [from, end]] : stretches;
 }
@@ -122,4 +130,15 @@ function criticalStretches(line) {
 /** @param {Row} row */
 function endsOf(row) {
   return [row.start, row.start + row.length];
+}
+
+/**
+ * Gives each row the device time at and under it.
+ * @param {Row[]} rows
+ */
+function addUpGPU(rows) {
+  for (const row of rows) row.gpu = row.kind === "gpu" ? row.length : undefined;
+  for (const row of rows.slice(1).reverse()) {
+    if (row.gpu) rows[row.above].gpu = (rows[row.above].gpu ?? 0) + row.gpu;
+  }
 }

@@ -21,6 +21,7 @@ interface Group {
   outcome: Outcome;
   culprit: string;
   culpritService: string;
+  peer: string;
   why: string;
   whyAt: string;
   otherLines: number;
@@ -43,6 +44,7 @@ interface Req {
   lost: number;
   atMost: boolean;
   rule: string;
+  orphan: boolean;
   snapshot: string;
   earlier?: Req[];
   compared: number;
@@ -75,7 +77,7 @@ interface Row {
   like?: TextIndex;
   service?: TextIndex;
   kind?: "gpu" | "inferred" | "native";
-  tie?: "link" | "time" | "thread" | "trace";
+  tie?: "link" | "time" | "thread" | "backward" | "trace";
   span?: string;
   trace?: string;
   start: number;
@@ -88,6 +90,8 @@ interface Row {
   attributes?: TextIndex[];
   events?: RowEvent[];
   resource?: number;
+  /** The device time at and under it, which the script adds up. */
+  gpu?: number;
 }
 
 interface RowEvent {

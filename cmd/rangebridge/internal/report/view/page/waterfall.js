@@ -13,7 +13,9 @@ class Waterfall {
     this.request = request;
     this.query = new Query(typed);
     this.outline = new Outline(request);
-    this.culprits = new Set(request.chain?.map((blame) => blame.row));
+    addUpGPU(request.rows);
+    /** @type {("length" | "usual" | "self" | "gpu")[]} */
+    this.columns = request.rows[0].gpu ? ["length", "usual", "self", "gpu"] : ["length", "usual", "self"];
     this.whole = request.rows.reduce(([from, to], row) => [Math.min(from, row.start), Math.max(to, row.start + row.length)], [0, 1]);
     /** The time that the bars span. */
     this.window = this.whole;
@@ -27,24 +29,30 @@ class Waterfall {
     this.tree = Object.assign(el("div", "tree"), { role: "tree", ariaLabel: "Ranges" });
     this.tree.addEventListener("keydown", (event) => this.press(event));
     this.panel = Object.assign(el("aside", "panel"), { ariaLabel: "The selected range", tabIndex: 0 });
-    const heads = ["Took", "Usual", "Self"].map((head) => el("span", `number ${head.toLowerCase()}`, head));
+    const titles = { length: "Took", usual: "Usual", self: "Self", gpu: "GPU" };
+    const heads = this.columns.map((field) => el("span", `number ${field}`, titles[field]));
     this.element = el(
       "div",
       "request",
       link({ filter: typed }, "back", "← All requests"),
       drawAnswer(request, latest, (row) => this.select(this.outline.lines[row])),
-      el("div", "waterfall", el("div", "line heads", el("span", "", "Range"), heads, this.axis), this.tree, drawLegend()),
+      el(
+        "div",
+        request.rows[0].gpu ? "waterfall with-gpu" : "waterfall",
+        el("div", "line heads", el("span", "", "Range"), heads, this.axis),
+        this.tree,
+        drawLegend(),
+      ),
       this.panel,
     );
   }
 
   /** Selects the row that the filter names, or else the last culprit. The element must be on the page. */
   start() {
-    const { rows, chain = [], failure } = this.request;
-    const blamed = chain.findLast((blame) => blame.row >= 0)?.row;
-    const asked = rows.findIndex((row) => this.query.isID(row.span));
-    const first = [asked, blamed ?? -1, failure, rows.findIndex((row) => this.query.matchesRow(row)), 0];
-    this.select(this.outline.lines[first.find((row) => row >= 0) ?? 0]);
+    const { lines, culprits, top } = this.outline;
+    const asked = lines.find(({ row }) => this.query.isID(row.span));
+    const matched = lines.find(({ row }) => this.query.matchesRow(row));
+    this.select(asked ?? [...culprits.keys()].at(-1) ?? lines[this.request.failure] ?? matched ?? top);
   }
 
   /** @param {Line} line */
@@ -134,19 +142,20 @@ class Waterfall {
       twisty,
       newService && el("span", "service", newService),
       line.index < 0 && el("b", "", `${rows.length.toLocaleString("en")} ×`),
-      Object.assign(el("span", "name", name), { title: name }),
+      drawName(name),
       this.tagsOf(line, rows),
     );
     label.style.setProperty("--depth", String(Math.min(line.depth, 16)));
-    const times = /** @type {const} */ (["length", "usual", "self"]).map((field) => {
-      const sum = total(rows, field);
+    const times = this.columns.map((field) => {
+      const crowd = field === "usual" && line.index < 0 && this.outline.culprits.get(line);
+      const sum = crowd ? crowd.usualSelf + total(rows, "length") - total(rows, "self") : total(rows, field);
       const atLeast = field === "length" && rows.some((r) => r.unfinished) && "≥\u00a0";
       return el("span", `number ${field}`, atLeast, (sum > 0 || field === "length") && duration(sum));
     });
     const critical = rows.some((r) => r.critical);
     const element = el("div", `line ${row.kind ?? ""}`, label, times, this.drawBar(line, rows));
     element.classList.toggle("critical", critical);
-    element.classList.toggle("blamed", this.culprits.has(line.index));
+    element.classList.toggle("blamed", this.outline.culprits.has(line));
     element.addEventListener("click", (event) => (folds && event.target === twisty ? this.toggle(line) : this.select(line)));
     element.addEventListener("dblclick", (event) => folds && event.target !== twisty && this.toggle(line));
     return Object.assign(element, {
@@ -165,14 +174,14 @@ class Waterfall {
   tagsOf(line, rows) {
     const { kind, tie } = line.row;
     const failures = rows.filter((row) => row.failed).length;
-    const lastCulprit = this.request.chain?.at(-1)?.row === line.index;
+    const lastCulprit = this.request.chain?.at(-1) === this.outline.culprits.get(line);
     const blame = !lastCulprit ? "▲ waited" : this.request.outcome === "alone" ? "▲ most time" : "▲ culprit";
     return [
-      line.index >= 0 && this.culprits.has(line.index) && tag("culprit", blame),
+      this.outline.culprits.has(line) && tag("culprit", blame),
       failures > 0 && tag("failed", rows.length > 1 ? `✕ ${failures} failed` : "✕ failed"),
       rows.some((row) => row.unfinished) && tag("unfinished", "⋯ open"),
       kind && tag("plain", kind === "gpu" ? "GPU" : kind),
-      tie && tag("plain", ties[tie][0]),
+      tie && ties[tie][0] && tag("plain", ties[tie][0]),
       rows.some((row) => this.query.matchesRow(row)) && tag("match"),
     ];
   }
@@ -195,6 +204,17 @@ class Waterfall {
     if (open) bar.appendChild(el("span", "onward", "⋯")).style.left = `${place(open.start + open.length)}%`;
     return bar;
   }
+}
+
+/**
+ * Returns a name that loses its middle if it has no room, since long names often begin alike.
+ * @param {string} name
+ */
+function drawName(name) {
+  const letters = [...name];
+  const cut = letters.length > 36 && letters.length < 120 ? -20 : letters.length;
+  const [head, tail] = [letters.slice(0, cut).join(""), letters.slice(cut).join("")];
+  return Object.assign(el("span", "name", el("span", "", head), tail), { title: name });
 }
 
 function drawLegend() {
