@@ -66,7 +66,7 @@ integration:
 	tools/ensure nsys jaeger sdk ptxas onednn python
 	go -C integration test -tags integration -count=1 -timeout 40m -v .
 
-## lint: gofmt, go mod tidy, go vet and golangci-lint in every module, with cgo and without, warnings for our C, and ruff and mypy for our Python
+## lint: gofmt, go mod tidy, go vet and golangci-lint in every module, with cgo and without, warnings for our C, ruff and mypy for our Python, and Biome and tsc for view's page
 lint:
 	! gofmt -l . | grep .
 	lint=$$(tools/ensure golangci-lint); for m in $(MODULES); do ( \
@@ -81,6 +81,8 @@ lint:
 	$(CC) -fsyntax-only -Wall -Wextra -Werror -I internal/native/abi cmd/rangebridge/internal/run/shim/src/*.c
 	ruff=$$(tools/ensure ruff); "$$ruff" check --no-cache examples integration; "$$ruff" format --no-cache --check examples integration
 	"$$(tools/ensure mypy)" --strict --cache-dir /dev/null --python-executable "$$(tools/ensure python)" examples/worker/worker.py
+	"$$(tools/ensure biome)" ci --error-on-warnings --config-path tools/page cmd/rangebridge/internal/report/view/page/*.{js,ts,css}
+	"$$(tools/ensure tsc)" --project tools/page
 
 ## cross: compile for other platforms; needs aarch64-linux-gnu-gcc
 # go vet needs only the types of what it imports, so those are compiled without optimizing.

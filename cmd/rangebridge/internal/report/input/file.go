@@ -49,7 +49,7 @@ const (
 
 var (
 	// firstKey finds the first key that only OTLP has, or only a timeline.
-	firstKey   = regexp.MustCompile(`"(?:(resource(?:Spans|Metrics|Logs))|traceEvents|ph|(generator" ?: ?"rangebridge))"\s*[:,]`)
+	firstKey   = regexp.MustCompile(`"(?:(resource(?:Spans|Metrics|Logs))|traceEvents|ph)"\s*:|("generator"\s*:\s*"rangebridge")`)
 	jaegerSign = regexp.MustCompile(`^[\s\[]*\{\s*"data"|"operationName"\s*:`)
 )
 

@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -14,6 +16,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/input"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/spanstest"
 	"github.com/rangebridge/rangebridge/internal/profile"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
@@ -59,6 +62,7 @@ func TestAWrongFileIsNamedForWhatItIs(t *testing.T) {
 		text[:900]:                   "cut short, after 3 ranges",
 		compress(text)[:300]:         "cut short",
 		"SQLite format 3\x00":        "truncated",
+		`{"resource_spans":[]}`:      "where OTLP JSON has resourceSpans",
 		strings.Replace(text, `"version":1`, `"version":2`, 1): "later version, 2",
 	} {
 		_, err := open(t.Context(), t, content)
@@ -113,4 +117,39 @@ func TestACompressedTimelineThatLacksItsLastBytesIsCutShort(t *testing.T) {
 	}
 	_, err := open(t.Context(), t, compress(text+`"more`))
 	testtool.WantIn(t, fmt.Sprint(err), "more follows its end")
+}
+
+func TestSpansOpenHoweverTheyWereSaved(t *testing.T) {
+	request := []spanstest.Span{{Trace: 1, ID: 2, Parent: 1, Name: "ph", Start: 1, End: 2}, {Trace: 1, ID: 1, Name: "traceEvents", End: 3}}
+	want := testtool.Must(open(t.Context(), t, spanstest.OTLP(request...)))
+	testtool.Want(t, "the parent", want.Ranges[1].Parent, 0)
+	for _, text := range []string{spanstest.OTLP(request...), spanstest.Jaeger(request...)} {
+		for _, content := range []string{text, compress(text), "\uFEFF" + text, testtool.Must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text))} {
+			testtool.Want(t, "the profile", testtool.Must(open(t.Context(), t, content)), want)
+		}
+	}
+	packed := compress(spanstest.OTLP(request...))
+	cut := testtool.Must(open(t.Context(), t, packed[:len(packed)-4]))
+	testtool.Want(t, "the ranges of a compressed file that is cut", cut.Ranges, want.Ranges)
+	testtool.WantIn(t, strings.Join(cut.Notes, ""), "cut short")
+}
+
+func TestFilesPastTheLimitAreRefusedUnread(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the files would not be sparse")
+	}
+	sparse := func(size int64) string {
+		path := filepath.Join(t.TempDir(), "file")
+		testtool.Want(t, "error", errors.Join(os.WriteFile(path, []byte(`{"resourceSpans":[`), 0o600), os.Truncate(path, size)), nil)
+		return path
+	}
+	progress := func(_ string, mebibytes, _ int) {
+		if mebibytes > 2 {
+			t.Fatal("the file is being read")
+		}
+	}
+	_, err := input.Profile(t.Context(), sparse(4<<30+1), progress)
+	testtool.WantIn(t, fmt.Sprint(err), "over the limit of 4 GiB")
+	_, err = input.Joined(t.Context(), []string{sparse(3 << 30), sparse(3 << 30)}, progress)
+	testtool.WantIn(t, fmt.Sprint(err), "the 2 files together are over the limit of 4 GiB")
 }

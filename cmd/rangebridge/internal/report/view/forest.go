@@ -148,10 +148,12 @@ type node struct {
 	tie          tie
 	// until is its end or, if it was still open when it was recorded, that of the node above.
 	until time.Duration
+	// stray says that nobody is known to have waited for it.
+	stray bool
 }
 
 func (f *forest) nodeUnder(nodes []node, above int, index int32, how tie) node {
-	n := node{&f.Ranges[index], index, int32(above), how, f.Ranges[index].End}
+	n := node{&f.Ranges[index], index, int32(above), how, f.Ranges[index].End, nodes[above].stray || !how.awaited()}
 	if n.Clipped {
 		n.until = max(n.End, nodes[above].until)
 	}
@@ -160,7 +162,7 @@ func (f *forest) nodeUnder(nodes []node, above int, index int32, how tie) node {
 
 // nodes returns a request's ranges, each after the one above it. A kept request has its batches too.
 func (f *forest) nodes(top int32) []node {
-	nodes := f.appendTree(nil, node{&f.Ranges[top], top, profile.None, byParent, f.Ranges[top].End}, nil, len(f.Ranges))
+	nodes := f.appendTree(nil, node{Range: &f.Ranges[top], index: top, above: profile.None, until: f.Ranges[top].End}, nil, len(f.Ranges))
 	if len(f.batches) == 0 || !slices.ContainsFunc(nodes, func(n node) bool { return n.Is(profile.Kept) }) {
 		return nodes
 	}

@@ -109,7 +109,7 @@ func (b *builder) oneState(nodes []node, u *usual) *pageRequest {
 
 // addRows adds the nodes that there is room for, with what hangs on them. It returns where each went.
 func (b *builder) addRows(out *pageRequest, h *hearing, v *verdict) (rowOf func(node int32) int32) {
-	rows, stray := slices.Repeat([]int32{profile.None}, len(h.nodes)), make([]bool, len(h.nodes))
+	rows := slices.Repeat([]int32{profile.None}, len(h.nodes))
 	rowOf = func(node int32) int32 {
 		if node == profile.None {
 			return profile.None
@@ -118,7 +118,6 @@ func (b *builder) addRows(out *pageRequest, h *hearing, v *verdict) (rowOf func(
 	}
 	root, wanted, self := h.nodes[0], b.choose(h.nodes, v), selfTimes(h.nodes)
 	for i, n := range h.nodes {
-		stray[i] = !n.tie.awaited() || i > 0 && stray[n.above]
 		for _, key := range []string{"rangebridge.dropped_ranges", "rangebridge.dropped_for_memory"} {
 			dropped, _ := strconv.Atoi(n.Detail.Get(key))
 			out.Dropped += dropped
@@ -128,7 +127,7 @@ func (b *builder) addRows(out *pageRequest, h *hearing, v *verdict) (rowOf func(
 			continue
 		}
 		row := b.row(n, root.Range)
-		row.Above, row.Self, row.Usual, row.Critical = rowOf(n.above), self[i], h.usual.length(n), !stray[i] && h.analyze().OnPath(i)
+		row.Above, row.Self, row.Usual, row.Critical = rowOf(n.above), self[i], h.usual.length(n), h.onPath(i)
 		rows[i], out.Rows = int32(len(out.Rows)), append(out.Rows, row)
 	}
 	for i, n := range h.nodes {

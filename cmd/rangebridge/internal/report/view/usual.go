@@ -52,10 +52,28 @@ func (f *forest) learn(tops []int32) *usual {
 		return u
 	}
 	sorted := slices.SortedFunc(slices.Values(ordinary), func(a, b int32) int { return cmp.Compare(f.Ranges[a].Length(), f.Ranges[b].Length()) })
-	u.count, u.median, u.calls = len(ordinary), f.Ranges[sorted[(len(sorted)-1)/2]].Length(), map[name]lengths{}
+	u.count, u.median = len(ordinary), f.Ranges[sorted[(len(sorted)-1)/2]].Length()
 	ordinary = slices.DeleteFunc(ordinary, func(top int32) bool { return u.isSlow(f.Ranges[top].Length()) })
+	var examples [][]node
 	for n := 0; n < len(ordinary); n += 1 + len(ordinary)/maxLearnt {
-		nodes := f.nodes(ordinary[n])
+		examples = append(examples, f.nodes(ordinary[n]))
+	}
+	u.learnFrom(examples)
+	// Only now can a stall be told, and it must not count as usual.
+	calm := slices.DeleteFunc(slices.Clone(examples), func(nodes []node) bool {
+		_, stalled := u.analyze(nodes).FirstStall(culprit.Always)
+		return stalled
+	})
+	if len(calm) > 0 && len(calm) < len(examples) {
+		u.learnFrom(calm)
+	}
+	return u
+}
+
+// learnFrom forgets any earlier examples.
+func (u *usual) learnFrom(examples [][]node) {
+	u.history, u.calls = history.New(0), map[name]lengths{}
+	for _, nodes := range examples {
 		totals := u.analyze(nodes).Totals
 		// A history has room for only so many kinds.
 		slices.SortStableFunc(totals, func(a, b *culprit.Total) int { return cmp.Compare(b.Self, a.Self) })
@@ -65,7 +83,6 @@ func (f *forest) learn(tops []int32) *usual {
 			u.calls[nameOf(n.Range)] = lengths{sum.count + 1, sum.total + n.Length()}
 		}
 	}
-	return u
 }
 
 // isSlow reports whether a request took over one and a half times as long as is usual.
@@ -93,8 +110,7 @@ func (u *usual) analyze(nodes []node) *culprit.Analysis {
 			Awaited: n.tie == byLink || n.Is(profile.Server) && above.Is(profile.Client),
 			Spawned: n.tie == byBackward,
 		}
-		// Nobody is known to have waited for it, so it is given no time.
-		if !n.tie.awaited() {
+		if n.stray { // with no time, it cannot be blamed
 			r.Start, r.End, r.Open = 0, 0, false
 		}
 		flat.Ranges[i] = r

@@ -99,6 +99,8 @@ func (h *hearing) analyze() *culprit.Analysis {
 	return h.analysis
 }
 
+func (h *hearing) onPath(node int) bool { return !h.nodes[node].stray && h.analyze().OnPath(node) }
+
 // judge takes the recorder's word where there is one.
 func (h *hearing) judge() verdict {
 	top := h.nodes[0]
@@ -178,7 +180,7 @@ func (h *hearing) statedChain() (chain []blame) {
 	for under != profile.None && len(parts) > len(chain) && len(chain) < longestChain {
 		inside := h.inside(under)
 		next := slices.IndexFunc(parts, func(b blame) bool {
-			return b.Part != under && inside[b.Part] && h.analyze().OnPath(int(b.Part)) && 2*b.lost() >= lost
+			return b.Part != under && inside[b.Part] && h.onPath(int(b.Part)) && 2*b.lost() >= lost
 		})
 		if next < 0 {
 			break
