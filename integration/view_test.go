@@ -295,7 +295,7 @@ func TestALargePageDrawsOnlyAFewHundredLines(t *testing.T) {
 			b.open(page, place)
 			testtool.Want(t, shape+" has few elements", b.eval(`document.querySelectorAll("*").length < 8000`), "true")
 		}
-		testtool.Want(t, shape, b.text(selected), "last ▲ culprit")
+		testtool.Want(t, shape+" opens at its sentence", b.text(selected)+" "+b.eval("scrollY"), "last ▲ culprit 0")
 		b.press("Home")
 		testtool.WantIn(t, b.text(selected), "GET /")
 		b.wantQuiet(page)

@@ -16,7 +16,10 @@ import (
 var Epoch = time.Date(2026, 3, 1, 14, 5, 0, 0, time.UTC)
 
 // The kinds of span, as OTLP numbers them.
-const Server, Client = 2, 3
+const (
+	Server = 2
+	Client = 3
+)
 
 // Span is one span. Its ids are small numbers, and its times are milliseconds.
 type Span struct {

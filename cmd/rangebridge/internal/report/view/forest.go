@@ -11,12 +11,10 @@ import (
 // maxLinked caps the ranges of batches that are shown under one request.
 const maxLinked = 10_000
 
-// tie says how a range came to be under the one above it.
+// tie says how a range came to be under one that is not its parent. It is "" for any other.
 type tie string
 
 const (
-	// byParent is the file's own word.
-	byParent tie = ""
 	// byLink is a batch, under the range that waited for it.
 	byLink tie = "link"
 	// byTime is a callee whose parent's id is unknown, under the only unfinished call that can have made it.
@@ -60,6 +58,7 @@ func newForest(p *profile.Profile) *forest {
 	f.marks = newIndex(n, len(p.Marks), func(i int) int32 { return p.Marks[i].Range })
 	f.launches = newIndex(n, len(p.Device), func(i int) int32 { return p.Device[i].Launch })
 	f.findBatches()
+	f.dropShownBatches()
 	return f
 }
 
@@ -138,6 +137,19 @@ func (f *forest) findBatches() {
 			f.batches[member] = append(f.batches[member], batch)
 		}
 	}
+}
+
+// dropShownBatches leaves as no request of its own a batch that was sent only with those that it served.
+func (f *forest) dropShownBatches() {
+	kept, shown := make([]bool, len(f.Ranges)), map[int32]bool{}
+	for i := range int32(len(f.Ranges)) {
+		r := &f.Ranges[i]
+		kept[i] = r.Is(profile.Kept) && !r.Is(profile.Replaced) || r.Parent != profile.None && kept[r.Parent]
+		for _, batch := range f.batches[i] {
+			shown[batch] = shown[batch] || kept[i]
+		}
+	}
+	f.tops = slices.DeleteFunc(f.tops, func(top int32) bool { return shown[top] && !kept[top] })
 }
 
 // node is a range in one request.

@@ -97,14 +97,35 @@ func (b *builder) oneState(nodes []node, u *usual) *pageRequest {
 		for _, name := range []*string{&link.Culprit, &link.Service, &link.Peer, &link.Why, &link.WhyAt} {
 			*name = optional(*name)
 		}
-		// With no other request to go by, the recorder's figures tell how long its culprit usually takes.
-		if link.Node != profile.None && link.UsualSelf > 0 && link.Calls == 1 && !link.WorkedOut {
-			row := &out.Rows[link.Node]
-			row.Usual = max(0, row.Length-link.Self) + link.UsualSelf
+		if link.Node != profile.None && link.UsualSelf > 0 && !link.WorkedOut {
+			addStatedUsual(out.Rows, link)
 		}
 	}
 	out.Failure = rowOf(v.failure)
 	return out
+}
+
+// addStatedUsual gives a culprit's calls the length that they would have had with the recorder's usual self time.
+func addStatedUsual(rows []pageRow, b *blame) {
+	culprit := &rows[b.Node]
+	if b.Calls == 1 && b.UsualCalls <= 1 {
+		culprit.Usual = max(0, culprit.Length-b.Self) + b.UsualSelf
+		return
+	}
+	// To the recorder, the time in another process was self time.
+	elsewhere := map[int32]time.Duration{}
+	for i := range rows {
+		if rows[i].Service != culprit.Service || rows[i].Kind == "native" && culprit.Kind != "native" {
+			elsewhere[rows[i].Above] += rows[i].Length
+		}
+	}
+	perCall := time.Duration(float64(b.UsualSelf) / cmp.Or(b.UsualCalls, float64(b.Calls)))
+	for i := range rows {
+		// The figures are for one peer, and another call of that name may have gone to another.
+		if row := &rows[i]; row == culprit || row.Name == culprit.Name && row.Service == culprit.Service && b.Peer == "" {
+			row.Usual = max(0, row.Length-row.Self-elsewhere[int32(i)]) + perCall
+		}
+	}
 }
 
 // addRows adds the nodes that there is room for, with what hangs on them. It returns where each went.
@@ -225,7 +246,7 @@ func (b *builder) addBeside(out *pageRequest, n node, row int32, origin time.Dur
 			})
 		default:
 			event := pageEvent{Name: b.text(shown(m.Name)), At: m.At - origin, Attributes: b.pairs(m.Detail.All())}
-			if m.Link.Valid() {
+			if m.Link.Valid() && m.Link.Span != m.IDs.Span { // a timeline's own marks link to themselves
 				event.Trace, event.Span = hex.EncodeToString(m.Link.Trace[:]), hex.EncodeToString(m.Link.Span[:])
 			}
 			out.Rows[row].Events, b.bytes = append(out.Rows[row].Events, event), b.bytes+eventBytes

@@ -118,17 +118,17 @@ func (u *usual) analyze(nodes []node) *culprit.Analysis {
 	return culprit.Analyze(&flat, u.history.Usual)
 }
 
-// selfTimes returns the time in which each node had no child of its own open.
+// selfTimes returns the time in which each node was not waiting for one under it.
 func selfTimes(nodes []node) []time.Duration {
-	p := profile.Profile{Ranges: make([]profile.Range, len(nodes))}
+	self, covered := make([]time.Duration, len(nodes)), make([]time.Duration, len(nodes))
 	for i, n := range nodes {
-		p.Ranges[i] = profile.Range{Start: n.Start, End: n.until, Parent: profile.None}
-		if n.tie.awaited() && n.tie != byLink {
-			p.Ranges[i].Parent = n.above
+		self[i], covered[i] = n.Length(), n.Start
+	}
+	for _, n := range slices.SortedFunc(slices.Values(nodes[1:]), func(a, b node) int { return cmp.Compare(a.Start, b.Start) }) {
+		if from, to := max(n.Start, covered[n.above]), min(n.until, nodes[n.above].End); from < to && n.tie.awaited() {
+			self[n.above], covered[n.above] = self[n.above]-(to-from), to
 		}
 	}
-	self := make([]time.Duration, len(nodes))
-	p.EachSelfInterval(func(i int32, start, end time.Duration) { self[i] += max(0, min(end, nodes[i].End)-start) })
 	return self
 }
 

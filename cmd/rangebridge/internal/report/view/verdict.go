@@ -113,7 +113,7 @@ func (h *hearing) judge() verdict {
 		v.chain = append(v.chain, h.workOutCallee(v.chain[len(v.chain)-1])...)
 	}
 	switch unknown := h.usual.count == 0; {
-	case len(v.chain) > 0 && !(unknown && v.chain[0].WorkedOut) && v.chain[0].lost() > 0:
+	case len(v.chain) > 0 && (!unknown || !v.chain[0].WorkedOut) && v.chain[0].lost() > 0:
 		v.outcome, v.lost = slow, min(length, v.chain[0].lost())
 	case keptForTime && unknown:
 		v.outcome, v.lost, v.atMost = slow, length, true

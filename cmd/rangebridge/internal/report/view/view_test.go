@@ -102,6 +102,13 @@ func TestRequestsAreGroupedByTheirLastCulpritWorstFirst(t *testing.T) {
 	testtool.Want(t, "usual times", fmt.Sprint(worst.Rows[0].Usual, worst.Rows[2].Usual, worst.Rows[4].Usual), "10ms 1.5ms 5ms")
 }
 
+func TestTheRecordersFiguresGiveEachCallItsUsualTime(t *testing.T) {
+	r := append(order(1, 305), span{Trace: 1, ID: 6, Parent: 1, Name: "call", Start: 1000, End: 1000.5})
+	r[0].Attributes = with(spanstest.Verdict("call", 2, 308.5, 12), "rangebridge.culprit_calls", 2, "rangebridge.culprit_usual_calls", 3.0)
+	rows := pageOf(t, r).Groups[0].Requests[0].Rows
+	testtool.Want(t, "the top, both calls, and another name", fmt.Sprint(rows[0].Usual, rows[1].Usual, rows[2].Usual, rows[3].Usual), "0s 4ms 4ms 0s")
+}
+
 func TestACalleeThatExplainsLittleIsNotBlamed(t *testing.T) {
 	r := keptOrder(1, 25, "lock")
 	r[0].End, r[1].End, r[0].Attributes = 1900, 1899, spanstest.Verdict("call", 2, 898, 8)
@@ -184,6 +191,8 @@ func TestACulpritInABatchIsShownUnderWhatWaitedForIt(t *testing.T) {
 	r := d.Groups[0].Requests[0]
 	testtool.Want(t, "rows", rowsOf(d, r), "predict* predict/wait* predict/wait/batch*(link) predict/wait/batch/model*")
 	testtool.Want(t, "the culprit's row", r.Chain[0].Node, 3)
+	testtool.Want(t, "the wait's self time", r.Rows[1].Self, 10*time.Millisecond)
+	testtool.Want(t, "groups", groupsOf(d), []string{"1 predict slow shop model 276ms"})
 }
 
 func TestAStepOfPyTorchHasItsOtherThreadsAndItsKernels(t *testing.T) {

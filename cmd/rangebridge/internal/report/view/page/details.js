@@ -103,9 +103,17 @@ function drawStack(row) {
       el(
         "pre",
         "",
-        lines.map((text) => el("span", text.startsWith("\t") ? "quiet place" : "", text.trim())),
+        lines.map((text) => (text.startsWith("\t") ? drawPlace(text.trim()) : el("span", "", text))),
       ),
   ];
+}
+
+/**
+ * Returns a file and a line, with only the last of the folders in sight.
+ * @param {string} path
+ */
+function drawPlace(path) {
+  return Object.assign(el("span", "quiet place", path.split("/").slice(-2).join("/")), { title: path });
 }
 
 /** @param {RowEvent} event */

@@ -16,7 +16,6 @@ function show() {
     const waterfall = new Waterfall(found.request, found.latest, typed);
     byID("main").replaceChildren(waterfall.element);
     document.title = `${textOf(found.request.rows[0].name)} · rangebridge`;
-    scrollTo(0, 0);
     waterfall.start();
     return;
   }

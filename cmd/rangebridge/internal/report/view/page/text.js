@@ -77,13 +77,19 @@ function picture(shapes) {
   return image;
 }
 
+const units = [
+  { from: 600e9, unit: 60e9, name: "min" },
+  { from: 999.5e6, unit: 1e9, name: "s" },
+  { from: 999.5e3, unit: 1e6, name: "ms" },
+  { from: 999.5, unit: 1e3, name: "µs" },
+];
+
 /**
  * Returns a length of time, to three digits.
  * @param {number} ns
  */
 function duration(ns) {
-  const size = Math.abs(ns);
-  const [unit, name] = size >= 600e9 ? [60e9, "min"] : size >= 999.5e6 ? [1e9, "s"] : size >= 999.5e3 ? [1e6, "ms"] : [1e3, "µs"];
+  const { unit, name } = units.find(({ from }) => Math.abs(ns) >= from) ?? { unit: 1, name: "ns" };
   return ns === 0 ? "0" : `${Number((ns / unit).toPrecision(3))}\u00a0${name}`;
 }
 

@@ -53,6 +53,8 @@ class Waterfall {
     const asked = lines.find(({ row }) => this.query.isID(row.span));
     const matched = lines.find(({ row }) => this.query.matchesRow(row));
     this.select(asked ?? [...culprits.keys()].at(-1) ?? lines[this.request.failure] ?? matched ?? top);
+    // The sentence is to be read first, however far down the culprit lies.
+    if (!asked) scrollTo(0, 0);
   }
 
   /** @param {Line} line */
