@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/profile"
 	"github.com/rangebridge/rangebridge/internal/profile/pytorch"
@@ -70,7 +71,8 @@ func (f *foreign) sortOut(s *profile.Range, on row, x extra) bool {
 	if on.async {
 		track = ""
 	}
-	s.Kind = f.kind(profile.Kind{Name: s.Name, Guard: s.Name, Domain: s.Domain, Track: track, Service: f.processNames[on.process]})
+	name := cmp.Or(s.Name, names.Unnamed)
+	s.Kind = f.kind(profile.Kind{Name: name, Guard: name, Domain: s.Domain, Track: track, Service: f.processNames[on.process]})
 	return true
 }
 

@@ -45,6 +45,7 @@ func TestAnyProgramsSlicesAreNestedByThread(t *testing.T) {
 			`{"ph":"E","ts":0},{"ph":"B","name":"a","ts":1},{"ph":"B","name":"b","ts":2},{"ph":"i","name":"m","ts":3},{"ph":"E","ts":4},{"ph":"I","name":"n","ts":6}`,
 			"a:0-5000… a/b:1000-3000 m@a/b n@a",
 		},
+		"no name": {`{"ph":"X","ts":0,"dur":1}`, "(unnamed):0-1000"},
 		"asynchronous": {
 			`{"ph":"b","name":"a","id":"0x1","tid":1,"ts":0},{"ph":"b","name":"b","id":2,"tid":1,"ts":1},{"ph":"e","name":"a","id":"0x1","tid":2,"ts":5},{"ph":"e","name":"b","id":2,"ts":2}`,
 			"a:0-5000 b:1000-2000",

@@ -173,7 +173,7 @@ func (r *reader) explain(err error) error {
 	case jsonwalk.CutShort(err):
 		return fmt.Errorf("%w, after %d ranges; copy or download it again", ErrCutShort, len(r.collector.laneOf))
 	case jsonwalk.Malformed(err) && r.header == nil && !r.sawEvents:
-		return ErrNotTimeline
+		return fmt.Errorf("%w (near byte %d: %w)", ErrNotTimeline, r.InputOffset(), err)
 	case jsonwalk.Malformed(err):
 		return fmt.Errorf("%w near byte %d: %w", ErrDamaged, r.InputOffset(), err)
 	default:

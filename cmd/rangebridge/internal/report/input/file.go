@@ -135,7 +135,7 @@ func (f *file) parse(from io.Reader, size int64) (p *profile.Profile, err error)
 	case errors.Is(err, timeline.ErrNotTimeline) && protoNames:
 		return nil, errors.New("its keys are like resource_spans, where OTLP JSON has resourceSpans; write it with an OTLP exporter")
 	case errors.Is(err, timeline.ErrNotTimeline):
-		return nil, errors.New("not a Nsight Systems report, a timeline or a file of spans; " + giveInstead)
+		return nil, fmt.Errorf("not a Nsight Systems report or a file of spans, and %w; %s", err, giveInstead)
 	default:
 		return p, err
 	}

@@ -62,6 +62,7 @@ func TestAWrongFileIsNamedForWhatItIs(t *testing.T) {
 		text[:900]:                   "cut short, after 3 ranges",
 		compress(text)[:300]:         "cut short",
 		"SQLite format 3\x00":        "truncated",
+		`[{"ph":"X","ts":NaN}]`:      "invalid character 'N'",
 		`{"resource_spans":[]}`:      "where OTLP JSON has resourceSpans",
 		strings.Replace(text, `"version":1`, `"version":2`, 1): "later version, 2",
 	} {

@@ -132,7 +132,7 @@ func (b *builder) readSpan(w jsonwalk.Walker, scope string) error {
 		s.attributes = append(s.attributes, profile.Attribute{Key: kindKey, Value: kind})
 	}
 	if o.Status.Message != "" {
-		s.attributes = append(s.attributes, profile.Attribute{Key: StatusKey, Value: o.Status.Message})
+		s.attributes = append(s.attributes, profile.Attribute{Key: statusKey, Value: o.Status.Message})
 	}
 	for _, e := range o.Events {
 		at, _ := e.Time.In(time.Nanosecond)

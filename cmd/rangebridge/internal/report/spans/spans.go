@@ -5,6 +5,7 @@
 package spans
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
@@ -23,7 +25,7 @@ var ErrNone = errors.New("it holds no spans")
 // The attributes in which a Detail has what OTLP gives fields of their own. Jaeger names them so.
 const (
 	kindKey   = "span.kind"
-	StatusKey = "otel.status_description"
+	statusKey = "otel.status_description"
 )
 
 // maxShared caps the texts of which the spans share one copy, and maxSharedBytes each one's length.
@@ -89,7 +91,8 @@ func (b *builder) add(s *span) {
 		}
 		b.p.Marks = append(b.p.Marks, m)
 	}
-	r.Kind = b.kind(profile.Kind{Name: s.name, Guard: s.name, Domain: s.scope})
+	name := cmp.Or(s.name, names.Unnamed)
+	r.Kind = b.kind(profile.Kind{Name: name, Guard: name, Domain: s.scope})
 	b.p.Ranges = append(b.p.Ranges, r)
 }
 
