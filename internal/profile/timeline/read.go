@@ -61,6 +61,7 @@ type reader struct {
 	// sawEvents says that the file has proved to be a timeline, and isList that it is only its events.
 	sawEvents, isList bool
 	events            int
+	current           event
 	// badEvent is the first event that we would not have written, kept until the header says whose file it is.
 	badEvent error
 }
@@ -135,8 +136,9 @@ func (r *reader) readHeader() error {
 }
 
 func (r *reader) event() error {
-	e := event{Args: arguments{Parent: profile.None}}
-	err := r.decode(&e)
+	e := &r.current
+	*e = event{Args: arguments{Parent: profile.None}}
+	err := r.decode(e)
 	if err != nil && !jsonwalk.WrongType(err) {
 		return err
 	}
@@ -144,7 +146,7 @@ func (r *reader) event() error {
 	if r.sawEvents = r.sawEvents || e.Phase != ""; !r.sawEvents {
 		return ErrNotTimeline
 	}
-	if err = cmp.Or(err, r.collector.add(&e)); err != nil && r.badEvent == nil {
+	if err = cmp.Or(err, r.collector.add(e)); err != nil && r.badEvent == nil {
 		r.badEvent = fmt.Errorf("%w: in event %d: %w", ErrDamaged, r.events, err)
 	}
 	return nil
