@@ -13,11 +13,13 @@ SHELL   := bash
 
 .PHONY: demo test test-floor test-newest test-nocgo test-strict test-gpu out/gpu.test integration lint cross apicheck api-baseline bench soak module-zip
 
-## demo: profile the last 10 of 110 training steps, then show a slow request that the flight recorder kept
+## demo: profile the last 10 of 110 training steps, then write a page that explains a slow request
 demo:
 	SOT_EVENT_LEVEL=$${SOT_EVENT_LEVEL:-3} go run ./examples/train \
 		-profiler_options 'batch_range=[100,110];state=CPU;tracer_option=OpDetail;profile_path=out/demo'
-	go run ./examples/kept
+	rm -f out/kept.jsonl
+	SOT_EVENT_LEVEL=2 SOT_KEEP=auto SOT_OUTPUT=out/kept.jsonl OTEL_TRACES_SAMPLER=always_off go run ./examples/kept
+	go run ./cmd/rangebridge view --output out/kept.html out/kept.jsonl
 
 ## test: the unit tests, with the race detector
 test:
@@ -117,6 +119,7 @@ bench:
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkRun$$' -benchtime 1x . >out/run.txt
 	"$$(tools/ensure benchstat)" -table .name -row /case,/from -col '/side@(floor ours)' -filter '.unit:ns/op' out/bench.txt out/nsys.txt out/run.txt
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkWhy$$' -benchtime 1x -timeout 30m . | grep -o 'Why .*'
+	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkPage' -benchtime 5x .
 	grep -E '^BenchmarkRun(Rate|Idle)' out/run.txt
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/profile/timeline ./cmd/rangebridge
 

@@ -84,7 +84,7 @@ func TestDoctorReadsWhatABinaryCalls(t *testing.T) {
 	testtool.NeedNative(t)
 	testtool.Run(t, func() {
 		dir := t.TempDir()
-		build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", dir, "./examples/quickstart", "./examples/kept")
+		build := exec.CommandContext(t.Context(), "go", "build", "-ldflags=-s -w", "-o", dir, "./examples/quickstart", "./cmd/rangebridge/testdata/ownprovider")
 		build.Dir = testtool.Root()
 		if out, err := build.CombinedOutput(); err != nil {
 			t.Fatalf("%v\n%s", err, out)
@@ -93,7 +93,7 @@ func TestDoctorReadsWhatABinaryCalls(t *testing.T) {
 		t.Setenv("XDG_CACHE_HOME", dir)
 		got, _ := invoke(t, 1, "doctor", filepath.Join(dir, "quickstart"))
 		testtool.WantIn(t, got, "kept requests go nowhere")
-		got, _ = invoke(t, 0, "doctor", filepath.Join(dir, "kept"))
+		got, _ = invoke(t, 0, "doctor", filepath.Join(dir, "ownprovider"))
 		testtool.WantIn(t, got, "does not call otlp.Setup")
 		got, _ = invoke(t, 1, "doctor", os.Args[0])
 		testtool.WantIn(t, got, "has no flight recorder")

@@ -1,37 +1,33 @@
-// Kept shows the flight recorder with no collector. It serves 300 small requests with
-// sampling off. One of them stalls deep inside a region, and the recorder sends that one,
-// with its insides and its culprit. The program prints what the exporter received.
+// Kept shows the flight recorder with no collector. It serves 300 small requests with sampling
+// off. One of them waits for a lock deep inside a region, and the recorder says where.
 //
-//	go run ./examples/kept
+//	SOT_EVENT_LEVEL=2 SOT_KEEP=auto SOT_OUTPUT=kept.jsonl OTEL_TRACES_SAMPLER=always_off go run ./examples/kept
+//	go run ./cmd/rangebridge view kept.jsonl
 package main
 
 import (
 	"context"
 	"crypto/sha256"
-	"errors"
-	"fmt"
 	"io"
 	"log"
 	"os"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/bridge/otlp"
 	"github.com/rangebridge/rangebridge/flight"
-	"github.com/rangebridge/rangebridge/sampler"
 )
 
 const (
 	requests = 300
-	// slowRequest waits for a disk for the length of stall. The recorder is not told which it is.
-	slowRequest = 217
-	stall       = 250 * time.Millisecond
-	// keep is what a server would have in SOT_KEEP.
-	keep = "auto"
+	// A shard is rebuilt just before slowRequest. The recorder is not told.
+	slowRequest  = 217
+	rebuildTakes = 250 * time.Millisecond
 )
 
 var (
@@ -48,31 +44,20 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, w io.Writer) (err error) {
-	// A server would call otlp.Setup, and set SOT_EVENT_LEVEL, SOT_KEEP and OTEL_TRACES_SAMPLER.
-	sampler.SetLevel(2)
-	rules, err := flight.ParseRules(keep)
+func run(ctx context.Context, w io.Writer) error {
+	// The option is only for the line that is printed.
+	tp, err := otlp.Setup(ctx, otlp.WithServiceName("search"),
+		otlp.WithProviderOptions(sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewSimpleSpanProcessor(printer{w})))))
 	if err != nil {
 		return err
 	}
-	flight.SetRules(rules)
-	exporter := tracetest.NewInMemoryExporter()
-	tp := bridge.NewTracerProvider(
-		sdktrace.WithSampler(flight.Sampler(sdktrace.NeverSample())),
-		sdktrace.WithSpanProcessor(flight.Processor(sdktrace.NewBatchSpanProcessor(exporter))),
-	)
-	defer func() { err = errors.Join(err, tp.Shutdown(ctx)) }()
-
-	tracer := tp.Tracer("server")
 	for number := 1; number <= requests; number++ {
-		serve(ctx, tracer, number)
+		if number == slowRequest {
+			shards[1].rebuild()
+		}
+		serve(ctx, tp.Tracer("server"), number)
 	}
-	if err := tp.ForceFlush(ctx); err != nil {
-		return err
-	}
-	fmt.Fprintf(w, "Served %d requests with sampling off and the rules %q.\n", requests, rules)
-	printKept(w, exporter.GetSpans())
-	return nil
+	return tp.Shutdown(ctx)
 }
 
 // serve handles one request, under an ordinary span such as an HTTP middleware would start.
@@ -80,7 +65,7 @@ func serve(ctx context.Context, tracer trace.Tracer, number int) {
 	ctx, span := tracer.Start(ctx, "GET /search", trace.WithAttributes(attribute.Int("request.number", number)))
 	defer span.End()
 	parseQuery(ctx)
-	searchShards(ctx, number == slowRequest)
+	searchShards(ctx)
 }
 
 func parseQuery(ctx context.Context) {
@@ -89,27 +74,36 @@ func parseQuery(ctx context.Context) {
 	compute(1)
 }
 
-func searchShards(ctx context.Context, slow bool) {
+func searchShards(ctx context.Context) {
 	ctx, span := search.Start(ctx)
 	defer span.End()
-	for i := range 3 {
-		searchShard(ctx, slow && i == 1)
+	for i := range shards {
+		shards[i].search(ctx)
 	}
 }
 
-// searchShard uses regions, which make no span unless the request is kept.
-func searchShard(ctx context.Context, coldCache bool) {
+type index struct{ mu sync.RWMutex }
+
+var shards [3]index
+
+func (x *index) rebuild() {
+	x.mu.Lock()
+	time.AfterFunc(rebuildTakes, x.mu.Unlock)
+}
+
+// search uses regions, which make no span unless the request is kept.
+func (x *index) search(ctx context.Context) {
 	defer shard.Region(ctx).End()
-
-	reading := readIndex.Region(ctx)
-	compute(2)
-	if coldCache {
-		time.Sleep(stall)
-	}
-	reading.End()
-
+	x.lookup(ctx)
 	defer score.Region(ctx).End()
 	compute(4)
+}
+
+func (x *index) lookup(ctx context.Context) {
+	defer readIndex.Region(ctx).End()
+	x.mu.RLock()
+	defer x.mu.RUnlock()
+	compute(2)
 }
 
 var block = make([]byte, 32<<10)

@@ -106,7 +106,7 @@ var clients = []struct {
 // clientWait goes by the function that waits, so a user's code that a client calls is not taken for the client.
 func clientWait(frames []goroutine.Frame) why.Cause {
 	for _, f := range frames {
-		if f.IsAnyOf([]string{"runtime.", "sync."}) {
+		if f.IsPlumbing() || strings.HasPrefix(f.Function, "sync.") {
 			continue
 		}
 		for _, c := range clients {
@@ -143,10 +143,14 @@ func split(function string) (pkg, short string) {
 	return folder + last, last + "." + rest
 }
 
-// StackTrace returns a site's stack as Go prints one, with no arguments or addresses.
+// StackTrace returns a site's stack as Go prints one: from below the runtime's own frames, with no arguments or addresses.
 func StackTrace(site *why.Site) string {
 	var text strings.Builder
-	for _, f := range goroutine.Frames(site.Stack) {
+	frames := goroutine.Frames(site.Stack)
+	for site.Cause != why.GC && len(frames) > 1 && frames[0].IsPlumbing() {
+		frames = frames[1:]
+	}
+	for _, f := range frames {
 		fmt.Fprintf(&text, "%s\n\t%s:%d\n", f.Function, f.File, f.Line)
 	}
 	return text.String()

@@ -79,7 +79,7 @@ func WaitOf(state State, frames []Frame) Wait {
 				return w.wait
 			}
 		}
-		if !f.IsAnyOf([]string{"runtime.", "internal/", "sync."}) {
+		if !f.IsPlumbing() && !strings.HasPrefix(f.Function, "sync.") {
 			break
 		}
 	}
@@ -88,6 +88,11 @@ func WaitOf(state State, frames []Frame) Wait {
 
 // isSyscall is for Windows, whose system calls are calls of C.
 func isSyscall(f Frame) bool { return strings.HasPrefix(f.Function, "syscall.Syscall") }
+
+// IsPlumbing reports whether the function is part of how the runtime parks a goroutine.
+func (f Frame) IsPlumbing() bool {
+	return f.IsAnyOf([]string{"runtime.", "internal/", "sync.runtime_"})
+}
 
 // IsAnyOf reports whether the function's name starts in one of those ways.
 func (f Frame) IsAnyOf(starts []string) bool {

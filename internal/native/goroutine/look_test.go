@@ -63,7 +63,15 @@ func TestEachWaitIsKnownByItsStack(t *testing.T) {
 	mu.Lock()
 	rw.Lock()
 	group.Add(1)
-	defer func() { mu.Unlock(); rw.Unlock(); group.Done(); cond.Signal(); close(never); listener.Close(); w.Close() }()
+	defer func() {
+		mu.Unlock()
+		rw.Unlock()
+		group.Done()
+		cond.Signal()
+		close(never)
+		listener.Close()
+		w.Close()
+	}()
 
 	for name, c := range map[string]struct {
 		Wait
