@@ -32,5 +32,6 @@
 // through the request's provider, with the context that each range began in. A span that is sent only because
 // it was kept has the attribute rangebridge.unsampled.
 //
-// The sampled flag never changes, so other services keep their part of a trace only by their own rules.
+// The sampled flag never changes, but a client span's trace state says how long the call may take. A
+// callee that has the recorder, and takes longer, keeps its part of the trace too.
 package flight

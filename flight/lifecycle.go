@@ -59,6 +59,7 @@ func (r *request) judge() *reasons {
 	t, _ := trials.Get().(*trial)
 	t.copier.request = r
 	t.Request = r.describe(r.root().End, &t.copier)
+	t.GaveUp = r.wasGivenUpOn()
 	r.unlock()
 	rec := r.outlet.recorder
 	var why *reasons
@@ -74,7 +75,10 @@ func (r *request) judge() *reasons {
 
 // describe returns what the judge needs to know of a request of that length.
 func (r *request) describe(length time.Duration, ranges *copier) keep.Request {
-	d := keep.Request{Name: r.name(), FirstName: r.firstName, Length: length, ActiveAt: r.activeAt(length), Ranges: ranges}
+	d := keep.Request{Name: r.name(), FirstName: r.firstName, Length: length, ActiveAt: r.activeAt(length), Ranges: ranges, Caller: r.caller}
+	if root := r.root().Value.held; root != nil {
+		d.Trace = root.key.trace
+	}
 	m := r.marksWithBatches(maxBatchDepth)
 	d.Failed, d.ByHand, d.MarkedAt = m.failed, m.byHand, m.markedAt
 	if r.rare != nil {

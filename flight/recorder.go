@@ -33,6 +33,8 @@ var process struct {
 	// processors also lists those in synctest bubbles, which have recorders of their own. It is replaced, never changed.
 	processors    []*processor
 	stopObserving func()
+	// latest is the recorder, for those who take no lock.
+	latest atomic.Pointer[recorder]
 	// several says that there is more than one processor. It needs no lock.
 	several atomic.Bool
 }
@@ -75,6 +77,7 @@ func join(p *processor, rules keep.Rules) {
 		p.recorder = process.recorder
 	}
 	p.recorder.setRules(rules)
+	process.latest.Store(process.recorder)
 	p.sender = startSender(p.stopped, p.recorder)
 }
 
@@ -98,6 +101,7 @@ func leave(p *processor) {
 		rec.stop()
 		if process.recorder == rec {
 			process.recorder = nil
+			process.latest.Store(nil)
 		}
 	}
 	if len(process.processors) == 0 {

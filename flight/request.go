@@ -59,6 +59,8 @@ type request struct {
 	// isWatched says that it is on one of the watchdog's lists.
 	isWatched atomic.Bool
 	firstName string
+	// caller is what its caller has allowed it.
+	caller keep.Allowance
 	// firstSpan saves an allocation for a root that is a span.
 	firstSpan heldSpan
 

@@ -10,8 +10,8 @@ import (
 )
 
 // Sampler returns a sampler that records, for [Processor], the spans that base would drop.
-// What is sampled, and so what other services are told, is as base says. With no rules it
-// returns base.
+// What is sampled is as base says. A client span's trace state gains how long the call may take,
+// so that a callee that takes longer keeps its part. With no rules it returns base.
 //
 // The recorder overrules only base, so put sdktrace.ParentBased inside. A sampler around this
 // one has the last word: what it drops is never sent, and neither is anything under that.
@@ -43,6 +43,9 @@ func (s *sampler) ShouldSample(p sdktrace.SamplingParameters) sdktrace.SamplingR
 	result := s.base.ShouldSample(p)
 	if result.Decision == sdktrace.Drop && !wasDropped(parent) {
 		result.Decision = sdktrace.RecordOnly
+	}
+	if p.Kind == trace.SpanKindClient || p.Kind == trace.SpanKindProducer {
+		result.Tracestate = passOn(&p, parent.SpanContext(), result.Tracestate)
 	}
 	return result
 }

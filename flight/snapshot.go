@@ -102,7 +102,10 @@ func (from *source) describe(o *outgoing, open bool) {
 	// A parent with a trace id alone puts a root in that trace.
 	own := span.SpanContext()
 	m.parent = own.WithSpanID(span.Parent().SpanID()).WithRemote(span.Parent().IsRemote())
-	m.options = []trace.SpanStartOption{trace.WithSpanKind(span.SpanKind()), trace.WithAttributes(span.Attributes()...), trace.WithLinks(linksOf(span)...)}
+	m.options = []trace.SpanStartOption{
+		trace.WithSpanKind(span.SpanKind()), trace.WithAttributes(span.Attributes()...), trace.WithLinks(linksOf(span)...),
+		trace.WithAttributes(keep.SnapshotOf(own.SpanID())),
+	}
 	said.code, said.description = span.Status().Code, span.Status().Description
 	o.say = func(copied trace.Span) {
 		for _, e := range span.Events() {

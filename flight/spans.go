@@ -93,7 +93,7 @@ func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) *heldSpa
 		if r = beginAfter(ctx, at, o, s.Name(), start); r == nil {
 			return nil
 		}
-		h = &r.firstSpan
+		h, r.caller = &r.firstSpan, allowanceOf(s, parentSC)
 		h.request, r.root().Value = r, entry{held: h, span: key.span, ctx: ctx, goroutine: goroutine.CurrentHandle()}
 		r.noteRootOn(r.root().Value.goroutine)
 	}

@@ -112,8 +112,12 @@ func (c *watched) check(w *watchdog, now time.Time) standing {
 // whenLate returns the age at which the request is late, if its ranges stay as they are.
 func (c *watched) whenLate(judge *keep.Judge, age time.Duration) (at time.Duration) {
 	name := c.name()
+	at = judge.LateAfter(name)
+	if c.caller.Left > 0 && !judge.Rules().Local() {
+		at = min(cmp.Or(at, never), max(c.caller.Left, shortestLateCall))
+	}
 	// One that is still running long after it became late is a stream, or is hung in one call.
-	if at = judge.LateAfter(name); at == 0 || age > at+keep.OverdueAfter {
+	if at == 0 || age > at+keep.OverdueAfter {
 		at = never
 	}
 	for _, t := range c.targets {

@@ -26,6 +26,8 @@ type namedHistory struct {
 	// name is a hash, so that no text is kept alive.
 	name   uint64
 	usedAt time.Duration
+	// ended counts its requests, and gaveUp those of them that their caller had given up on.
+	ended, gaveUp int
 }
 
 func (h *namedHistory) usual(key tree.Key) culprit.Usual {

@@ -18,8 +18,9 @@ type Judge struct {
 	histories histories
 
 	granting sync.Mutex
-	limiter  rate.Limiter
-	skipped  int
+	// What callers ask for comes from outside, so it has a limiter to itself.
+	limiter, forCallers rate.Limiter
+	skipped             int
 }
 
 // NewJudge returns a Judge that knows of no request yet.
@@ -40,6 +41,11 @@ type Request struct {
 	MarkedAt       time.Duration
 	// ActiveAt is about when a range last began in it.
 	ActiveAt time.Duration
+	// Trace is its trace's id, and Caller what its caller allowed it. GaveUp says that the caller had
+	// stopped waiting, after a long time, when it ended.
+	Trace  [16]byte
+	Caller Allowance
+	GaveUp bool
 	// Watch is what [Judge.Look] has made of it. It is zero if it was never looked at.
 	Watch  Watch
 	Ranges Ranges
@@ -60,6 +66,8 @@ type hearing struct {
 	// threshold is the percentile of its name, or 0.
 	threshold time.Duration
 	analysis  *culprit.Analysis
+	// abandoned is GaveUp, unless that is how requests of its name usually end, as streams do.
+	abandoned bool
 }
 
 func (h *hearing) analyze() *culprit.Analysis {
@@ -109,6 +117,8 @@ func (h *hearing) ruleFor(slow string, stalled bool) string {
 		return RuleStall
 	case h.rules.all:
 		return RuleAll
+	case h.overshoot() > 0:
+		return RuleCaller
 	default:
 		return ""
 	}
@@ -120,6 +130,11 @@ func (j *Judge) Decide(now time.Duration, r *Request) Verdict {
 	h.history.Lock()
 	h.threshold, h.history.usedAt = h.history.Threshold(), now
 	learn := h.history.Add(now, r.Length) && j.rules.Timed()
+	h.history.ended++
+	if r.GaveUp {
+		h.history.gaveUp++
+		h.abandoned = 2*h.history.gaveUp < h.history.ended
+	}
 	h.history.Unlock()
 	if learn {
 		h.analyze()
@@ -155,20 +170,25 @@ func (h *hearing) learnInto(into *namedHistory, slow bool) {
 
 // blame adds the time lost, and the culprit, to a verdict that sends something. Only stalls after since count.
 func (h *hearing) blame(v *Verdict, slow, stalled bool, since time.Duration) {
-	if v.Rule == "" || !slow && !stalled {
+	if v.Rule == "" {
 		return
 	}
 	var found culprit.Finding
 	var ok bool
-	if slow {
+	switch {
+	case slow:
 		h.history.Lock()
 		usual := h.history.Length()
 		h.history.Unlock()
 		found, ok = h.analyze().OfRequest(usual)
 		v.Lost, v.Window.To = h.Length-usual, h.Length
-	} else {
+	case stalled:
 		found, ok = h.analyze().OfStalls(since)
 		v.Lost, v.Window.From, v.Window.To = h.analyze().Stalled(since)
+	case h.overshoot() > 0 && h.Length > -h.Caller.Left: // or more was lost before it began
+		// Its name's usual length may be that of slower callers, so the culprit must explain half of it all.
+		found, ok = h.analyze().OfRequest(0)
+		v.Lost, v.Window.To = h.Length, h.Length
 	}
 	if ok {
 		v.Culprit = &found
@@ -180,7 +200,7 @@ func (h *hearing) grant(v Verdict, stalled bool) Verdict {
 	if v.Rule == "" {
 		return v
 	}
-	claim := rate.Claim{Kind: rate.Kind{Rule: v.Rule, Name: h.history.name}, Length: h.Length, Snapshot: v.Snapshot > 0}
+	claim := rate.Claim{Kind: rate.Kind{Rule: v.Rule, Name: h.history.name}, Length: h.Length, Snapshot: v.Snapshot > 0, Trace: h.Trace}
 	switch {
 	case h.rules.percentile == 0 || v.Rule != h.rules.percentileRule():
 	case stalled: // it is no routine case, however near the percentile has come
@@ -198,7 +218,15 @@ func (h *hearing) grant(v Verdict, stalled bool) Verdict {
 	h.granting.Lock()
 	defer h.granting.Unlock()
 	w := &h.Watch
-	if unlimited := h.rules.all && !claim.Snapshot; !unlimited && !h.limiter.Grant(h.now, claim) {
+	granted := h.rules.all && !claim.Snapshot || v.Rule != RuleCaller && h.limiter.Grant(h.now, claim)
+	// This is asked even if the other has granted it, so that it sees what the caller does, and chooses alike.
+	if over := h.overshoot(); over > 0 {
+		claim = rate.Claim{Length: over, Snapshot: claim.Snapshot, Trace: h.Trace}
+		if h.forCallers.Grant(h.now, claim) && !granted {
+			granted, v.Rule = true, RuleCaller
+		}
+	}
+	if !granted {
 		if !w.countedSkipped {
 			w.countedSkipped = true
 			h.skipped++

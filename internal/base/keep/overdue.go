@@ -87,6 +87,7 @@ func (j *Judge) Look(now time.Duration, r *Request) Verdict {
 	dueIf(slow != "", slowAt+OverdueAfter)
 	dueIf(stalled, stallAt+OverdueAfter)
 	dueIf(j.rules.all, OverdueAfter)
+	dueIf(h.overshoot() > 0, max(0, r.Caller.Left)+OverdueAfter)
 	dueIf(unknownAt > 0, unknownAt)
 	// A stall that no snapshot has shown does not wait for the interval, and is what the next one explains.
 	since, isNew := culprit.Always, false

@@ -34,6 +34,9 @@ func ParseRules(text string) (Rules, error) {
 			}
 		}
 	}
+	if rules == (Rules{local: true}) {
+		rules, errs = Rules{}, append(errs, fmt.Errorf("%q keeps nothing by itself; write %s,%[1]s", RuleLocal, RuleAuto))
+	}
 	return rules, errors.Join(errs...)
 }
 
@@ -139,6 +142,8 @@ func (r *Rules) add(rule string) error {
 		r.all = true
 	case RuleManual:
 		r.manual = true
+	case RuleLocal:
+		r.local = true
 	default:
 		return r.addLimit(overSign.ReplaceAllString(rule, ""))
 	}

@@ -36,6 +36,11 @@ var (
 	Unsampled = attribute.Bool("rangebridge.unsampled", true)
 )
 
+// SnapshotOf marks a span of a snapshot with the id of the span that it copies, which callees know it by.
+func SnapshotOf(original trace.SpanID) attribute.KeyValue {
+	return attribute.String("rangebridge.snapshot_of", original.String())
+}
+
 // Verdict says whether a request is sent, and why.
 type Verdict struct {
 	// Rule is empty if it is not sent.

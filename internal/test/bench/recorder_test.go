@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/propagation"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
@@ -78,6 +79,23 @@ func endCall(span trace.Span, size int) {
 	span.End()
 }
 
+// outgoingCalls makes spans of one kind, ten in a request, and writes each one's headers. Only a client's gains an allowance.
+func outgoingCalls(tp trace.TracerProvider, kind trace.SpanKind) func(int) {
+	tracer, ofKind := tp.Tracer("bench"), trace.WithSpanKind(kind)
+	return func(n int) {
+		headers := propagation.MapCarrier{}
+		for ; n > 0; n -= 10 {
+			request, root := tracer.Start(ctx, "search")
+			for range min(n, 10) {
+				call, span := tracer.Start(request, "call", ofKind)
+				propagation.TraceContext{}.Inject(call, headers)
+				span.End()
+			}
+			root.End()
+		}
+	}
+}
+
 func callerIn(id trace.TraceID) context.Context {
 	return trace.ContextWithRemoteSpanContext(ctx, trace.NewSpanContext(trace.SpanContextConfig{TraceID: id, SpanID: trace.SpanID{1}}))
 }
@@ -89,6 +107,8 @@ func BenchmarkFlight(b *testing.B) {
 	pair(b, "region-held", tracedRegions, timed(requestsOfRegions(tp)))
 	pair(b, "request-held", recordedOnly(requests), timed(requests(tp)))
 	pair(b, "request-held-on-the-sdk", recordedOnly(requests), timed(requests(tp.Unwrap())))
+
+	pair(b, "call-with-allowance", timed(outgoingCalls(tp, trace.SpanKindInternal)), timed(outgoingCalls(tp, trace.SpanKindClient)))
 
 	own, crowded := callerIn(trace.TraceID{1}), callerIn(trace.TraceID{2})
 	for range 10_000 {

@@ -83,6 +83,8 @@ func keptBy(rule string) string {
 		return "every request, with no limit on the rate; it is for debugging"
 	case rule == keep.RuleManual:
 		return "a request that is given to flight.Keep"
+	case rule == keep.RuleLocal:
+		return "nothing for a caller's sake, and asks no callee to"
 	case isPercentile:
 		return "a request that is slower than " + percent + "% of recent ones of its name, once there are enough to tell"
 	default:

@@ -4,11 +4,14 @@
 // There is one bucket of places. A claim is granted only if it leaves a reserve in the bucket,
 // and the reserve is larger the more its kind has had lately and the less slow it is. As the
 // bucket refills, it so reaches the kinds that have had least, and their worst requests, first.
+// Among requests that are alike it goes by the trace id, so that services choose the same traces.
 package rate
 
 import (
+	"encoding/binary"
 	"maps"
 	"math"
+	"math/bits"
 	"time"
 )
 
@@ -29,7 +32,9 @@ const (
 	// A kind that has had a claim refused within crowdedFor leaves up to crowdedReserve more.
 	crowdedFor     = 10 * time.Second
 	crowdedReserve = 0.2 * Burst
-	maxKinds       = 4096
+	// Its claims leave perHalving less for each time that their lot is half as large.
+	perHalving = 0.05 * Burst
+	maxKinds   = 4096
 )
 
 // Kind is a pair of rule and name.
@@ -46,6 +51,8 @@ type Claim struct {
 	// Threshold is the percentile that the request exceeded, if that is its rule.
 	Threshold time.Duration
 	Snapshot  bool
+	// Trace is zero if it is not known.
+	Trace [16]byte
 }
 
 // Limiter grants claims. The zero Limiter is full.
@@ -57,8 +64,8 @@ type Limiter struct {
 
 // share is what one kind has had lately.
 type share struct {
-	asOf           time.Duration
-	had, snapshots float64
+	asOf                  time.Duration
+	asked, had, snapshots float64
 	// typical is the geometric mean of the lengths that were granted, in nanoseconds.
 	typical      float64
 	crowdedUntil time.Duration
@@ -75,7 +82,8 @@ func (l *Limiter) Grant(now time.Duration, c Claim) bool {
 	if c.Snapshot && s.snapshots+1 > snapshotBurst {
 		return false
 	}
-	if Burst-l.used-1 < max(s.reserve(now, length), c.reserve(s.had)) {
+	s.asked++
+	if Burst-l.used-1 < max(0, max(s.reserve(now, length), c.reserve(s.had))+s.tieBreak(now, c.Trace)) {
 		s.crowdedUntil = now + crowdedFor
 		return false
 	}
@@ -103,7 +111,8 @@ func (l *Limiter) shareOf(now time.Duration, kind Kind) *share {
 		}
 	}
 	passed := float64(now - s.asOf)
-	s.had *= math.Exp(-passed / float64(memory))
+	fade := math.Exp(-passed / float64(memory))
+	s.asked, s.had = s.asked*fade, s.had*fade
 	s.snapshots, s.asOf = max(0, s.snapshots-passed/float64(snapshotEvery)), now
 	return s
 }
@@ -117,6 +126,23 @@ func (s *share) reserve(now time.Duration, length float64) float64 {
 	}
 	// Its worst go first, but they too leave something for other kinds.
 	return reserve * (1 + 2*min(1, s.typical/length)) / 3
+}
+
+// tieBreak moves the reserve of a kind that is crowded. It is 0 for the trace that is just within the
+// share of its claims that the kind has had, so it does not alter that share.
+func (s *share) tieBreak(now time.Duration, trace [16]byte) float64 {
+	if now >= s.crowdedUntil || s.had < 1 || trace == [16]byte{} {
+		return 0
+	}
+	most := crowdedReserve * min(1, s.had/Burst)
+	return max(-most, min(most, perHalving*math.Log2(lotOf(trace)*s.asked/s.had)))
+}
+
+// lotOf spreads trace ids evenly from 0 to 1, in a way that every release must keep.
+func lotOf(trace [16]byte) float64 {
+	const odd = 0x9e3779b97f4a7c15
+	high, low := bits.Mul64(binary.BigEndian.Uint64(trace[:8])*odd^binary.BigEndian.Uint64(trace[8:]), odd)
+	return float64((high^low)*odd) / (1 << 64)
 }
 
 // reserve is for the claims that a healthy server makes all day. The slowest 1% alone would use

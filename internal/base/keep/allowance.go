@@ -1,0 +1,128 @@
+package keep
+
+import (
+	"hash/maphash"
+	"strconv"
+	"strings"
+	"time"
+
+	"go.opentelemetry.io/otel/trace"
+)
+
+const (
+	// RuleCaller is the reason for keeping a request that made its caller's slow.
+	RuleCaller = "caller"
+
+	stateKey     = "rb"
+	stateVersion = "1:"
+	// longestAllowance bounds a value either way.
+	longestAllowance = 24 * time.Hour
+	// A trace state may be cut past these sizes, and others' entries must not pay for ours.
+	maxStateEntries = 32
+	maxStateBytes   = 512
+)
+
+// Allowance is how long a call may take before its caller's request is slow. It is negative if that
+// is slow already. The zero Allowance sets no limit.
+type Allowance struct {
+	Left  time.Duration
+	Given bool
+}
+
+// AllowanceIn returns the one in a caller's trace state. A value that it cannot read is none.
+func AllowanceIn(state trace.TraceState) Allowance {
+	digits, known := strings.CutPrefix(state.Get(stateKey), stateVersion)
+	if !known {
+		return Allowance{}
+	}
+	n, err := strconv.ParseInt(digits, 10, 64)
+	if limit := longestAllowance.Microseconds(); err != nil || n > limit || n < -limit {
+		return Allowance{}
+	}
+	return Allowance{time.Duration(n) * time.Microsecond, true}
+}
+
+// AtMost returns the lower of a and left.
+func (a Allowance) AtMost(left time.Duration) Allowance {
+	if a.Given && a.Left < left {
+		return a
+	}
+	return Allowance{left, true}
+}
+
+// WithDeadline returns a for a call that is given up after that long. The callee then stops a
+// little short of it, and must still find that it was too slow.
+func (a Allowance) WithDeadline(in time.Duration) Allowance { return a.AtMost(max(0, in/4*3)) }
+
+// Into returns state with a in place of any earlier one.
+func (a Allowance) Into(state trace.TraceState) trace.TraceState {
+	if !a.Given || a.Left > longestAllowance {
+		return withoutAllowance(state)
+	}
+	var room [24]byte
+	value := strconv.AppendInt(append(room[:0], stateVersion...), twoDigits(max(a.Left, -longestAllowance).Microseconds()), 10)
+	entries, bytes := 1, len(stateKey)+1+len(value)
+	state.Walk(func(key, value string) bool {
+		if key != stateKey {
+			entries, bytes = entries+1, bytes+len(key)+len(value)+2
+		}
+		return true
+	})
+	if entries > maxStateEntries || bytes > maxStateBytes {
+		return withoutAllowance(state)
+	}
+	state, _ = state.Insert(stateKey, string(value)) // both are valid
+	return state
+}
+
+func withoutAllowance(state trace.TraceState) trace.TraceState {
+	if state.Get(stateKey) == "" {
+		return state
+	}
+	return state.Delete(stateKey)
+}
+
+// twoDigits rounds towards zero.
+func twoDigits(n int64) int64 {
+	unit := int64(1)
+	for max(n, -n) >= 100*unit {
+		unit *= 10
+	}
+	return n / unit * unit
+}
+
+// AllowanceFor returns the one for a call that a request makes at that age. own is the request's.
+func (j *Judge) AllowanceFor(name string, age time.Duration, own Allowance) Allowance {
+	a := Allowance{own.Left - age, own.Given}
+	if j.rules.slowerThan > 0 {
+		a = a.AtMost(j.rules.slowerThan - age)
+	}
+	h := j.histories.find(maphash.String(nameSeed, name))
+	if h == nil {
+		return a
+	}
+	h.Lock()
+	threshold, stall := h.Threshold(), h.StallOfAnyPeer()
+	h.Unlock()
+	if j.rules.percentile > 0 && threshold > 0 {
+		a = a.AtMost(threshold - age)
+	}
+	if j.rules.stall && stall > 0 {
+		a = a.AtMost(stall)
+	}
+	return a
+}
+
+// overshoot returns by how much the request has made its caller's slow, or 0.
+func (h *hearing) overshoot() time.Duration {
+	switch {
+	case !h.Caller.Given || h.rules.local:
+		return 0
+	case h.Length > h.Caller.Left:
+		return h.Length - h.Caller.Left
+	case h.abandoned:
+		return h.Length
+	default:
+		return 0
+	}
+}
