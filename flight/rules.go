@@ -17,6 +17,7 @@ type Rules struct{ parsed keep.Rules }
 //	error       a span or range of it ended with the status Error, or in a panic
 //	all         always, with no limit on the rate; for debugging
 //	manual      only through [Keep], which works beside any other rule too
+//	local       beside another rule: never for a caller's sake, nor asking a callee to
 //
 // Case, spaces and quotes do not matter, and "", "none" and "off" are no rules. The error
 // names each rule that cannot be read; the result still holds the others.

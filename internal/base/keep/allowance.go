@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -59,8 +60,11 @@ func (a Allowance) Into(state trace.TraceState) trace.TraceState {
 	if !a.Given || a.Left > longestAllowance {
 		return withoutAllowance(state)
 	}
-	var room [24]byte
-	value := strconv.AppendInt(append(room[:0], stateVersion...), twoDigits(max(a.Left, -longestAllowance).Microseconds()), 10)
+	alone := stateWithOnly(twoDigits(max(a.Left, -longestAllowance).Microseconds()))
+	if state.Len() == 0 || state.Len() == 1 && state.Get(stateKey) != "" {
+		return alone
+	}
+	value := alone.Get(stateKey)
 	entries, bytes := 1, len(stateKey)+1+len(value)
 	state.Walk(func(key, value string) bool {
 		if key != stateKey {
@@ -71,8 +75,27 @@ func (a Allowance) Into(state trace.TraceState) trace.TraceState {
 	if entries > maxStateEntries || bytes > maxStateBytes {
 		return withoutAllowance(state)
 	}
-	state, _ = state.Insert(stateKey, string(value)) // both are valid
+	state, _ = state.Insert(stateKey, value)
 	return state
+}
+
+// madeStates saves most calls from making a state. A value may take the place of another.
+var madeStates [1 << 9]atomic.Pointer[madeState]
+
+type madeState struct {
+	micros int64
+	state  trace.TraceState
+}
+
+func stateWithOnly(micros int64) trace.TraceState {
+	slot := &madeStates[uint64(micros)*0x9e3779b97f4a7c15>>(64-9)]
+	made := slot.Load()
+	if made == nil || made.micros != micros {
+		made = &madeState{micros: micros}
+		made.state, _ = made.state.Insert(stateKey, stateVersion+strconv.FormatInt(micros, 10)) // both are valid
+		slot.Store(made)
+	}
+	return made.state
 }
 
 func withoutAllowance(state trace.TraceState) trace.TraceState {
