@@ -2,7 +2,7 @@ MODULE  := github.com/rangebridge/rangebridge
 VERSION ?= v0.1.0
 ROUNDS  ?= 30
 # The packages that have been released, and so have a baseline in tools/api.
-PUBLIC  := sampler bridge bridge/otlp nvtxspan ittspan profiler
+PUBLIC  := sampler bridge bridge/otlp nvtxspan ittspan profiler flight observe
 # Every module that holds code. Those in tools only pin versions.
 MODULES := . $(patsubst %/go.mod,%,$(wildcard examples/*/go.mod)) integration
 # The modules of the unit tests, which build with the oldest Go that go.mod allows.
@@ -96,11 +96,13 @@ cross:
 		CGO_ENABLED=1 GOARCH=arm64 CC=aarch64-linux-gnu-gcc go -C $$m build -o /dev/null ./...; \
 	done
 
-## apicheck: fail if a released name has changed or gone
+## apicheck: fail if a released name has changed or gone, and the changelog's upgrade steps do not name it
 apicheck:
 	apidiff=$$(tools/ensure apidiff); for p in $(PUBLIC); do \
 		broken=$$("$$apidiff" -incompatible tools/api/$${p##*/}.export $(MODULE)/$$p); \
-		test -z "$$broken" || { echo "$$p:"; echo "$$broken"; exit 1; }; \
+		for name in $$(sed 's/^- //; s/:.*//' <<<"$$broken"); do \
+			sed -n '/^### What you must change/,/^### /p' CHANGELOG.md | grep -F "\`$${p##*/}.$$name\`" >/dev/null || { echo "$$p:"; echo "$$broken"; exit 1; }; \
+		done; \
 	done
 
 ## api-baseline: record today's API as the released one
