@@ -21,10 +21,10 @@ const (
 	Parked
 )
 
-// stateOf takes the word with the runtime's status, whose numbers those of State are.
+// stateOf takes the word with the runtime's status, whose numbers those of State are. The collector
+// adds a flag while it scans the stack, which it may then move, so that too is Unseen.
 func stateOf(word uint64) State {
-	const beingScanned = 0x1000
-	if status := uint32(word) &^ beingScanned; status <= uint32(Parked) {
+	if status := uint32(word); status <= uint32(Parked) {
 		return State(status)
 	}
 	return Unseen
