@@ -75,7 +75,7 @@ func (src *source) start(ctx context.Context, parent trace.Span, req *request, o
 	} else {
 		innerCtx, inner = src.startClaimed(innerCtx, req, outer)
 	}
-	if req.label == nil {
+	if engine.Started(inner); req.label == nil {
 		return innerCtx, inner
 	}
 	s := wrap(innerCtx, inner, src)

@@ -35,7 +35,7 @@ func (t *tracer) Start(ctx context.Context, name string, opts ...trace.SpanStart
 	parent := trace.SpanFromContext(ctx)
 	if alone := engine.Default.Alone(); alone != nil && t.sdk != nil && isRecorded(parent) {
 		ctx, span := t.sdk.Start(t.innerContext(ctx, parent, true), name, opts...)
-		if !isRecorded(span) {
+		if engine.Started(span); !isRecorded(span) {
 			alone.Dropped(span.SpanContext().SpanID())
 		}
 		return ctx, span

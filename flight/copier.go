@@ -112,7 +112,7 @@ func (c *copier) sourceOf(at place, e *entry, row *tree.Range) source {
 		}
 	} else if h := e.held.best(); h != nil {
 		s.span, s.outlet, row.Awaited = h.span, h.outlet, e.held.isHop
-		if h.state == spanOpen {
+		if h.state == spanOpen && (c.withNotes || s.span.SpanKind() == trace.SpanKindClient) {
 			s.span = sdkspan.Peek(s.span)
 		}
 		row.Key = keyOfSpan(s.span)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 )
 
 // A batch, and work that outlives its root, are held as requests of their own. Each is a
@@ -264,7 +265,7 @@ func (r *request) leaveWayTo(i int32, to place) {
 		more.moved = map[tree.Ref]place{}
 	}
 	more.moved[r.tree.RefOf(i)] = to
-	if stays := more.looks.Take(r.tree.RefOf(i)); len(stays) > 0 {
+	if stays := more.looks.Take(why.In(r.tree.RefOf(i))); len(stays) > 0 {
 		to.request.more().looks.Put(stays, to.ref, r.origin.Sub(to.request.origin))
 	}
 }

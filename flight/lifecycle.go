@@ -214,6 +214,9 @@ func (r *request) free() {
 	r.root().Value = entry{}
 	r.releaseBelowRoot()
 	r.close()
+	if r.rare != nil && r.rare.reasons != nil && r.rare.reasons.lineSpan != nil {
+		r.afterUnlock(r.rare.reasons.lineSpan.made.discard)
+	}
 }
 
 // releaseBelowRoot gives up every range but the root, and the followers.

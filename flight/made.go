@@ -13,6 +13,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
@@ -32,6 +33,8 @@ type madeSpan struct {
 	name    string
 	start   time.Time
 	options []trace.SpanStartOption
+	// site is set for an inferred span.
+	site *why.Site
 
 	starting, ending sync.Once
 	// span is nil if it was dropped.
@@ -65,6 +68,9 @@ func (m *madeSpan) started() trace.Span {
 		}
 		ctx := trace.ContextWithSpan(context.WithoutCancel(m.ctx), madeParent{ids: parent})
 		options := slices.Concat([]trace.SpanStartOption{markedUnsampled, trace.WithTimestamp(m.start)}, m.options)
+		if m.site != nil {
+			options = append(options, attributesOf(m.site))
+		}
 		protectSpan(func() {
 			tracer := m.tracer
 			if tracer == nil {

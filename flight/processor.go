@@ -13,6 +13,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/sdkspan"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
@@ -70,6 +71,7 @@ func (p *processor) OnStart(ctx context.Context, s sdktrace.ReadWriteSpan) {
 		}
 	}
 	p.next.OnStart(ctx, s)
+	engine.Started(s)
 }
 
 func (p *processor) OnEnd(s sdktrace.ReadOnlySpan) {

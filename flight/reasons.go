@@ -7,13 +7,14 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep"
+	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/sdkspan"
 )
 
 // reasons is what a root that is sent says of itself.
 //
-// The culprit's name and peer are the user's text, which their processors may scrub. So each
-// processor's root names the culprit as that processor is given it.
+// The culprit's name and peer, and the line, are the user's text, which their processors may scrub. So
+// each processor's root has them as that processor is given their spans.
 type reasons struct {
 	verdict    keep.Verdict
 	attributes []attribute.KeyValue
@@ -21,6 +22,11 @@ type reasons struct {
 	culprit []endedSpan
 	// open is the culprit instead, if that has yet to end.
 	open sdktrace.ReadOnlySpan
+	// line is the inferred span that has the line, if any. Unless this is a snapshot, lineSpan sends
+	// it, and lineIn is its range.
+	line     []endedSpan
+	lineSpan *outgoing
+	lineIn   place
 }
 
 // addTo returns a root as p is to be given it. x may be nil.
@@ -28,16 +34,27 @@ func (x *reasons) addTo(root sdktrace.ReadOnlySpan, p *processor) sdktrace.ReadO
 	if x == nil {
 		return root
 	}
-	var culprit sdktrace.ReadOnlySpan
-	switch own := slices.IndexFunc(x.culprit, func(e endedSpan) bool { return e.to == p }); {
-	case len(x.culprit) > 0:
-		culprit = x.culprit[max(own, 0)].span // another provider's span has no copy of p's
-	case x.open != nil && !p.endsRewritten.Load():
+	list, culprit := slices.Clip(x.attributes), givenTo(p, x.culprit)
+	if culprit == nil && !p.endsRewritten.Load() {
 		culprit = x.open
-	default:
-		return sdkspan.WithAttributes(root, x.attributes...)
 	}
-	return sdkspan.WithAttributes(root, slices.Concat(x.attributes, x.verdict.Blame(keyOfSpan(culprit), culprit.SpanContext().SpanID()))...)
+	if culprit != nil {
+		list = append(list, x.verdict.Blame(keyOfSpan(culprit), culprit.SpanContext().SpanID())...)
+	}
+	if line := givenTo(p, x.line); line != nil {
+		if i := slices.IndexFunc(line.Attributes(), func(kv attribute.KeyValue) bool { return kv.Key == why.AtKey }); i >= 0 {
+			list = append(list, line.Attributes()[i])
+		}
+	}
+	return sdkspan.WithAttributes(root, list...)
+}
+
+// givenTo returns p's copy of a span, or nil if there is none. Another provider's span has no copy of p's.
+func givenTo(p *processor, copies []endedSpan) sdktrace.ReadOnlySpan {
+	if len(copies) == 0 {
+		return nil
+	}
+	return copies[max(0, slices.IndexFunc(copies, func(e endedSpan) bool { return e.to == p }))].span
 }
 
 // explain returns the reasons for a verdict on the last copy, or nil if that does not send it.
@@ -50,6 +67,7 @@ func (c *copier) explain(v keep.Verdict) *reasons {
 	if v.Culprit == nil || c.last.partial {
 		return x
 	}
+	c.makeLine(x)
 	at, n := c.last.sources[v.Culprit.Range].lock()
 	r := at.request
 	defer r.unlock()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/gcpause"
 )
@@ -28,6 +29,8 @@ type outgoing struct {
 	reasons *reasons
 	batches []*madeSpan
 }
+
+func (o *outgoing) stretch() why.Stretch { return why.Stretch{From: o.start, To: o.end} }
 
 // send sends a kept request, and the GC pauses that it overlapped.
 func (r *request) send() {
@@ -55,9 +58,9 @@ func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *
 	r.mu.Lock()
 	defer r.unlock()
 	more, age := r.rare, r.age()
-	rows, nodes := make(map[int32]int32, r.tree.Len()), make([]int32, 0, r.tree.Len())
+	rows := make(map[int32]int32, r.tree.Len())
 	for i, n := range r.tree.ParentsFirst {
-		rows[i], nodes = int32(len(ranges)), append(nodes, i)
+		rows[i] = int32(len(ranges))
 		o := outgoing{parent: rows[n.Parent()], start: n.Start, end: n.End, failed: n.Failed, batches: more.links[r.tree.RefOf(i)]}
 		if e := &n.Value; e.held == nil {
 			o.made = r.madeFor(i)
@@ -71,17 +74,20 @@ func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *
 	}
 	var stays []rowStay
 	for _, s := range r.trustedStays() {
-		if r.tree.Find(s.Range) != nil {
-			stays = append(stays, rowStay{*s, rows[s.Range.Index]})
+		stays = append(stays, rowStay{Stay: *s, row: rows[s.Range.Index]})
+	}
+	for _, s := range worthSending(stays) {
+		if m := r.inferredUnder(s.Range.Index); m != nil {
+			ranges = append(ranges, s.inferred(m, r.origin, ranges[s.row].stretch()))
 		}
 	}
-	ranges = appendInferred(ranges, stays, r.origin, func(row int32) *madeSpan {
-		e := &r.tree.At(nodes[row]).Value
-		if e.held != nil && e.held.best() == nil { // a processor in front has kept it back
-			return nil
+	if x := more.reasons; x != nil && x.lineSpan != nil {
+		line := *x.lineSpan
+		if line.parent = 0; x.lineIn.request == r {
+			line.parent = rows[x.lineIn.ref.Index]
 		}
-		return r.putUnder(nodes[row], &madeSpan{ctx: e.ctx})
-	})
+		ranges = append(ranges, line)
+	}
 	ranges[0].reasons = more.reasons
 	if more.reasons != nil {
 		pause = r.pauseMaker()

@@ -72,13 +72,14 @@ func (snap *snapshot) send(r *request) {
 		why.culprit = o.made.finish(r.origin.Add(o.end), o.say)
 	}
 	ranges[0].reasons = why
-	ranges = appendInferred(ranges, snap.stays, r.origin, func(row int32) *madeSpan {
-		above := ranges[row].made
-		if above == nil {
-			return nil
+	for _, s := range worthSending(snap.stays) {
+		if above := ranges[s.row].made; above != nil {
+			o := s.inferred(&madeSpan{ctx: above.ctx, outlet: above.outlet, above: above}, r.origin, ranges[s.row].stretch())
+			if ranges = append(ranges, o); s.isLine {
+				why.line = o.made.finish(r.origin.Add(o.end), nil)
+			}
 		}
-		return &madeSpan{ctx: above.ctx, outlet: above.outlet, above: above}
-	})
+	}
 	r.outlet.sender.send(r.origin, ranges)
 }
 

@@ -79,6 +79,8 @@ func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) *heldSpa
 	isHop := parentSC.IsRemote() && s.SpanKind() == trace.SpanKindServer
 
 	var h *heldSpan
+	g := goroutine.CurrentHandle()
+	noteSpanOn(g, &key.trace)
 	r := at.request
 	if r != nil && r.stage == running {
 		ref, n := r.add(orRoot(at.ref, above), start.Sub(r.origin), openSpanBytes, sampled)
@@ -88,14 +90,13 @@ func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) *heldSpa
 		}
 		h = &heldSpan{place: place{r, ref}}
 		r.gainVerdict()
-		n.Value = entry{held: h, span: key.span, ctx: ctx, goroutine: goroutine.CurrentHandle()}
+		n.Value = entry{held: h, span: key.span, ctx: ctx, goroutine: g}
 	} else {
 		if r = beginAfter(ctx, at, o, s.Name(), start); r == nil {
 			return nil
 		}
 		h, r.caller = &r.firstSpan, allowanceOf(s, parentSC)
-		h.request, r.root().Value = r, entry{held: h, span: key.span, ctx: ctx, goroutine: goroutine.CurrentHandle()}
-		r.noteRootOn(r.root().Value.goroutine)
+		h.request, r.root().Value = r, entry{held: h, span: key.span, ctx: ctx, goroutine: g}
 	}
 	h.key, h.outlet, h.span = key, o, s
 	h.sampled, h.isHop, h.bytes = sampled, isHop, openSpanBytes

@@ -22,6 +22,7 @@ const (
 	maxCandidates = 4096
 	checksPerScan = 128
 	// maxLate caps the requests that it looks at, so that in a crowd some get enough looks.
+	// The last quarter of the places are for names that have few.
 	maxLate = 64
 	// looksPerSecond caps the looks, of which lookBurst may be saved up.
 	looksPerSecond = 2000
@@ -158,7 +159,7 @@ func (w *watchdog) round() time.Duration {
 		w.nextScan = now.Add(scanEvery - time.Millisecond)
 		w.scan(now)
 	}
-	sleep, queued := w.lookAtLate(now)
+	sleep, queued := w.lookAtLate(now, lateness)
 	if len(w.late) > 0 && (queued || lateness >= holdup.Noticeable) {
 		w.holdups.TimeQueue()
 	}
@@ -168,17 +169,35 @@ func (w *watchdog) round() time.Duration {
 	return max(why.LookEvery, min(sleep, w.nextScan.Sub(now)+time.Millisecond))
 }
 
-// scan moves the candidates that are late to their list.
+// scan moves the candidates that are late to their list. The newest are checked first.
 func (w *watchdog) scan(now time.Time) {
+	known := len(w.candidates)
 	w.gather()
-	for left, checks := len(w.candidates), 0; left > 0 && checks < checksPerScan && len(w.late) < maxLate; left-- {
+	if known > checksPerScan {
+		w.candidates = slices.Concat(w.candidates[known:], w.candidates[:known])
+	}
+	for left, checks := len(w.candidates), 0; left > 0 && checks < checksPerScan; left-- {
 		c := w.candidates[0]
 		w.candidates[0], w.candidates = nil, w.candidates[1:]
 		s := c.check(w, now)
-		if w.file(c, s); s != needsNoWatch { // those that have ended must not keep the rest waiting
+		if s != needsNoWatch { // those that have ended must not keep the rest waiting
 			checks++
 		}
+		if s == isLate && !w.hasPlaceFor(c) {
+			s = needsNoWatch
+		}
+		w.file(c, s)
 	}
+}
+
+func (w *watchdog) hasPlaceFor(c *watched) bool {
+	alike := 0
+	for _, other := range w.late {
+		if other.lateName == c.lateName {
+			alike++
+		}
+	}
+	return len(w.late) < maxLate/4*3 || len(w.late) < maxLate && alike < 4
 }
 
 func (w *watchdog) file(c *watched, s standing) {
@@ -193,9 +212,9 @@ func (w *watchdog) file(c *watched, s standing) {
 }
 
 // lookAtLate returns how soon the next look is due, and whether a goroutine was waiting for a processor.
-func (w *watchdog) lookAtLate(now time.Time) (next time.Duration, queued bool) {
+func (w *watchdog) lookAtLate(now time.Time, lateness time.Duration) (next time.Duration, queued bool) {
 	next = never
-	cpu := sync.OnceValue(holdup.CPU)
+	round := sync.OnceValue(func() why.Round { return holdup.Round(lateness) })
 	waiting := w.late
 	w.late = nil
 	for len(waiting) > 0 && w.spend(now, 0) {
@@ -203,7 +222,7 @@ func (w *watchdog) lookAtLate(now time.Time) (next time.Duration, queued bool) {
 		waiting = waiting[1:]
 		if c.due.Sub(now) < why.LookEvery/2 {
 			if s = c.check(w, now); s == isLate {
-				s = c.look(w, now, cpu())
+				s = c.look(w, now, round())
 				queued = queued || c.queued
 			}
 		}

@@ -5,13 +5,14 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/rangebridge/rangebridge/flight/internal/site"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/native/goroutine"
-	"github.com/rangebridge/rangebridge/internal/sdkspan"
 )
 
 const (
@@ -40,11 +41,12 @@ const (
 // watched is a request on one of the watchdog's lists. Its times are ages of the request.
 type watched struct {
 	*request
-	// shape is the tree's when it was last searched, which was at stillSince. targets and lateAt follow from it.
+	// shape is the tree's when it was last searched, which was at stillSince. The next three follow from it.
 	shape      tree.Shape
 	stillSince time.Duration
 	targets    []target
 	lateAt     time.Duration
+	lateName   string
 	// due is when it needs its next look, and queued says that the last found a goroutine waiting for a processor.
 	due    time.Time
 	queued bool
@@ -111,8 +113,8 @@ func (c *watched) check(w *watchdog, now time.Time) standing {
 
 // whenLate returns the age at which the request is late, if its ranges stay as they are.
 func (c *watched) whenLate(judge *keep.Judge, age time.Duration) (at time.Duration) {
-	name := c.name()
-	at = judge.LateAfter(name)
+	c.lateName = c.name()
+	at = judge.LateAfter(c.lateName)
 	if c.caller.Left > 0 && !judge.Rules().Local() {
 		at = min(cmp.Or(at, never), max(c.caller.Left, shortestLateCall))
 	}
@@ -127,28 +129,29 @@ func (c *watched) whenLate(judge *keep.Judge, age time.Duration) (at time.Durati
 			since, least = c.stillSince, max(least, age/backoff)
 		}
 		if since+least < at && !t.hasChild {
-			at = min(at, since+max(least, judge.CallLateAfter(name, keyOfNode(t.ref, n))))
+			at = min(at, since+max(least, callLateAfter(judge, c.lateName, t.ref, n)))
 		}
 	}
 	return at
 }
 
-// keyOfNode returns the kind of an open range.
-func keyOfNode(ref tree.Ref, n *node) tree.Key {
+// callLateAfter is for an open range. It goes by no peer, as a span's attributes are best left alone while it is in use.
+func callLateAfter(judge *keep.Judge, request string, ref tree.Ref, n *node) time.Duration {
+	name, isClient := "", false
 	switch h := n.Value.held.best(); {
 	case ref.Index == tree.Root:
 	case n.Value.label != nil:
-		return tree.Key{Name: n.Value.name()}
-	case h != nil && h.state == spanOpen:
-		return keyOfSpan(sdkspan.Peek(h.span))
+		name = n.Value.name()
+	case h != nil:
+		name, isClient = h.span.Name(), h.span.SpanKind() == trace.SpanKindClient
 	}
-	return tree.Key{}
+	return judge.CallLateAfter(request, name, isClient)
 }
 
 // look takes one round of looks, and sets when the next is due.
-func (c *watched) look(w *watchdog, now time.Time, cpu time.Duration) standing {
+func (c *watched) look(w *watchdog, now time.Time, round why.Round) standing {
 	var stayed time.Duration
-	stayed, c.queued = c.lookAt(w, c.targets, cpu)
+	stayed, c.queued = c.lookAt(w, c.targets, round)
 	w.spend(now, len(c.targets))
 	age := now.Sub(c.origin)
 	gap := max(why.LookEvery, stayed/backoff, min(age/256, scanEvery))
@@ -163,7 +166,7 @@ func (c *watched) look(w *watchdog, now time.Time, cpu time.Duration) standing {
 
 // lookAt adds a round of looks to the log. stayed is how long all the goroutines have been where
 // they are, or 0 if that is not yet sure. Hold no lock.
-func (r *request) lookAt(w *watchdog, targets []target, cpu time.Duration) (stayed time.Duration, queued bool) {
+func (r *request) lookAt(w *watchdog, targets []target, round why.Round) (stayed time.Duration, queued bool) {
 	looker := w.looker.Load()
 	if looker == nil {
 		return r.age(), true // only the run queue can tell anything
@@ -189,7 +192,8 @@ func (r *request) lookAt(w *watchdog, targets []target, cpu time.Duration) (stay
 		n := r.tree.Find(l.Range)
 		return n == nil || n.Ended()
 	})
-	more.looks.Add(age, cpu, looks)
+	round.At = age
+	more.looks.Add(round, looks)
 	if grown := more.looks.Bytes() - more.looksBytes; grown > 0 {
 		r.overdraw(grown)
 		more.looksBytes += grown

@@ -45,3 +45,12 @@ func Spanless(ctx context.Context, span [8]byte) *Range {
 	}
 	return fine
 }
+
+// Started follows the OnStart of a span's processors. Older SDKs rewrite a span's attributes each
+// time that they are asked for, as the flight recorder does much later. The span's own lock shows
+// the race detector that the processors' reading came first.
+func Started(span trace.Span) {
+	if raceDetector {
+		span.IsRecording()
+	}
+}

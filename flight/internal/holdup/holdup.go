@@ -70,7 +70,7 @@ func (m *Monitor) noteLateness() time.Duration {
 		return late
 	}
 	cpu := CPU()
-	h.Total = late > why.LongestTurn || cpu > 0 && cpu-m.cpu < late/2
+	h.Total = late > 2*why.LongestTurn || cpu > 0 && cpu-m.cpu < late/2
 	if m.quota.throttled() >= late/2 {
 		h.Cause, h.Total = why.Throttled, true
 	}
@@ -79,10 +79,15 @@ func (m *Monitor) noteLateness() time.Duration {
 	return late
 }
 
+// counts leaves out a wait for one goroutine's turn, which may be the request's own.
+func counts(h why.Holdup) bool { return h.Total || h.Length() > why.LongestTurn }
+
 func (m *Monitor) add(h why.Holdup) {
-	if len(m.recent) < remembered {
+	switch {
+	case !counts(h):
+	case len(m.recent) < remembered:
 		m.recent = append(m.recent, h)
-	} else {
+	default:
 		m.recent[m.next], m.next = h, (m.next+1)%remembered
 	}
 }
@@ -100,9 +105,7 @@ func (m *Monitor) TimeQueue() {
 		runtime.Gosched()
 		m.mu.Lock()
 		defer m.mu.Unlock()
-		if h := m.queueing(); h.Length() >= Noticeable {
-			m.add(h)
-		}
+		m.add(m.queueing())
 		m.queued = false
 	})
 }
@@ -133,11 +136,16 @@ func (m *Monitor) During(origin time.Time, window why.Stretch) (found []why.Hold
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.noteLateness() // a request may end before the sleeper runs again
-	if m.queued {
+	if m.queued && counts(m.queueing()) {
 		offer(m.queueing(), m.began)
 	}
 	for _, h := range m.recent {
 		offer(h, m.began)
 	}
 	return found
+}
+
+// Round describes the present, for looks that were meant to be taken that much earlier. It leaves At to the caller.
+func Round(late time.Duration) why.Round {
+	return why.Round{Late: late, CPU: CPU(), Processors: runtime.GOMAXPROCS(0)}
 }

@@ -4,7 +4,6 @@ import (
 	"hash/maphash"
 	"time"
 
-	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
 
@@ -23,13 +22,16 @@ func (j *Judge) LateAfter(name string) time.Duration {
 }
 
 // CallLateAfter is [Judge.LateAfter] for the self time of one call in such a request.
-func (j *Judge) CallLateAfter(name string, key tree.Key) time.Duration {
-	h := j.histories.find(maphash.String(nameSeed, name))
+func (j *Judge) CallLateAfter(request, call string, isClient bool) time.Duration {
+	h := j.histories.find(maphash.String(nameSeed, request))
 	if h == nil {
 		return 0
 	}
-	if h.usual(key).NewPeer {
-		key.Peer = culprit.NewPeers
+	h.Lock()
+	defer h.Unlock()
+	after := h.Usual(tree.Key{Name: call}).Longest
+	if after == 0 && isClient {
+		return h.LongestOfAnyPeer()
 	}
-	return h.usual(key).Longest
+	return after
 }

@@ -64,7 +64,7 @@ func (v *Verdict) SetWhy(a why.Answer) {
 	}
 }
 
-// Reasons returns the attributes of the root, apart from those of [Verdict.Blame].
+// Reasons returns the attributes of the root, apart from the line and those of [Verdict.Blame].
 func (v *Verdict) Reasons() []attribute.KeyValue {
 	reasons := []attribute.KeyValue{keptKey.String(v.Rule)}
 	if v.Snapshot > 0 {
@@ -72,9 +72,6 @@ func (v *Verdict) Reasons() []attribute.KeyValue {
 	}
 	if v.why.Cause != "" {
 		reasons = append(reasons, why.CauseKey.String(string(v.why.Cause)), whyForKey.Float64(ms(v.why.For)))
-	}
-	if v.why.At != "" {
-		reasons = append(reasons, why.AtKey.String(v.why.At))
 	}
 	if v.skipped > 0 {
 		reasons = append(reasons, skippedKey.Int(v.skipped))

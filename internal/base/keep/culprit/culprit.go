@@ -15,9 +15,19 @@ type Finding struct {
 	Self, UsualSelf time.Duration
 	Calls           int
 	UsualCalls      float64
-	// Gap is the longest stretch of that call's self time.
-	Gap struct{ From, To time.Duration }
+	// Late is the part of those calls that lost the time.
+	Late Late
 }
+
+// Late is one call that was late by itself, or else all of its kind on the critical path.
+type Late struct {
+	// Gaps has the longest stretch of self time of each, by its index.
+	Gaps        map[int]Gap
+	Self, Usual time.Duration
+}
+
+// Gap is a stretch of a call's self time.
+type Gap struct{ From, To time.Duration }
 
 // Always is a time before any range.
 const Always time.Duration = math.MinInt64
@@ -153,12 +163,26 @@ func (a *Analysis) blame(kind *Total, counts func(*call) bool) (Finding, bool) {
 	}
 	kind = a.calls[latest].kind
 	found := Finding{Range: latest, Self: kind.Self, Calls: kind.Calls, UsualSelf: kind.usual.Self, UsualCalls: kind.usual.Calls}
-	found.Gap.From, found.Gap.To = a.calls[latest].gap.from, a.calls[latest].gap.to
+	found.Late = a.lateCalls(latest)
 	// Only the length of a call is known if no request has ended yet, or if new peers are rare.
 	if kind.usual.MostCalls == 0 || kind.Peer == NewPeers && kind.usual.Calls < 0.5 {
 		found.UsualSelf, found.UsualCalls = kind.usual.PerCall*time.Duration(kind.Calls), 0
 	}
 	return found, true
+}
+
+func (a *Analysis) lateCalls(latest int) Late {
+	one := &a.calls[latest]
+	if !one.onPath || 2*one.lateBy() >= one.kind.critical-one.kind.expected() {
+		return Late{map[int]Gap{latest: {one.gap.from, one.gap.to}}, one.self, one.kind.usual.PerCall}
+	}
+	all := Late{Gaps: map[int]Gap{}, Usual: one.kind.expected()}
+	for i := range a.calls {
+		if c := &a.calls[i]; c.kind == one.kind && c.onPath {
+			all.Gaps[i], all.Self = Gap{c.gap.from, c.gap.to}, all.Self+c.self
+		}
+	}
+	return all
 }
 
 // lateGroup is the calls of one kind that were late with another.

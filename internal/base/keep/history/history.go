@@ -56,10 +56,9 @@ type History struct {
 	learnt int
 	length time.Duration
 	// kinds goes by a hash of the key, so that it keeps no text alive.
-	kinds map[uint64]*kind
-	peers int
-	// peerStall is the highest limit on a stall among the kinds that call a peer.
-	peerStall time.Duration
+	kinds       map[uint64]*kind
+	peers       int
+	peerLongest time.Duration
 }
 
 type kind struct {
@@ -150,10 +149,15 @@ func (h *History) startOverIfBiased(now, length time.Duration) {
 	h.forgetRanges()
 }
 
-func (h *History) forgetRanges() { h.learnt, h.length, h.kinds, h.peers, h.peerStall = 0, 0, nil, 0, 0 }
+func (h *History) forgetRanges() {
+	h.learnt, h.length, h.kinds, h.peers, h.peerLongest = 0, 0, nil, 0, 0
+}
 
 // StallOfAnyPeer returns a time past which a call to any known peer is a stall, or 0.
-func (h *History) StallOfAnyPeer() time.Duration { return h.peerStall }
+func (h *History) StallOfAnyPeer() time.Duration { return stallFactor * h.peerLongest }
+
+// LongestOfAnyPeer returns the highest [culprit.Usual.Longest] among the kinds that call a peer.
+func (h *History) LongestOfAnyPeer() time.Duration { return h.peerLongest }
 
 // Length returns the mean length of the requests that were not slow, or 0.
 func (h *History) Length() time.Duration { return h.length }
@@ -206,10 +210,10 @@ func (k *kind) addLongest(now, self time.Duration) {
 // fade counts a request of that weight as one that had no kind, and makes room for new ones.
 func (h *History) fade(weight float64) {
 	full, fullOfPeers := len(h.kinds) == maxKinds, h.peers == maxPeers
-	h.peerStall = 0
+	h.peerLongest = 0
 	for hash, k := range h.kinds {
 		if k.hasPeer {
-			h.peerStall = max(h.peerStall, stallFactor*k.longest.value)
+			h.peerLongest = max(h.peerLongest, k.longest.value)
 		}
 		switch {
 		case k.met < rare && (full || fullOfPeers && k.hasPeer):

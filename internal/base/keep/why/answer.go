@@ -17,12 +17,12 @@ const (
 type Holdup struct {
 	Stretch
 	Cause Cause
-	// Total says that none ran. Otherwise the processors were busy with others.
+	// Total says that none ran. Otherwise the processors were busy with others, for over [LongestTurn].
 	Total bool
 }
 
 // LongestTurn is the most that one busy goroutine can keep another waiting.
-const LongestTurn = 40 * time.Millisecond
+const LongestTurn = 25 * time.Millisecond
 
 // Case is a slow request.
 type Case struct {
@@ -32,7 +32,7 @@ type Case struct {
 	// Stays are those in the culprit's self time or, if there is no culprit, all.
 	Stays   []Stay
 	Holdups []Holdup
-	// Self and UsualSelf are the culprit's, or 0. Open says that it has yet to end.
+	// Self and UsualSelf are those of the culprit's calls that lost the time, or 0. Open says that it has yet to end.
 	Self, UsualSelf time.Duration
 	Open            bool
 }
@@ -47,13 +47,21 @@ type Answer struct {
 // Answer blames the whole process if that lost at least half of the time, or nearly all of a time so
 // short that any busy process may lose half. Otherwise it says where the culprit mostly was.
 func (c *Case) Answer() Answer {
-	if a := c.ofProcess(); a.For > 0 && a.For >= max(c.Lost/2, min(LongestTurn, c.Lost/5*4)) {
+	if a := c.ofProcess(); a.For > 0 && a.For >= max(c.Lost/2, min(2*LongestTurn, c.Lost/5*4)) {
 		return a
 	}
 	return c.ofCulprit()
 }
 
 func (c *Case) ofCulprit() Answer {
+	if a := c.mostly(func(s Stay) Answer { return Answer{Cause: s.Cause, At: s.At} }); a.Cause != "" {
+		return a
+	}
+	return c.mostly(func(s Stay) Answer { return Answer{Cause: s.Cause} })
+}
+
+// mostly returns the answer, of those that the stays give, that most of the time went to.
+func (c *Case) mostly(answerOf func(Stay) Answer) Answer {
 	type tally struct {
 		looks  int
 		weight time.Duration
@@ -62,16 +70,15 @@ func (c *Case) ofCulprit() Answer {
 	var most Answer
 	var all time.Duration
 	for _, s := range c.Stays {
-		site := Answer{Cause: s.Cause, At: s.At}
-		tallies[site], all = tally{tallies[site].looks + s.Looks, tallies[site].weight + s.Weight}, all+s.Weight
-		if tallies[site].weight > tallies[most].weight {
-			most = site
+		a := answerOf(s)
+		tallies[a], all = tally{tallies[a].looks + s.Looks, tallies[a].weight + s.Weight}, all+s.Weight+s.unsure
+		if tallies[a].weight > tallies[most].weight {
+			most = a
 		}
 	}
 	t := tallies[most]
-	// A glimpse says little of a call that has ended, and may be of the part that was as usual.
-	// Of one that hangs, it says where.
-	glimpse := !c.Open && (t.weight < c.Self/4 || t.weight < c.UsualSelf)
+	// Of a call that has ended, what was seen may be the part that was as usual. Of one that hangs, a glimpse says where.
+	glimpse := !c.Open && t.weight-c.UsualSelf < (c.Self-c.UsualSelf)/4
 	if c.Self == 0 || t.looks < EnoughLooks || 2*t.weight <= all || glimpse || most.Cause.IsProcessWide() {
 		return Answer{}
 	}
@@ -111,9 +118,7 @@ func (c *Case) causeAt(t time.Duration, stays []Stay) (cause Cause) {
 		}
 	}
 	for _, h := range c.Holdups {
-		// With no looks, a short wait for a processor may have been for the request's own work.
-		counts := h.has(t) && (h.Total || h.Length() > LongestTurn || len(c.Stays) > 0)
-		if counts && !slices.ContainsFunc(c.Stays, func(s Stay) bool { return s.excuses(h, t) }) {
+		if h.has(t) && !slices.ContainsFunc(c.Stays, func(s Stay) bool { return s.excuses(h, t) }) {
 			if cause = h.Cause; cause != Starved {
 				return cause
 			}
@@ -136,14 +141,14 @@ func (s *Stay) heldUpFor() time.Duration {
 
 // excuses reports whether a hold-up made no difference to the goroutine at one moment.
 func (s *Stay) excuses(h Holdup, t time.Duration) bool {
-	// hops is how many goroutines may each have to queue before a wait ends, as for an HTTP answer.
+	// hops is how many goroutines may each have to queue before an answer is read.
 	const hops = 3
 	switch {
 	case s.Cause == Running:
 		return !h.Total && Stretch{s.To - s.Weight, s.To}.has(t)
 	case s.Cause.IsProcessWide():
 		return false
-	case h.Total || s.Cause == Sleep || s.Cause == Syscall || s.Cause == Native:
+	case h.Total || s.Cause != Network:
 		return s.asleep.has(t)
 	default:
 		return Stretch{s.asleep.From, s.asleep.To - hops*h.Length()}.has(t)

@@ -38,6 +38,8 @@ const (
 	EnoughLooks = 3
 	// LookEvery is the shortest time between two looks at one request.
 	LookEvery = 4 * time.Millisecond
+	// timerError is how late an idle processor may wake a goroutine.
+	timerError = 1200 * time.Microsecond
 	// maxStays caps a log. The lightest goes first.
 	maxStays = 256
 )
@@ -89,8 +91,9 @@ type Stay struct {
 	// Stretch goes from the first look to the last. Weight is the time that the looks stand
 	// for, which reaches back towards the look before the first.
 	Stretch
-	Weight    time.Duration
-	goroutine uint64
+	Weight time.Duration
+	// unsure is the time that they would stand for besides, if it were not as likely spent running.
+	unsure time.Duration
 	// asleep is the longest part in which the goroutine never ran.
 	asleep Stretch
 	// cpu is the processor time that the whole process used from the first look to the last.
@@ -116,42 +119,70 @@ type trail struct {
 	stay                 *Stay
 }
 
-// Add takes in one round of looks. cpu is the processor time of the process so far.
-func (l *Log) Add(now, cpu time.Duration, looks []Look) {
-	trails := make([]trail, len(looks))
+// Round is when some looks were taken.
+type Round struct {
+	// Late is how much later than it was meant to be.
+	At, Late time.Duration
+	// CPU is the processor time of the process so far, and Processors how many goroutines can run at once.
+	CPU        time.Duration
+	Processors int
+}
+
+// Add takes in one round of looks.
+func (l *Log) Add(round Round, looks []Look) {
+	trails, working := make([]trail, len(looks)), 0
 	for i, look := range looks {
-		before := trail{at: now}
+		trails[i].at = round.At
 		if j := slices.IndexFunc(l.last, func(t trail) bool { return t.Goroutine == look.Goroutine }); j >= 0 {
-			before = l.last[j]
+			trails[i] = l.last[j]
 		}
-		if trails[i] = before; look.Site != nil || look.Queued {
-			trails[i] = l.follow(&before, trail{Look: look, at: now, cpu: cpu, asleepSince: now})
+		if look.Site == RunningSite && !look.isStillQueued(&trails[i]) {
+			working++
+		}
+	}
+	for i, look := range looks {
+		switch {
+		case !look.isStillQueued(&trails[i]), look.Site != nil && look.Site.Cause == GC:
+		case working >= round.Processors: // it waits for the request's own work
+			look.Site = RunningSite
+		default:
+			look.Site = starvedSite
+		}
+		if look.Site != nil || look.Queued {
+			trails[i] = l.follow(&trails[i], look, round)
 		}
 	}
 	l.last = trails
 }
 
-func (l *Log) follow(before *trail, t trail) trail {
-	site, gap := t.Site, t.at-before.at
-	weight, hasRun := min(gap, 2*LookEvery), t.Turn != before.Turn
-	if t.Queued && before.Queued && !hasRun && (site == nil || site.Cause != GC) {
-		site, weight = starvedSite, gap
-	}
-	s := before.stay
-	switch {
-	case site == nil:
+func (l *Look) isStillQueued(before *trail) bool {
+	return l.Queued && before.Queued && l.Turn == before.Turn
+}
+
+func (l *Log) follow(before *trail, look Look, round Round) trail {
+	t := trail{Look: look, at: round.At, cpu: round.CPU, asleepSince: round.At}
+	if t.Site == nil {
 		return t
-	case s != nil && s.Range == t.Range && s.HasChild == t.HasChild && s.Cause == site.Cause && s.At == site.At:
-		s.Weight, s.cpu = s.Weight+gap, s.cpu+t.cpu-before.cpu
-		if !hasRun {
+	}
+	gap, cpu, hasRun := t.at-before.at, t.cpu-before.cpu, t.Turn != before.Turn
+	weight, s := gap, before.stay
+	if s != nil && s.Range == t.Range && s.HasChild == t.HasChild && s.Cause == t.Site.Cause && s.At == t.Site.At {
+		if s.cpu += cpu; !hasRun {
 			t.asleepSince = before.asleepSince
 		}
-	default:
-		s = &Stay{Site: site, Range: t.Range, HasChild: t.HasChild, Stretch: Stretch{From: t.at}, Weight: weight, goroutine: t.Goroutine}
-		l.add(s)
+	} else {
+		s = &Stay{Site: t.Site, Range: t.Range, HasChild: t.HasChild, Stretch: Stretch{From: t.at}}
+		if l.add(s); hasRun || !t.Queued {
+			weight = min(gap, 2*LookEvery)
+		}
+	}
+	// With no processor to spare, looks are taken just when a goroutine has stopped to wait, however briefly.
+	if hasRun && s.Cause != Running && !s.Cause.IsProcessWide() {
+		unsure := min(weight, max(0, round.Late-timerError, cpu-time.Duration(round.Processors-1)*gap))
+		weight, s.unsure = weight-unsure, s.unsure+unsure
 	}
 	s.Looks++
-	s.To, t.stay = t.at, s
+	s.To, s.Weight, t.stay = t.at, s.Weight+weight, s
 	if asleep := (Stretch{t.asleepSince, t.at}); asleep.Length() > s.asleep.Length() {
 		s.asleep = asleep
 	}
@@ -182,23 +213,20 @@ func (l *Log) Stayed(now time.Duration) time.Duration {
 	return least
 }
 
-// Forget removes the stays of a goroutine that began after since.
-func (l *Log) Forget(goroutine uint64, since time.Duration) {
-	l.last = slices.DeleteFunc(l.last, func(t trail) bool { return t.Goroutine == goroutine })
-	l.Stays = slices.DeleteFunc(l.Stays, func(s *Stay) bool { return s.goroutine == goroutine && s.From >= since })
-}
-
-// Take removes the stays of a range, and returns them.
-func (l *Log) Take(r tree.Ref) (taken []*Stay) {
-	l.last = slices.DeleteFunc(l.last, func(t trail) bool { return t.Range == r })
+// Take removes the stays that match, and returns them.
+func (l *Log) Take(matches func(*Stay) bool) (taken []*Stay) {
+	l.last = slices.DeleteFunc(l.last, func(t trail) bool { return t.stay != nil && matches(t.stay) })
 	l.Stays = slices.DeleteFunc(l.Stays, func(s *Stay) bool {
-		if s.Range == r {
+		if matches(s) {
 			taken = append(taken, s)
 		}
-		return s.Range == r
+		return matches(s)
 	})
 	return taken
 }
+
+// In matches the stays of one range.
+func In(r tree.Ref) func(*Stay) bool { return func(s *Stay) bool { return s.Range == r } }
 
 // Put adds stays as those of a range, that much later.
 func (l *Log) Put(stays []*Stay, r tree.Ref, shift time.Duration) {

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 	"time"
@@ -24,6 +25,7 @@ type part struct {
 	site     *Site
 	// runs says that it has had a turn before each look, and offCPU that the process uses no processor.
 	runs, queued, offCPU bool
+	processors           int
 }
 
 func staysOf(parts ...part) (stays []Stay) {
@@ -39,7 +41,7 @@ func staysOf(parts ...part) (stays []Stay) {
 			if cpu += ms / 4; !p.offCPU {
 				cpu += LookEvery
 			}
-			log.Add(at, cpu, []Look{{Goroutine: 1, Site: p.site, Turn: turn, Queued: p.queued}})
+			log.Add(Round{At: at, CPU: cpu, Processors: cmp.Or(p.processors, 4)}, []Look{{Goroutine: 1, Site: p.site, Turn: turn, Queued: p.queued}})
 		}
 	}
 	for _, s := range log.Stays {
@@ -74,19 +76,23 @@ func TestAnswers(t *testing.T) {
 		"a glimpse of a stall":   {Case{Stays: staysOf(part{to: 8 * ms, site: lock})}, Site{}},
 		"no longer than usual":   {Case{UsualSelf: 120 * ms, Stays: staysOf(part{from: 130 * ms, to: 196 * ms, site: RunningSite})}, Site{}},
 		"mostly one line":        {Case{Stays: staysOf(part{to: 48 * ms, site: other}, part{from: 52 * ms, to: 196 * ms, site: lock})}, *lock},
-		"three lines alike":      {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: lock}, part{from: 136 * ms, to: 196 * ms, site: nap})}, Site{}},
+		"three lines alike":      {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: call}, part{from: 136 * ms, to: 196 * ms, site: nap})}, Site{}},
+		"three lines of a kind":  {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: lock}, part{from: 136 * ms, to: 196 * ms, site: &Site{Cause: Lock}})}, Site{Cause: Lock}},
+		"its usual wait":         {Case{UsualSelf: 90 * ms, Stays: staysOf(part{from: 100 * ms, to: 196 * ms, site: nap})}, Site{}},
+		"brief waits amid work":  {Case{Stays: staysOf(part{to: 196 * ms, site: nap, runs: true, processors: 1})}, Site{}},
+		"waits on one processor": {Case{Stays: staysOf(part{to: 196 * ms, site: call, runs: true, processors: 1, offCPU: true})}, *call},
+		"a lock behind a queue":  {Case{Stays: whole(lock), Holdups: queues(100 * ms)}, *lock},
+		"naps that end late":     {Case{Stays: again(nap), Holdups: queues(30 * ms)}, Site{Cause: Starved}},
 		"stopped":                {Case{Holdups: stop(10*ms, 195*ms, Starved)}, Site{Cause: Starved}},
 		"stopped briefly":        {Case{Holdups: stop(10*ms, 70*ms, Starved)}, Site{}},
 		"a wait outlasts a stop": {Case{Stays: whole(lock), Holdups: stop(20*ms, 170*ms, Starved)}, *lock},
 		"a stop amid work":       {Case{Stays: again(RunningSite), Holdups: stop(20*ms, 170*ms, Throttled)}, Site{Cause: Throttled}},
 		"a pause":                {Case{Holdups: slices.Concat(stop(20*ms, 170*ms, Starved), stop(20*ms, 170*ms, GC))}, Site{Cause: GC}},
-		"its own busy loop":      {Case{Stays: again(RunningSite), Holdups: queues(20 * ms)}, *RunningSite},
-		"short queues, no looks": {Case{Holdups: queues(20 * ms)}, Site{}},
+		"its own busy loop":      {Case{Stays: again(RunningSite), Holdups: queues(30 * ms)}, *RunningSite},
 		"long queues, no looks":  {Case{Holdups: queues(100 * ms)}, Site{Cause: Starved}},
-		"a wait in a busy one":   {Case{Stays: whole(call), Holdups: queues(10 * ms)}, *call},
+		"a wait in a busy one":   {Case{Stays: whole(call), Holdups: queues(26 * ms)}, *call},
 		"a wait behind a queue":  {Case{Stays: whole(call), Holdups: queues(100 * ms)}, Site{Cause: Starved}},
 		"a sleep behind a queue": {Case{Stays: whole(nap), Holdups: queues(100 * ms)}, *nap},
-		"naps that end late":     {Case{Stays: again(nap), Holdups: queues(10 * ms)}, Site{Cause: Starved}},
 		"never given a turn":     {Case{Stays: staysOf(part{to: 196 * ms, queued: true})}, Site{Cause: Starved}},
 		"others have the cores":  {Case{Stays: staysOf(part{to: 196 * ms, site: RunningSite, offCPU: true})}, Site{Cause: Starved}},
 		"assisting":              {Case{Stays: again(assist)}, Site{Cause: GC}},
@@ -112,7 +118,7 @@ func TestAFullLogKeepsItsLongestStay(t *testing.T) {
 		if i > 50 {
 			look.Site, look.Range = call, tree.Ref{Index: 1, Serial: uint32(i)}
 		}
-		log.Add(time.Duration(i)*LookEvery, 0, []Look{look})
+		log.Add(Round{At: time.Duration(i) * LookEvery}, []Look{look})
 	}
 	if len(log.Stays) != maxStays || log.Stays[0].Looks != 51 {
 		t.Errorf("%d stays, of which the first is %+v", len(log.Stays), log.Stays[0])
@@ -129,5 +135,22 @@ func TestTheSettingAsPeopleTypeIt(t *testing.T) {
 	t.Setenv(EnvVar, "of")
 	if on, err := Enabled(); !on || err == nil {
 		t.Error("a slip gives", on, err)
+	}
+}
+
+func TestARequestDoesNotStarveItself(t *testing.T) {
+	var log Log
+	looks := make([]Look, 8)
+	for round := range 40 {
+		for i := range looks {
+			looks[i].Goroutine, looks[i].Site, looks[i].Queued = uint64(i+1), RunningSite, true
+			if i/2 == round%4 {
+				looks[i].Turn++
+			}
+		}
+		log.Add(Round{At: time.Duration(round) * 10 * ms, Processors: 2}, looks)
+	}
+	if i := slices.IndexFunc(log.Stays, func(s *Stay) bool { return s.Cause != Running }); i >= 0 {
+		t.Errorf("%+v", log.Stays[i])
 	}
 }
