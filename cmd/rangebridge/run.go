@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/relate"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
@@ -35,7 +35,7 @@ The exit status is the command's.`,
 		flags.StringVarP(&f.output, "output", "o", "", "write OTLP JSON to this `FILE`, one request a line, and send nothing; - is standard output")
 		flags.StringVar(&f.profile, "profile", "", "write `BASE`.summary.txt and BASE.chrome_timeline.json; send only if an OTEL_* variable says where")
 		flags.DurationVar(&f.minDuration, "min-duration", 0, "leave out ranges shorter than this, such as 50us")
-		flags.IntVar(&f.maxSpans, "max-spans", importer.DefaultMaxSpans, "add at most this many spans to one trace, keeping the first")
+		flags.IntVar(&f.maxSpans, "max-spans", outbox.DefaultMaxSpans, "add at most this many spans to one trace, keeping the first")
 		flags.StringSliceVar(&f.domains, "domain", nil, "take only these `DOMAINS`; * is any text, and NVTX's unnamed one is \""+relate.DefaultDomain+"\"")
 		flags.StringSliceVar(&f.excluded, "exclude-domain", nil, "leave out these `DOMAINS`, such as '*::create'")
 		flags.StringVar(&f.ringSizeText, "ring-size", fmt.Sprintf("%dMiB", ring.DefaultRingSize>>20), "give each thread a ring of this `SIZE`, rounded up to a power of two")

@@ -11,7 +11,6 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
@@ -21,7 +20,7 @@ import (
 // runOutput is where the spans of a run go.
 type runOutput struct {
 	// outbox is nil, and where is "", if they go nowhere.
-	outbox   *outbox.Outbox
+	outbox   *outbox.Queue
 	where    string
 	sampler  sdktrace.Sampler
 	patience time.Duration
@@ -32,7 +31,7 @@ type runOutput struct {
 func (f *runFlags) openOutput(c *console, service string) (*runOutput, error) {
 	resource, warnings := otelenv.Attributes(service)
 	host, _ := os.Hostname() // "" will do
-	resource = importer.OnHost(resource, host)
+	resource = outbox.OnHost(resource, host)
 	settings, err := otelenv.Load("")
 	patience, badTimeout := shutdown.ReadTimeout()
 	for _, warning := range slices.Concat(warnings, settings.Warnings, []error{badTimeout}) {
@@ -56,12 +55,12 @@ func (f *runFlags) openOutput(c *console, service string) (*runOutput, error) {
 	if out.sampler == nil {
 		out.sampler = sdktrace.AlwaysSample()
 	}
-	var send importer.Sender
+	var send outbox.Sender
 	switch {
 	case sends && settings.OTLP != nil:
 		send, err = out.toCollector(c, settings.OTLP, resource)
 	case sends && settings.Console || f.output == "-" || f.output == "/dev/stdout":
-		send, out.where, err = importer.ToJSON(c.stdout, importer.Live, resource), "standard output", nil
+		send, out.where, err = outbox.ToJSON(c.stdout, outbox.Live, resource), "standard output", nil
 	case f.output != "":
 		send, err = out.toFile(f.output, resource)
 	default:
@@ -81,22 +80,22 @@ func namesDestination() bool {
 	return slices.ContainsFunc(variables, func(name string) bool { return setting.Get(name) != "" })
 }
 
-func (out *runOutput) toFile(path string, resource []attribute.KeyValue) (importer.Sender, error) {
+func (out *runOutput) toFile(path string, resource []attribute.KeyValue) (outbox.Sender, error) {
 	file, err := outbox.CreateLineFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("--output: %w", err)
 	}
 	out.where, out.close = fmt.Sprintf("%q", path), func() { _ = file.Close() }
-	return importer.ToJSON(file, importer.Live, resource), nil
+	return outbox.ToJSON(file, outbox.Live, resource), nil
 }
 
-func (out *runOutput) toCollector(c *console, d *otelenv.Destination, resource []attribute.KeyValue) (importer.Sender, error) {
-	collector, err := importer.NewCollector(d, importer.Live, resource, c.warn)
+func (out *runOutput) toCollector(c *console, d *otelenv.Destination, resource []attribute.KeyValue) (outbox.Sender, error) {
+	collector, err := outbox.NewCollector(d, outbox.Live, resource, c.warn)
 	if err != nil {
 		return nil, err
 	}
 	out.where, out.close = d.String(), collector.Close
-	return func(ctx context.Context, spans []importer.Span) (int, error) {
+	return func(ctx context.Context, spans []outbox.Span) (int, error) {
 		taken, err := collector.Send(ctx, spans)
 		if err == nil && taken < len(spans) {
 			err = collector.RejectedFor

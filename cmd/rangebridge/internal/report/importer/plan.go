@@ -1,7 +1,7 @@
 // Package importer turns what only Nsight saw into OTLP spans.
 //
 // [NewPlan] decides which of a report's events are sent, and under which parents.
-// [Plan.Run] then hands them in batches to a [Sender]: [ToJSON] or a [Collector].
+// [Plan.Run] then hands them in batches to an [outbox.Sender]. [Import] does both.
 package importer
 
 import (
@@ -9,9 +9,6 @@ import (
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsight"
 )
-
-// DefaultMaxSpans is about as many spans as a trace viewer shows with ease.
-const DefaultMaxSpans = 10_000
 
 // Filter says what to leave out.
 type Filter struct {

@@ -1,10 +1,13 @@
 package importer
 
 import (
+	"context"
 	"fmt"
 	"iter"
 	"math"
 	"time"
+
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 )
 
 // Tempo's default limits. The rate and the burst are those of Tempo 2, which are the lower.
@@ -91,10 +94,10 @@ func newTempoMeter(warn func(string)) *tempoMeter {
 }
 
 // add counts a request that is about to be sent.
-func (m *tempoMeter) add(spans []Span, now time.Time) {
+func (m *tempoMeter) add(spans []outbox.Span, now time.Time) {
 	bytes := 0
 	for i := range spans {
-		size, total := spans[i].size(), &m.traceBytes[bucketOf(spans[i].Trace)]
+		size, total := spans[i].Size(), &m.traceBytes[bucketOf(spans[i].Trace)]
 		bytes += size
 		*total += size
 		if *total > tempoTraceBytes && !m.warnedOfSize {
@@ -109,5 +112,13 @@ func (m *tempoMeter) add(spans []Span, now time.Time) {
 		m.warnedOfRate = true
 		m.warn(fmt.Sprintf("this is about to pass 15 MB a second, where by default Tempo 2 refuses spans, other senders' too; "+
 			"for Tempo use --rate %d", int(tempoBytesPerSecond/2*float64(len(spans))/float64(bytes))))
+	}
+}
+
+// before returns a outbox.Sender that counts each request, and then gives it to send.
+func (m *tempoMeter) before(send outbox.Sender) outbox.Sender {
+	return func(ctx context.Context, spans []outbox.Span) (int, error) {
+		m.add(spans, time.Now())
+		return send(ctx, spans)
 	}
 }

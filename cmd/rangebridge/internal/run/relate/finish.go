@@ -9,7 +9,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	oteltrace "go.opentelemetry.io/otel/trace"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 )
 
 // finish sends a native range that has ended and is in no [request], holds it for a Go program's
@@ -41,7 +41,7 @@ func (r *Relater) finish(n *node, end time.Duration) {
 	}
 }
 
-func (r *Relater) send(s importer.Span) {
+func (r *Relater) send(s outbox.Span) {
 	r.counts.Fates[Sent]++
 	r.config.Send(s)
 }

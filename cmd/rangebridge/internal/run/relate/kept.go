@@ -6,7 +6,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
@@ -118,7 +118,7 @@ func (rs *requests) send(q *request, i int32, more ...attribute.KeyValue) {
 		rs.counts.Fates[Sent]++
 	}
 	e.sent = true
-	rs.config.Send(importer.Span{
+	rs.config.Send(outbox.Span{
 		Trace: q.trace.id, ID: e.id, Parent: q.parentOf(i), Name: e.name,
 		Start: rs.config.Epoch.Unix(n.Start), End: rs.config.Epoch.Unix(n.End), Attributes: e.allAttributes(more...),
 	})

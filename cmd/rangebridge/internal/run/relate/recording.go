@@ -8,7 +8,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/profile"
@@ -106,7 +106,7 @@ func (r *Recording) end(n *node, end time.Duration, unclosed, tooShort bool) {
 		recorded.End, recorded.Clipped = max(recorded.Start, end-r.began), unclosed
 		if len(n.attributes) > 0 && r.attributeBytes < maxAttributes {
 			p.Attributes[index] = slices.Clone(n.attributes)
-			r.attributeBytes += (&importer.Span{Attributes: n.attributes}).Footprint()
+			r.attributeBytes += (&outbox.Span{Attributes: n.attributes}).Footprint()
 		}
 		return
 	}

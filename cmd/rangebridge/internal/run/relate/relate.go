@@ -14,7 +14,7 @@ import (
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
@@ -34,7 +34,7 @@ type Config struct {
 	Rules   keep.Rules
 	Epoch   *ring.Epoch
 	// Send takes each span. If it is nil, none is made.
-	Send func(importer.Span)
+	Send func(outbox.Span)
 	// Recording may be nil.
 	Recording *Recording
 }

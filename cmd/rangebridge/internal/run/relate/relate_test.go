@@ -10,7 +10,7 @@ import (
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
@@ -24,13 +24,13 @@ type program struct {
 	thread ring.Thread
 	now    time.Duration
 	depth  int
-	sent   []importer.Span
+	sent   []outbox.Span
 }
 
 func newProgram(c Config) *program {
 	p := &program{}
 	c.MaxSpans, c.Epoch = cmp.Or(c.MaxSpans, 1e6), ring.NewEpoch(func() time.Duration { return 0 })
-	c.Send = func(s importer.Span) { p.sent = append(p.sent, s) }
+	c.Send = func(s outbox.Span) { p.sent = append(p.sent, s) }
 	if c.Sampler == nil {
 		c.Sampler = sdktrace.AlwaysSample()
 	}
@@ -75,9 +75,9 @@ func (p *program) keep(ids payload.IDs) {
 func (p *program) want(t *testing.T, want string) [Fates]int {
 	t.Helper()
 	fates := p.Finish().Fates
-	var path func(importer.Span) string
-	path = func(s importer.Span) string {
-		if i := slices.IndexFunc(p.sent, func(o importer.Span) bool { return o.ID == s.Parent && o.Trace == s.Trace }); i >= 0 {
+	var path func(outbox.Span) string
+	path = func(s outbox.Span) string {
+		if i := slices.IndexFunc(p.sent, func(o outbox.Span) bool { return o.ID == s.Parent && o.Trace == s.Trace }); i >= 0 {
 			return path(p.sent[i]) + "/" + s.Name
 		}
 		return fmt.Sprint(s.Parent[0], "/", s.Name)

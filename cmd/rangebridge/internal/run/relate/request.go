@@ -5,7 +5,7 @@ import (
 	"time"
 	"unsafe"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
@@ -80,7 +80,7 @@ func (e *entry) bytes() int {
 	if len(e.attributes) == 0 {
 		return len(e.name)
 	}
-	return (&importer.Span{Name: e.name, Attributes: e.attributes}).Footprint()
+	return (&outbox.Span{Name: e.name, Attributes: e.attributes}).Footprint()
 }
 
 func (q *request) root() *tree.Node[entry] { return q.tree.At(tree.Root) }

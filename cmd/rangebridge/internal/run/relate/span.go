@@ -7,7 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/names"
@@ -36,8 +36,8 @@ type details struct {
 }
 
 // span returns the span of a native range, which has its id.
-func (r *Relater) span(n *node, t *trace, end time.Duration) importer.Span {
-	s := importer.Span{
+func (r *Relater) span(n *node, t *trace, end time.Duration) outbox.Span {
+	s := outbox.Span{
 		Trace: t.id, ID: n.id, Parent: n.at.anchor.Span, Name: r.texts.clean(n.name),
 		Start: r.config.Epoch.Unix(n.start), End: r.config.Epoch.Unix(end),
 	}
@@ -54,7 +54,7 @@ func (r *Relater) span(n *node, t *trace, end time.Duration) importer.Span {
 
 // allAttributes returns a new list, which ends with more.
 func (d *details) allAttributes(more ...attribute.KeyValue) []attribute.KeyValue {
-	kind, domainKey := "range", importer.DomainKey
+	kind, domainKey := "range", outbox.DomainKey
 	if d.mark {
 		kind = "mark"
 	}
@@ -62,7 +62,7 @@ func (d *details) allAttributes(more ...attribute.KeyValue) []attribute.KeyValue
 		domainKey = ittDomainKey
 	}
 	var room [6]attribute.KeyValue
-	list := append(room[:0], importer.KindKey.String(kind), importer.ProcessKey.Int(d.thread.Process), importer.ThreadKey.Int(d.thread.ID))
+	list := append(room[:0], outbox.KindKey.String(kind), outbox.ProcessKey.Int(d.thread.Process), outbox.ThreadKey.Int(d.thread.ID))
 	if d.thread.Name != "" {
 		list = append(list, threadNameKey.String(d.thread.Name))
 	}
@@ -70,7 +70,7 @@ func (d *details) allAttributes(more ...attribute.KeyValue) []attribute.KeyValue
 		list = append(list, domainKey.String(d.domain))
 	}
 	if d.unclosed {
-		list = append(list, importer.UnclosedKey.Bool(true))
+		list = append(list, outbox.UnclosedKey.Bool(true))
 	}
 	return slices.Concat(list, d.attributes, more)
 }

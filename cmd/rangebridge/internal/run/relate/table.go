@@ -5,7 +5,7 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 )
@@ -50,7 +50,7 @@ type trace struct {
 type link struct{ span, parent [8]byte }
 
 type heldSpan struct {
-	span   importer.Span
+	span   outbox.Span
 	anchor [8]byte
 }
 
@@ -145,7 +145,7 @@ func (tb *table) drop(t *trace, fate Fate) {
 }
 
 // release sends the held spans that are now wanted.
-func (tb *table) release(t *trace, send func(importer.Span)) {
+func (tb *table) release(t *trace, send func(outbox.Span)) {
 	t.held = slices.DeleteFunc(t.held, func(h heldSpan) bool {
 		wanted := t.whole || t.kept[h.anchor]
 		if wanted {
@@ -204,7 +204,7 @@ func (tb *table) settleLater(t *trace) {
 }
 
 // settleKept sends what the kept marks of the pass before this one ask for.
-func (tb *table) settleKept(send func(importer.Span)) {
+func (tb *table) settleKept(send func(outbox.Span)) {
 	for _, t := range tb.dueNow {
 		t.due = false
 		t.findKept()

@@ -11,7 +11,7 @@ import (
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
 	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
@@ -65,7 +65,7 @@ func (p *program) die() {
 	}
 }
 
-func said(s importer.Span, key string) string {
+func said(s outbox.Span, key string) string {
 	for _, kv := range s.Attributes {
 		if string(kv.Key) == "rangebridge."+key {
 			return attrs.Text(kv.Value)

@@ -12,7 +12,7 @@ import (
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/relate"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
@@ -81,7 +81,7 @@ func readAnything(t *testing.T, script []byte) {
 	relater := relate.New(relate.Config{
 		MaxSpans: 5, MinDuration: time.Duration(len(script) % 3), Sampler: sdktrace.TraceIDRatioBased(0.5), Rules: testtool.Must(keep.ParseRules("3ns")),
 		Epoch: ring.NewEpoch(f.Now), Recording: recording,
-		Send: func(s importer.Span) {
+		Send: func(s outbox.Span) {
 			sent++
 			if s.End < s.Start || s.ID == [8]byte{} || s.Trace == [16]byte{} || s.Name == "" {
 				t.Errorf("%+v", s)

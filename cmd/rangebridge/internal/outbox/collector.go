@@ -1,4 +1,4 @@
-package importer
+package outbox
 
 import (
 	"context"
@@ -30,16 +30,14 @@ type Collector struct {
 	messages protoBuffer
 	warn     func(string)
 	remarked bool
-	// tempo is nil for live spans, whose traces have no end to count to.
-	tempo *tempoMeter
 }
 
 // NewCollector returns a Collector that does not connect until it first sends. It
 // calls warn, once for each cause, with a line for the user. Close it.
 func NewCollector(d *otelenv.Destination, scope Scope, resource []attribute.KeyValue, warn func(string)) (*Collector, error) {
-	throttled, tempo := "so spans wait for it; if it is overloaded, --min-duration sends fewer", (*tempoMeter)(nil)
+	throttled := "so spans wait for it; if it is overloaded, --min-duration sends fewer"
 	if scope == Imported {
-		throttled, tempo = "so the import waits for it; if it is overloaded, --rate sends more slowly", newTempoMeter(warn)
+		throttled = "so the import waits for it; if it is overloaded, --rate sends more slowly"
 	}
 	var once sync.Once
 	onThrottle := func(_ time.Duration, answer string) {
@@ -50,7 +48,7 @@ func NewCollector(d *otelenv.Destination, scope Scope, resource []attribute.KeyV
 		return nil, err
 	}
 	attributes := new(protoBuffer).attributes(resource)
-	return &Collector{sender: s, scope: scope, resource: &resourcepb.Resource{Attributes: attributes}, warn: warn, tempo: tempo}, nil
+	return &Collector{sender: s, scope: scope, resource: &resourcepb.Resource{Attributes: attributes}, warn: warn}, nil
 }
 
 // Close releases the connection.
@@ -59,9 +57,6 @@ func (c *Collector) Close() { c.sender.Close() }
 // Send is a [Sender]. Spans that are rejected are counted, and are no error, since
 // the collector may well take the rest.
 func (c *Collector) Send(ctx context.Context, spans []Span) (taken int, err error) {
-	if c.tempo != nil {
-		c.tempo.add(spans, time.Now())
-	}
 	scope := &tracepb.ScopeSpans{Scope: &commonpb.InstrumentationScope{Name: string(c.scope)}, Spans: c.messages.spans(spans)}
 	result := c.sender.Send(ctx, []*tracepb.ResourceSpans{{Resource: c.resource, ScopeSpans: []*tracepb.ScopeSpans{scope}}})
 	if result.Remark != "" && !c.remarked {

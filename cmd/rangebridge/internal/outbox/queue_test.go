@@ -10,34 +10,33 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
 	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
 func TestSendingGoesOnAfterAFailure(t *testing.T) {
 	down, calls, warnings := errors.New("down"), 0, 0
-	o := Start(func(_ context.Context, spans []importer.Span) (int, error) {
+	o := Start(func(_ context.Context, spans []Span) (int, error) {
 		calls++
 		if calls <= 2 {
 			return 0, down
 		}
 		return len(spans), nil
 	}, func(error) { warnings++ })
-	for range 3*importer.BatchSpans + 1 {
-		o.Add(importer.Span{})
+	for range 3*BatchSpans + 1 {
+		o.Add(Span{})
 	}
-	testtool.Want(t, "result", o.Close(t.Context(), time.Minute), Result{Delivered: importer.BatchSpans + 1, Undelivered: 2 * importer.BatchSpans, Err: down})
+	testtool.Want(t, "result", o.Close(t.Context(), time.Minute), Result{Delivered: BatchSpans + 1, Undelivered: 2 * BatchSpans, Err: down})
 	testtool.Want(t, "warnings", warnings, 1)
 }
 
 func TestAStalledSenderCostsBoundedMemoryAndTime(t *testing.T) {
-	o := Start(func(ctx context.Context, _ []importer.Span) (int, error) {
+	o := Start(func(ctx context.Context, _ []Span) (int, error) {
 		<-ctx.Done()
 		return 0, ctx.Err()
 	}, func(err error) { t.Error(err) })
 	const spans = 1000
-	big := importer.Span{Name: strings.Repeat("x", 1<<20)}
+	big := Span{Name: strings.Repeat("x", 1<<20)}
 	for range spans {
 		o.Add(big)
 	}
@@ -48,11 +47,11 @@ func TestAStalledSenderCostsBoundedMemoryAndTime(t *testing.T) {
 }
 
 func TestGivingUpSaysWhatTheSenderWasWaitingFor(t *testing.T) {
-	o := Start(func(ctx context.Context, _ []importer.Span) (int, error) {
+	o := Start(func(ctx context.Context, _ []Span) (int, error) {
 		<-ctx.Done()
 		return 0, errors.New("connection refused")
 	}, func(err error) { t.Error(err) })
-	o.Add(importer.Span{})
+	o.Add(Span{})
 	testtool.WantIn(t, o.Close(t.Context(), time.Millisecond).Err.Error(), "SOT_SHUTDOWN_TIMEOUT", "connection refused")
 }
 
@@ -64,13 +63,13 @@ func TestTheCapHoldsForTheHeap(t *testing.T) {
 		return int(stats.HeapAlloc)
 	}
 	before := live()
-	o := Start(func(ctx context.Context, _ []importer.Span) (int, error) {
+	o := Start(func(ctx context.Context, _ []Span) (int, error) {
 		<-ctx.Done()
 		return 0, ctx.Err()
 	}, func(err error) { t.Error(err) })
 	defer o.Close(t.Context(), time.Millisecond)
 	for o.overflowed == 0 {
-		o.Add(importer.Span{Name: strings.Repeat("x", 32), Attributes: []attribute.KeyValue{attribute.Int("a", 1), attribute.Int("b", 2), attribute.Int("c", 3)}})
+		o.Add(Span{Name: strings.Repeat("x", 32), Attributes: []attribute.KeyValue{attribute.Int("a", 1), attribute.Int("b", 2), attribute.Int("c", 3)}})
 	}
 	heap := 2 * (live() - before)
 	t.Logf("with garbage, %.1f MiB of %d", float64(heap)/(1<<20), MaxBytes>>20)

@@ -4,33 +4,24 @@ import (
 	"context"
 	"time"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsight"
-)
-
-// The most spans and bytes in one request, which stays far below the 4 MiB that receivers take.
-const (
-	BatchSpans = 1000
-	BatchBytes = 2 << 20
 )
 
 // pacedBatches is how many requests a second are made under a rate, so that it holds
 // over short times too.
 const pacedBatches = 10
 
-// Sender takes one request's worth of spans, and returns how many of them arrived.
-// An error stops the import.
-type Sender func(ctx context.Context, spans []Span) (taken int, err error)
-
 // Run sends the plan's spans, at most rate of them a second unless it is 0. It returns
 // how many arrived. Reading goes on while a request is on its way.
-func (p *Plan) Run(ctx context.Context, send Sender, rate int, progress nsight.Progress) (arrived int, err error) {
+func (p *Plan) Run(ctx context.Context, send outbox.Sender, rate int, progress nsight.Progress) (arrived int, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	size := BatchSpans
+	size := outbox.BatchSpans
 	if rate > 0 {
 		size, send = min(size, max(1, rate/pacedBatches)), paced(send, rate)
 	}
-	batches := make(chan []Span, 1)
+	batches := make(chan []outbox.Span, 1)
 	go func() {
 		defer close(batches)
 		if err := p.fillBatches(ctx, size, batches); err != nil {
@@ -54,15 +45,15 @@ func (p *Plan) Run(ctx context.Context, send Sender, rate int, progress nsight.P
 }
 
 // fillBatches puts the plan's spans on a channel, at most size at a time.
-func (p *Plan) fillBatches(ctx context.Context, size int, batches chan<- []Span) error {
-	var batch []Span
+func (p *Plan) fillBatches(ctx context.Context, size int, batches chan<- []outbox.Span) error {
+	var batch []outbox.Span
 	bytes := 0
-	err := p.eachSpan(ctx, func(s Span) {
+	err := p.eachSpan(ctx, func(s outbox.Span) {
 		if batch == nil {
-			batch = make([]Span, 0, size)
+			batch = make([]outbox.Span, 0, size)
 		}
-		batch, bytes = append(batch, s), bytes+s.size()
-		if len(batch) == size || bytes >= BatchBytes {
+		batch, bytes = append(batch, s), bytes+s.Size()
+		if len(batch) == size || bytes >= outbox.BatchBytes {
 			batches <- batch
 			batch, bytes = nil, 0
 		}
@@ -75,9 +66,9 @@ func (p *Plan) fillBatches(ctx context.Context, size int, batches chan<- []Span)
 
 // paced holds each request back until the one before has had its share of time. A slow
 // request earns no burst after it.
-func paced(send Sender, rate int) Sender {
+func paced(send outbox.Sender, rate int) outbox.Sender {
 	var next time.Time
-	return func(ctx context.Context, spans []Span) (int, error) {
+	return func(ctx context.Context, spans []outbox.Span) (int, error) {
 		select {
 		case <-ctx.Done():
 			return 0, context.Cause(ctx)

@@ -1,4 +1,4 @@
-package importer
+package outbox
 
 import (
 	"go.opentelemetry.io/otel/attribute"

@@ -1,5 +1,3 @@
-// Package outbox sends spans in batches from a goroutine of its own, so that a slow
-// collector or disk never holds up the reading of the rings.
 package outbox
 
 import (
@@ -9,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
 	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 )
 
@@ -26,7 +23,7 @@ const (
 // Result accounts for every span that was added.
 type Result struct {
 	Delivered int
-	// Overflowed spans found the outbox full.
+	// Overflowed spans found the queue full.
 	Overflowed int
 	// Undelivered spans were refused, or were still waiting when time ran out.
 	Undelivered int
@@ -34,8 +31,9 @@ type Result struct {
 	Err error
 }
 
-// Outbox takes spans from one goroutine.
-type Outbox struct {
+// Queue takes spans from one goroutine, and sends them in batches from another. So a slow
+// collector or disk never holds up the reading of the rings.
+type Queue struct {
 	filling    batch
 	begun      time.Time
 	added      int
@@ -54,81 +52,81 @@ type Outbox struct {
 }
 
 type batch struct {
-	spans []importer.Span
+	spans []Span
 	bytes int
 }
 
-// Start returns an Outbox that goes on after a batch fails. It calls onFailure for the first
+// Start returns a Queue that goes on after a batch fails. It calls onFailure for the first
 // that does, on another goroutine.
-func Start(send importer.Sender, onFailure func(error)) *Outbox {
+func Start(send Sender, onFailure func(error)) *Queue {
 	ctx, cancel := context.WithCancel(context.Background())
-	o := &Outbox{batches: make(chan batch, maxBatches), progress: make(chan struct{}, 1), stopped: make(chan struct{}), cancel: cancel}
+	q := &Queue{batches: make(chan batch, maxBatches), progress: make(chan struct{}, 1), stopped: make(chan struct{}), cancel: cancel}
 	go func() {
-		defer close(o.stopped)
-		for b := range o.batches {
+		defer close(q.stopped)
+		for b := range q.batches {
 			taken, err := send(ctx, b.spans)
-			o.delivered.Add(int64(taken))
-			o.bytes.Add(-int64(b.bytes))
+			q.delivered.Add(int64(taken))
+			q.bytes.Add(-int64(b.bytes))
 			if ctx.Err() != nil {
 				if err != nil {
-					o.cutShort.Store(&err)
+					q.cutShort.Store(&err)
 				}
 				return
 			}
-			if err != nil && o.failure.CompareAndSwap(nil, &err) {
+			if err != nil && q.failure.CompareAndSwap(nil, &err) {
 				onFailure(err)
 			}
-			if taken > 0 && len(o.progress) == 0 {
-				o.progress <- struct{}{}
+			if taken > 0 && len(q.progress) == 0 {
+				q.progress <- struct{}{}
 			}
 		}
 	}()
-	return o
+	return q
 }
 
 // Add queues a span, or counts it if there is no room. It never waits.
-func (o *Outbox) Add(s importer.Span) {
+func (q *Queue) Add(s Span) {
 	size := s.Footprint()
-	if int(o.bytes.Load())+o.filling.bytes+size > MaxBytes/heapgrowth.PerLiveByte || len(o.batches) == maxBatches {
-		o.overflowed++
+	if int(q.bytes.Load())+q.filling.bytes+size > MaxBytes/heapgrowth.PerLiveByte || len(q.batches) == maxBatches {
+		q.overflowed++
 		return
 	}
-	if len(o.filling.spans) == 0 {
-		o.begun = time.Now()
+	if len(q.filling.spans) == 0 {
+		q.begun = time.Now()
 	}
-	o.added++
-	o.filling = batch{append(o.filling.spans, s), o.filling.bytes + size}
-	if len(o.filling.spans) == importer.BatchSpans || o.filling.bytes >= importer.BatchBytes {
-		o.flush()
+	q.added++
+	q.filling = batch{append(q.filling.spans, s), q.filling.bytes + size}
+	if len(q.filling.spans) == BatchSpans || q.filling.bytes >= BatchBytes {
+		q.flush()
 	}
 }
 
 // Tick sends a batch that has waited long enough. While others wait, it may as well fill.
-func (o *Outbox) Tick() {
-	if len(o.filling.spans) > 0 && len(o.batches) == 0 && time.Since(o.begun) >= Delay {
-		o.flush()
+func (q *Queue) Tick() {
+	if len(q.filling.spans) > 0 && len(q.batches) == 0 && time.Since(q.begun) >= Delay {
+		q.flush()
 	}
 }
 
 // flush cannot block, since Add begins a batch only if there is room for it.
-func (o *Outbox) flush() {
-	o.bytes.Add(int64(o.filling.bytes))
-	o.batches <- o.filling
-	o.filling = batch{spans: make([]importer.Span, 0, len(o.filling.spans))}
+func (q *Queue) flush() {
+	q.bytes.Add(int64(q.filling.bytes))
+	q.batches <- q.filling
+	q.filling = batch{spans: make([]Span, 0, len(q.filling.spans))}
 }
 
 // Close sends what is left. It gives up when ctx is done, or when nothing has arrived for
 // as long as patience.
-func (o *Outbox) Close(ctx context.Context, patience time.Duration) Result {
-	if len(o.filling.spans) > 0 {
-		o.flush()
+func (q *Queue) Close(ctx context.Context, patience time.Duration) Result {
+	if len(q.filling.spans) > 0 {
+		q.flush()
 	}
-	close(o.batches)
+	close(q.batches)
 	var err error
 	for more := true; more && err == nil; {
 		select {
-		case <-o.progress:
-		case <-o.stopped:
+		case <-q.progress:
+		case <-q.stopped:
 			more = false
 		case <-ctx.Done():
 			err = errors.New("a signal ended the wait")
@@ -137,16 +135,16 @@ func (o *Outbox) Close(ctx context.Context, patience time.Duration) Result {
 		}
 	}
 	// The request that was under way may have been taken in part.
-	o.cancel()
+	q.cancel()
 	select {
-	case <-o.stopped:
+	case <-q.stopped:
 	case <-time.After(time.Second): // a write to a pipe cannot be cancelled
 	}
-	if first := o.failure.Load(); first != nil {
+	if first := q.failure.Load(); first != nil {
 		err = *first
-	} else if cause := o.cutShort.Load(); cause != nil && err != nil {
+	} else if cause := q.cutShort.Load(); cause != nil && err != nil {
 		err = fmt.Errorf("%w: %w", err, *cause)
 	}
-	delivered := int(o.delivered.Load())
-	return Result{Delivered: delivered, Overflowed: o.overflowed, Undelivered: o.added - delivered, Err: err}
+	delivered := int(q.delivered.Load())
+	return Result{Delivered: delivered, Overflowed: q.overflowed, Undelivered: q.added - delivered, Err: err}
 }
