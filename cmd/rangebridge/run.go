@@ -1,19 +1,23 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"math/bits"
+	"os"
 	"runtime"
-	"time"
+	"runtime/debug"
 
 	"github.com/spf13/pflag"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/input"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/relate"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/session"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
 )
 
@@ -32,15 +36,15 @@ The exit status is the command's.`,
 	least: 1, most: anyNumber,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var f runFlags
-		flags.StringVarP(&f.output, "output", "o", "", "write OTLP JSON to this `FILE`, one request a line, and send nothing; - is standard output")
-		flags.StringVar(&f.profile, "profile", "", "write `BASE`.summary.txt and BASE.chrome_timeline.json; send only if an OTEL_* variable says where")
-		flags.DurationVar(&f.minDuration, "min-duration", 0, "leave out ranges shorter than this, such as 50us")
-		flags.IntVar(&f.maxSpans, "max-spans", outbox.DefaultMaxSpans, "add at most this many spans to one trace, keeping the first")
-		flags.StringSliceVar(&f.domains, "domain", nil, "take only these `DOMAINS`; * is any text, and NVTX's unnamed one is \""+relate.DefaultDomain+"\"")
-		flags.StringSliceVar(&f.excluded, "exclude-domain", nil, "leave out these `DOMAINS`, such as '*::create'")
+		flags.StringVarP(&f.Output, "output", "o", "", "write OTLP JSON to this `FILE`, one request a line, and send nothing; - is standard output")
+		flags.StringVar(&f.Profile, "profile", "", "write `BASE`.summary.txt and BASE.chrome_timeline.json; send only if an OTEL_* variable says where")
+		flags.DurationVar(&f.MinDuration, "min-duration", 0, "leave out ranges shorter than this, such as 50us")
+		flags.IntVar(&f.MaxSpans, "max-spans", outbox.DefaultMaxSpans, "add at most this many spans to one trace, keeping the first")
+		flags.StringSliceVar(&f.Domains, "domain", nil, "take only these `DOMAINS`; * is any text, and NVTX's unnamed one is \""+relate.DefaultDomain+"\"")
+		flags.StringSliceVar(&f.Excluded, "exclude-domain", nil, "leave out these `DOMAINS`, such as '*::create'")
 		flags.StringVar(&f.ringSizeText, "ring-size", fmt.Sprintf("%dMiB", ring.DefaultRingSize>>20), "give each thread a ring of this `SIZE`, rounded up to a power of two")
-		flags.IntVar(&f.geometry.Rings, "max-threads", ring.DefaultRings, "take ranges from at most this many threads at once")
-		flags.StringVar(&f.shim, "shim", "", "use this `FILE` from \"rangebridge shim\", and compile nothing")
+		flags.IntVar(&f.Geometry.Rings, "max-threads", ring.DefaultRings, "take ranges from at most this many threads at once")
+		flags.StringVar(&f.Shim, "shim", "", "use this `FILE` from \"rangebridge shim\", and compile nothing")
 		return func(ctx context.Context, c *console, args []string) error {
 			if err := f.parse(); err != nil {
 				return usageError{err}
@@ -48,17 +52,17 @@ The exit status is the command's.`,
 			if err := canRun(); err != nil {
 				return err
 			}
-			return f.run(ctx, c, args)
+			tuneGCForRun()
+			f.NameSpans = input.UseLastNames
+			status, err := session.Run(ctx, &f.Options, &session.Console{Stdout: c.stdout, Stderr: c.stderr, Warn: c.warn}, args)
+			return cmp.Or[error](err, exitError(status))
 		}
 	},
 }
 
 type runFlags struct {
-	output, profile, shim, ringSizeText string
-	minDuration                         time.Duration
-	maxSpans                            int
-	domains, excluded                   []string
-	geometry                            ring.Geometry
+	session.Options
+	ringSizeText string
 }
 
 // parse checks the flags, and reads the one that was given as text.
@@ -69,15 +73,24 @@ func (f *runFlags) parse() error {
 		return fmt.Errorf("--ring-size is %.40q: %w", f.ringSizeText, err)
 	case err != nil || size <= ring.MinRingSize/2 || size > ring.MaxRingSize:
 		return fmt.Errorf("--ring-size is %.40q; use a size from 4KiB to 1GiB", f.ringSizeText)
-	case f.geometry.Rings < 1 || f.geometry.Rings > ring.MaxRings:
-		return fmt.Errorf("--max-threads is %d; use 1 to %d", f.geometry.Rings, ring.MaxRings)
-	case f.maxSpans < 1:
-		return fmt.Errorf("--max-spans is %d; use 1 or more", f.maxSpans)
-	case f.minDuration < 0:
-		return fmt.Errorf("--min-duration is %v; use 0 or more", f.minDuration)
+	case f.Geometry.Rings < 1 || f.Geometry.Rings > ring.MaxRings:
+		return fmt.Errorf("--max-threads is %d; use 1 to %d", f.Geometry.Rings, ring.MaxRings)
+	case f.MaxSpans < 1:
+		return fmt.Errorf("--max-spans is %d; use 1 or more", f.MaxSpans)
+	case f.MinDuration < 0:
+		return fmt.Errorf("--min-duration is %v; use 0 or more", f.MinDuration)
 	}
-	f.geometry.RingSize = 1 << bits.Len64(size-1)
+	f.Geometry.RingSize = 1 << bits.Len64(size-1)
 	return nil
+}
+
+// tuneGCForRun collects less often. Unlike a report, this heap is small objects that come and go.
+func tuneGCForRun() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(100)
+		ballast = make([]byte, 16<<20)
+		runtime.GC() // or the larger ballast before it would let as much garbage gather
+	}
 }
 
 func canRun() error {

@@ -25,10 +25,10 @@ func TestRunAndShimRefuseBadFlags(t *testing.T) {
 
 func TestRingSizeIsRoundedUp(t *testing.T) {
 	for text, want := range map[string]int{"4k": 4 << 10, "4096": 4 << 10, "1 mib": 1 << 20, "3MB": 4 << 20, "1GiB": 1 << 30, "1,5MiB": 2 << 20, "0,5 MiB": 1 << 19, "65,536": 1 << 16} {
-		f := runFlags{ringSizeText: text, maxSpans: 1}
-		f.geometry.Rings = 1
-		if err := f.parse(); err != nil || f.geometry.RingSize != want {
-			t.Errorf("%q gives %d, %v", text, f.geometry.RingSize, err)
+		f := runFlags{ringSizeText: text}
+		f.MaxSpans, f.Geometry.Rings = 1, 1
+		if err := f.parse(); err != nil || f.Geometry.RingSize != want {
+			t.Errorf("%q gives %d, %v", text, f.Geometry.RingSize, err)
 		}
 	}
 }

@@ -35,6 +35,9 @@ var rules = []rule{
 	{"internal/sdkspan", "internal/base", "api global sdk"},
 	{"internal/export", "internal/base internal/shutdown internal/sdkspan", "api global sdk grpc"},
 	{"internal/test", anything, anything},
+	{"cmd/rangebridge/internal/outbox", "internal", anything},
+	{"cmd/rangebridge/internal/report", "cmd/rangebridge/internal/outbox internal", anything},
+	{"cmd/rangebridge/internal/run", "cmd/rangebridge/internal/outbox internal", anything},
 	{"cmd/rangebridge", anything, anything},
 	{"examples", anything, anything},
 
@@ -131,6 +134,9 @@ func TestTheTableRefusesWrongEdges(t *testing.T) {
 		{"bridge", "google.golang.org/grpc"},
 		{"internal/export/otelenv", "modernc.org/sqlite"},
 		{"nvtxspan", "go.opentelemetry.io/otel/sdk/trace"},
+		{"cmd/rangebridge/internal/run/session", module + "cmd/rangebridge/internal/report/input"},
+		{"cmd/rangebridge/internal/report/importer", module + "cmd/rangebridge/internal/run/ring"},
+		{"cmd/rangebridge/internal/outbox", module + "cmd/rangebridge/internal/report/nsight"},
 		{"cmd/rangebridge", module + "internal/test/testtool"},
 	} {
 		if r, _ := ruleFor(edge[0]); r.allows(edge[1]) {

@@ -1,4 +1,4 @@
-package main
+package session
 
 import (
 	"fmt"
@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/input"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/relate"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
@@ -25,9 +24,9 @@ var profileFormats = []struct {
 	{".chrome_timeline.json", timeline.Write},
 }
 
-// runReport says what became of every range and mark.
-type runReport struct {
-	flags          *runFlags
+// report says what became of every range and mark.
+type report struct {
+	flags          *Options
 	library, where string
 
 	rings    ring.Counts
@@ -37,34 +36,34 @@ type runReport struct {
 	running int
 }
 
-func (r *runReport) writeProfile(c *console, recording *relate.Recording, now time.Duration) {
+func (r *report) writeProfile(c *Console, recording *relate.Recording, now time.Duration) {
 	p := recording.Profile(now)
-	input.UseLastNames(p)
+	r.flags.NameSpans(p)
 	p.Note(int64(r.rings.RingFull+r.rings.NoRing+r.rings.TooMany), "Ranges and marks that were lost before they were read")
 	var files []atomicfile.File
 	for _, format := range profileFormats {
-		files = append(files, atomicfile.File{Path: r.flags.profile + format.suffix, Fill: func(w io.Writer) error { return format.write(w, p) }})
+		files = append(files, atomicfile.File{Path: r.flags.Profile + format.suffix, Fill: func(w io.Writer) error { return format.write(w, p) }})
 	}
 	if err := atomicfile.WriteAll(files...); err != nil {
-		c.warn(err.Error())
+		c.Warn(err.Error())
 		return
 	}
 	for _, file := range files {
-		fmt.Fprintf(c.stderr, "Wrote %d ranges to %q.\n", len(p.Ranges), file.Path)
+		fmt.Fprintf(c.Stderr, "Wrote %d ranges to %q.\n", len(p.Ranges), file.Path)
 	}
 	if n := recording.PastCap(); n > 0 {
-		c.warn(fmt.Sprintf("the profile lacks %d ranges and marks past the first %d (see --min-duration)", n, relate.MaxRecorded))
+		c.Warn(fmt.Sprintf("the profile lacks %d ranges and marks past the first %d (see --min-duration)", n, relate.MaxRecorded))
 	}
 }
 
-func (r *runReport) print(c *console) {
+func (r *report) print(c *Console) {
 	if r.where == "" {
-		fmt.Fprintln(c.stderr, "Sent 0 spans.")
+		fmt.Fprintln(c.Stderr, "Sent 0 spans.")
 	} else {
-		fmt.Fprintf(c.stderr, "Sent %d spans to %s.\n", r.delivery.Delivered, r.where)
+		fmt.Fprintf(c.Stderr, "Sent %d spans to %s.\n", r.delivery.Delivered, r.where)
 	}
 	nowhere := "OTEL_SDK_DISABLED or OTEL_TRACES_EXPORTER turns export off"
-	if r.flags.profile != "" {
+	if r.flags.Profile != "" {
 		nowhere = "only the profile was asked for"
 	}
 	emitted := r.delivery.Delivered
@@ -77,10 +76,10 @@ func (r *runReport) print(c *console) {
 		{r.counts.Fates[relate.BadTraceparent], "left out: calls of rangebridge_enter with no valid traceparent"},
 		{r.rings.Paused, "left out: while the program had paused ITT"},
 		{r.counts.Fates[relate.OtherDomain], "left out: in other domains (--domain, --exclude-domain)"},
-		{r.counts.Fates[relate.TooShort], fmt.Sprintf("left out: shorter than %v (--min-duration)", r.flags.minDuration)},
+		{r.counts.Fates[relate.TooShort], fmt.Sprintf("left out: shorter than %v (--min-duration)", r.flags.MinDuration)},
 		{r.counts.Fates[relate.NotExported], "left out: " + nowhere},
 		{r.counts.Fates[relate.Unsampled], "left out: in unsampled traces (see OTEL_TRACES_SAMPLER and SOT_KEEP)"},
-		{r.counts.Fates[relate.OverCap], fmt.Sprintf("left out: past %d spans in one trace (see --max-spans)", r.flags.maxSpans)},
+		{r.counts.Fates[relate.OverCap], fmt.Sprintf("left out: past %d spans in one trace (see --max-spans)", r.flags.MaxSpans)},
 		{r.rings.RingFull, "lost: a thread's ring was full (see --ring-size)"},
 		{r.rings.NoRing, "lost: no ring was free for the thread (see --max-threads)"},
 		{r.rings.TooMany, "lost: too many ranges were open or unread at once"},
@@ -89,7 +88,7 @@ func (r *runReport) print(c *console) {
 		{r.delivery.Undelivered, "lost: not delivered: " + names.Printable(fmt.Sprint(r.delivery.Err))},
 	} {
 		if line.count > 0 {
-			fmt.Fprintf(c.stderr, "%9d %s\n", line.count, line.what)
+			fmt.Fprintf(c.Stderr, "%9d %s\n", line.count, line.what)
 		}
 		emitted += line.count
 	}
@@ -98,37 +97,37 @@ func (r *runReport) print(c *console) {
 }
 
 // printRequests says what SOT_KEEP did that the counts of ranges do not show.
-func (r *runReport) printRequests(c *console) {
+func (r *report) printRequests(c *Console) {
 	if n := r.counts.Snapshots; n > 0 {
-		fmt.Fprintf(c.stderr, "Snapshots of overdue requests: %d, with %d of the spans.\n", n, r.counts.Copies)
+		fmt.Fprintf(c.Stderr, "Snapshots of overdue requests: %d, with %d of the spans.\n", n, r.counts.Copies)
 	}
 	if n := r.counts.Unfinished; n > 0 {
-		fmt.Fprintf(c.stderr, "Requests that never ended, and that no rule kept: %d.\n", n)
+		fmt.Fprintf(c.Stderr, "Requests that never ended, and that no rule kept: %d.\n", n)
 	}
 	if n := r.counts.Refused; n > 0 {
-		fmt.Fprintf(c.stderr, "Requests that met a rule, but were past the rate of %d a second: %d.\n", rate.PerSecond, n)
+		fmt.Fprintf(c.Stderr, "Requests that met a rule, but were past the rate of %d a second: %d.\n", rate.PerSecond, n)
 	}
 }
 
-func (r *runReport) printWarnings(c *console, emitted int) {
+func (r *report) printWarnings(c *Console, emitted int) {
 	if r.rings.Metadata > 0 {
-		c.warn(fmt.Sprintf("%d pieces of metadata or thread names found their ring full (see --ring-size)", r.rings.Metadata))
+		c.Warn(fmt.Sprintf("%d pieces of metadata or thread names found their ring full (see --ring-size)", r.rings.Metadata))
 	}
 	if r.rings.Damaged > 0 {
-		c.warn("something in the program wrote over a ring, so ranges are missing that are not counted")
+		c.Warn("something in the program wrote over a ring, so ranges are missing that are not counted")
 	}
 	if r.running > 0 {
-		c.warn(fmt.Sprintf("%d threads of the command's descendants are still running, and their ranges from now on go nowhere", r.running))
+		c.Warn(fmt.Sprintf("%d threads of the command's descendants are still running, and their ranges from now on go nowhere", r.running))
 	}
 	switch {
 	case emitted > r.counts.Fates[relate.Own]:
 	case r.rings.Clients > 0:
-		c.warn("no native range came, although the shim was loaded. The likely reasons:")
-		fmt.Fprintln(c.stderr, "  - The libraries emit ranges only when asked, as under PyTorch's emit_nvtx() or emit_itt().\n"+
+		c.Warn("no native range came, although the shim was loaded. The likely reasons:")
+		fmt.Fprintln(c.Stderr, "  - The libraries emit ranges only when asked, as under PyTorch's emit_nvtx() or emit_itt().\n"+
 			"  - They were built without NVTX and ITT, or the code that has ranges did not run.")
 	default:
-		c.warn("no range came, and no process loaded the shim. The likely reasons:")
-		fmt.Fprintf(c.stderr, "  - The libraries were built without NVTX and ITT, or emit ranges only when asked.\n"+
+		c.Warn("no range came, and no process loaded the shim. The likely reasons:")
+		fmt.Fprintf(c.Stderr, "  - The libraries were built without NVTX and ITT, or emit ranges only when asked.\n"+
 			"  - The work ran elsewhere, or with other variables: under sudo, ssh, docker, env -i or nsys.\n"+
 			"  - The program cannot load %q: it is static, has another C library,\n"+
 			"    runs as another user, or the folder is mounted noexec (see --shim).\n", r.library)

@@ -1,4 +1,4 @@
-package main
+package session
 
 import (
 	"io"
@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/input"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/relate"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
@@ -30,8 +31,8 @@ func TestRunsProfileCountsASpanUnderItsLastName(t *testing.T) {
 			relater.Handle(&r)
 		}
 	}
-	report := runReport{flags: &runFlags{profile: filepath.Join(t.TempDir(), "p")}}
-	report.writeProfile(&console{stderr: io.Discard}, recording, now)
-	text := string(testtool.Must(os.ReadFile(report.flags.profile + ".summary.txt")))
+	closing := report{flags: &Options{NameSpans: input.UseLastNames, Profile: filepath.Join(t.TempDir(), "p")}}
+	closing.writeProfile(&Console{Stderr: io.Discard}, recording, now)
+	text := string(testtool.Must(os.ReadFile(closing.flags.Profile + ".summary.txt")))
 	testtool.WantIn(t, strings.Join(strings.Fields(text), " "), "GET /item 2 6.000", "GET /upload 1 3.000")
 }

@@ -1,4 +1,4 @@
-package main
+package session
 
 import (
 	"context"
@@ -17,10 +17,10 @@ import (
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
-// runOutput is where the spans of a run go.
-type runOutput struct {
-	// outbox is nil, and where is "", if they go nowhere.
-	outbox   *outbox.Queue
+// output is where the spans of a run go.
+type output struct {
+	// queue is nil, and where is "", if they go nowhere.
+	queue    *outbox.Queue
 	where    string
 	sampler  sdktrace.Sampler
 	patience time.Duration
@@ -28,7 +28,7 @@ type runOutput struct {
 }
 
 // openOutput reads the OTEL_* variables, and checks that every file can be written.
-func (f *runFlags) openOutput(c *console, service string) (*runOutput, error) {
+func (o *Options) openOutput(c *Console, service string) (*output, error) {
 	resource, warnings := otelenv.Attributes(service)
 	host, _ := os.Hostname() // "" will do
 	resource = outbox.OnHost(resource, host)
@@ -36,22 +36,22 @@ func (f *runFlags) openOutput(c *console, service string) (*runOutput, error) {
 	patience, badTimeout := shutdown.ReadTimeout()
 	for _, warning := range slices.Concat(warnings, settings.Warnings, []error{badTimeout}) {
 		if warning != nil {
-			c.warn(warning.Error())
+			c.Warn(warning.Error())
 		}
 	}
-	sends := f.output == "" && (f.profile == "" || namesDestination())
+	sends := o.Output == "" && (o.Profile == "" || namesDestination())
 	if sends && err != nil {
 		return nil, err
 	}
-	if f.profile != "" {
+	if o.Profile != "" {
 		for _, format := range profileFormats {
-			if err := atomicfile.Check(f.profile + format.suffix); err != nil {
+			if err := atomicfile.Check(o.Profile + format.suffix); err != nil {
 				return nil, err
 			}
 		}
 	}
 
-	out := &runOutput{sampler: settings.Sampler, patience: patience, close: func() {}}
+	out := &output{sampler: settings.Sampler, patience: patience, close: func() {}}
 	if out.sampler == nil {
 		out.sampler = sdktrace.AlwaysSample()
 	}
@@ -59,18 +59,18 @@ func (f *runFlags) openOutput(c *console, service string) (*runOutput, error) {
 	switch {
 	case sends && settings.OTLP != nil:
 		send, err = out.toCollector(c, settings.OTLP, resource)
-	case sends && settings.Console || f.output == "-" || f.output == "/dev/stdout":
-		send, out.where, err = outbox.ToJSON(c.stdout, outbox.Live, resource), "standard output", nil
-	case f.output != "":
-		send, err = out.toFile(f.output, resource)
+	case sends && settings.Console || o.Output == "-" || o.Output == "/dev/stdout":
+		send, out.where, err = outbox.ToJSON(c.Stdout, outbox.Live, resource), "standard output", nil
+	case o.Output != "":
+		send, err = out.toFile(o.Output, resource)
 	default:
 		return out, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	out.outbox = outbox.Start(send, func(err error) {
-		c.warn(fmt.Sprintf("spans are not reaching %s: %v; the command goes on", out.where, err))
+	out.queue = outbox.Start(send, func(err error) {
+		c.Warn(fmt.Sprintf("spans are not reaching %s: %v; the command goes on", out.where, err))
 	})
 	return out, nil
 }
@@ -80,7 +80,7 @@ func namesDestination() bool {
 	return slices.ContainsFunc(variables, func(name string) bool { return setting.Get(name) != "" })
 }
 
-func (out *runOutput) toFile(path string, resource []attribute.KeyValue) (outbox.Sender, error) {
+func (out *output) toFile(path string, resource []attribute.KeyValue) (outbox.Sender, error) {
 	file, err := outbox.CreateLineFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("--output: %w", err)
@@ -89,8 +89,8 @@ func (out *runOutput) toFile(path string, resource []attribute.KeyValue) (outbox
 	return outbox.ToJSON(file, outbox.Live, resource), nil
 }
 
-func (out *runOutput) toCollector(c *console, d *otelenv.Destination, resource []attribute.KeyValue) (outbox.Sender, error) {
-	collector, err := outbox.NewCollector(d, outbox.Live, resource, c.warn)
+func (out *output) toCollector(c *Console, d *otelenv.Destination, resource []attribute.KeyValue) (outbox.Sender, error) {
+	collector, err := outbox.NewCollector(d, outbox.Live, resource, c.Warn)
 	if err != nil {
 		return nil, err
 	}
@@ -104,16 +104,16 @@ func (out *runOutput) toCollector(c *console, d *otelenv.Destination, resource [
 	}, nil
 }
 
-func (out *runOutput) tick() {
-	if out.outbox != nil {
-		out.outbox.Tick()
+func (out *output) tick() {
+	if out.queue != nil {
+		out.queue.Tick()
 	}
 }
 
 // finish sends what is left, unless ctx is done first.
-func (out *runOutput) finish(ctx context.Context) outbox.Result {
-	if out.outbox == nil {
+func (out *output) finish(ctx context.Context) outbox.Result {
+	if out.queue == nil {
 		return outbox.Result{}
 	}
-	return out.outbox.Close(ctx, out.patience)
+	return out.queue.Close(ctx, out.patience)
 }

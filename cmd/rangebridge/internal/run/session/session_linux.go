@@ -1,4 +1,4 @@
-package main
+package session
 
 import (
 	"context"
@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -31,27 +29,22 @@ const (
 // pollInterval is the longest that a record waits in its ring.
 const pollInterval = 50 * time.Millisecond
 
-func (f *runFlags) run(ctx context.Context, c *console, args []string) error {
-	// Unlike a report, this heap is small objects that come and go, so it is collected less often.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(100)
-		ballast = make([]byte, 16<<20)
-		runtime.GC() // or the larger ballast before it would let as much garbage gather
-	}
-	status, err := f.runChild(ctx, c, args)
+// Run runs a command to its end, and returns its exit status. If a signal ended the command, Run may
+// end this process by the same. It fails only before the command has started.
+func Run(ctx context.Context, o *Options, c *Console, args []string) (int, error) {
+	status, err := o.runChild(ctx, c, args)
 	if startErr := new(child.StartError); errors.As(err, &startErr) {
-		c.warn(err.Error())
+		c.Warn(err.Error())
 		status, err = startErr.Status(), nil
 	}
 	if err != nil {
-		return err
+		return 0, err
 	}
 	status.Raise()
-	return exitError(status.Code)
+	return status.Code, nil
 }
 
-// runChild fails only before the command has started.
-func (f *runFlags) runChild(ctx context.Context, c *console, args []string) (status child.Status, err error) {
+func (o *Options) runChild(ctx context.Context, c *Console, args []string) (status child.Status, err error) {
 	if err := refuseSecondTool(); err != nil {
 		return status, err
 	}
@@ -59,22 +52,22 @@ func (f *runFlags) runChild(ctx context.Context, c *console, args []string) (sta
 	if err != nil {
 		return status, err
 	}
-	library, removeLibrary, err := shim.Find(ctx, f.shim)
+	library, removeLibrary, err := shim.Find(ctx, o.Shim)
 	if err != nil {
 		return status, err
 	}
 	defer removeLibrary()
-	memory, err := ring.Create(f.geometry)
+	memory, err := ring.Create(o.Geometry)
 	if err != nil {
 		return status, fmt.Errorf("%w (see --ring-size and --max-threads)", err)
 	}
 	defer memory.Close()
-	out, err := f.openOutput(c, filepath.Base(args[0]))
+	out, err := o.openOutput(c, filepath.Base(args[0]))
 	if err != nil {
 		return status, err
 	}
 	defer out.close()
-	config := f.relateConfig(c, memory, out)
+	config := o.relateConfig(c, memory, out)
 	if ctx.Err() != nil {
 		return status, errors.New("interrupted before the command started")
 	}
@@ -88,14 +81,14 @@ func (f *runFlags) runChild(ctx context.Context, c *console, args []string) (sta
 		config.Epoch.Update()
 		out.tick()
 	})
-	report := runReport{flags: f, library: library, where: out.where}
-	report.running = memory.Finish(relater.Handle)
-	report.counts, report.rings = relater.Finish(), memory.Counts()
+	closing := report{flags: o, library: library, where: out.where}
+	closing.running = memory.Finish(relater.Handle)
+	closing.counts, closing.rings = relater.Finish(), memory.Counts()
 	if config.Recording != nil {
-		report.writeProfile(c, config.Recording, memory.Now())
+		closing.writeProfile(c, config.Recording, memory.Now())
 	}
-	report.delivery = out.finish(process.Interrupted)
-	report.print(c)
+	closing.delivery = out.finish(process.Interrupted)
+	closing.print(c)
 	return process.Status, nil
 }
 
@@ -154,28 +147,28 @@ func childEnv(library, address string) []string {
 }
 
 // relateConfig reads SOT_KEEP and TRACEPARENT, and warns of what it cannot use.
-func (f *runFlags) relateConfig(c *console, memory *ring.Memory, out *runOutput) relate.Config {
+func (o *Options) relateConfig(c *Console, memory *ring.Memory, out *output) relate.Config {
 	config := relate.Config{
-		MinDuration: f.minDuration, MaxSpans: f.maxSpans, Domains: relate.NewDomainFilter(f.domains, f.excluded),
+		MinDuration: o.MinDuration, MaxSpans: o.MaxSpans, Domains: relate.NewDomainFilter(o.Domains, o.Excluded),
 		Sampler: out.sampler, Epoch: ring.NewEpoch(memory.Now),
 	}
-	if out.outbox != nil {
-		config.Send = out.outbox.Add
+	if out.queue != nil {
+		config.Send = out.queue.Add
 	}
-	if f.profile != "" {
+	if o.Profile != "" {
 		config.Recording = relate.NewRecording(memory.Now())
 	}
 	var err error
 	config.Rules, err = keep.ParseRules(setting.Get(keep.EnvVar))
 	if err != nil {
 		for line := range strings.SplitSeq(err.Error(), "\n") {
-			c.warn(keep.EnvVar + ": " + line)
+			c.Warn(keep.EnvVar + ": " + line)
 		}
 	}
 	header := setting.Get("TRACEPARENT")
 	config.Parent, _ = payload.ParseTraceparent(payload.TraceparentPrefix + header)
 	if header != "" && !config.Parent.Valid() {
-		c.warn(fmt.Sprintf("TRACEPARENT=%.80q is not of the form 00-TRACE-SPAN-FLAGS; ranges with no parent will start traces", header))
+		c.Warn(fmt.Sprintf("TRACEPARENT=%.80q is not of the form 00-TRACE-SPAN-FLAGS; ranges with no parent will start traces", header))
 	}
 	return config
 }

@@ -1,7 +1,0 @@
-//go:build !linux
-
-package main
-
-import "context"
-
-func (*runFlags) run(context.Context, *console, []string) error { return canRun() }
