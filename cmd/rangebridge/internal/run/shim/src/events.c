@@ -4,53 +4,8 @@
 
 #include "shim.h"
 
-// How many end slots a start tries, and the share of a ring that is kept for urgent records.
-enum { SLOT_TRIES = 64, URGENT_SHARE = 16 };
-
-static inline void put(struct rb_thread *t, const void *bytes, size_t size) {
-	size_t at = t->head & (rb_memory.ring_size - 1), room = rb_memory.ring_size - at;
-	if (size <= room) {
-		if (size > 0)
-			memcpy(t->data + at, bytes, size);
-	} else {
-		memcpy(t->data + at, bytes, room);
-		memcpy(t->data, (const char *)bytes + room, size - room);
-	}
-	t->head += size;
-}
-
-static void publish(struct rb_thread *t) {
-	t->head = (t->head + 7) & ~7ull;
-	__atomic_store_n(&t->ring->head, t->head, __ATOMIC_RELEASE);
-}
-
-// These events say which request they belong to, whatever is around them.
-static bool names_its_parent(const struct rb_event *e) { return e->flags & (RB_HAS_SPAN | RB_FROM_ENTER); }
-
-static bool has_room(struct rb_thread *t, size_t size, bool urgent) {
-	uint64_t unread = t->head - __atomic_load_n(&t->ring->tail, __ATOMIC_ACQUIRE), whole = rb_memory.ring_size;
-	if (unread > whole / 4)
-		rb_wake_reader();
-	size_t owed = (t->recorded + 1) * sizeof(struct rb_record), spared = urgent ? 0 : whole / URGENT_SHARE;
-	return unread <= whole && unread + size + owed + spared <= whole;
-}
-
-bool rb_write(struct rb_thread *t, enum rb_kind kind, unsigned depth, const struct rb_event *e) {
-	size_t id = e->flags & RB_HAS_ID ? sizeof e->id : 0, value = e->flags & RB_HAS_VALUE ? sizeof e->value : 0;
-	size_t span = e->flags & RB_HAS_SPAN ? sizeof *e->span : 0;
-	size_t size = (sizeof(struct rb_record) + id + value + span + e->name.size + e->text.size + 7) & ~7ull;
-	if (!t->ring || !has_room(t, size, kind == RB_THREAD || names_its_parent(e)))
-		return false;
-	struct rb_record record = {kind, e->flags, depth, e->name.size, e->text.size, e->time ? e->time : rb_now()};
-	put(t, &record, sizeof record);
-	put(t, &e->id, id);
-	put(t, &e->value, value);
-	put(t, e->span, span);
-	put(t, e->name.bytes, e->name.size);
-	put(t, e->text.bytes, e->text.size);
-	publish(t);
-	return true;
-}
+// How many end slots a start tries.
+enum { SLOT_TRIES = 64 };
 
 static bool is_inside_lost_range(const struct rb_thread *t) {
 	unsigned i = t->depth;
@@ -59,7 +14,7 @@ static bool is_inside_lost_range(const struct rb_thread *t) {
 	return i > 0 && t->open[i - 1].fate == RB_LOST;
 }
 
-static bool has_lost_its_parent(const struct rb_thread *t, const struct rb_event *e) { return !names_its_parent(e) && is_inside_lost_range(t); }
+static bool has_lost_its_parent(const struct rb_thread *t, const struct rb_event *e) { return !rb_names_its_parent(e) && is_inside_lost_range(t); }
 
 // Writes a push, a start or a mark, or counts why not.
 static enum rb_fate record(struct rb_thread *t, enum rb_kind kind, const struct rb_event *e) {
@@ -111,9 +66,7 @@ void rb_pop(const void *stack, uint64_t time) {
 	if (!open)
 		return;
 	if (open->fate == RB_RECORDED) {
-		struct rb_record pop = {.kind = RB_POP, .depth = depth, .time = time ? time : rb_now()};
-		put(t, &pop, sizeof pop);
-		publish(t);
+		rb_write_pop(t, depth, time);
 		t->recorded--;
 	}
 	for (t->depth--; open < &t->open[t->depth]; open++)

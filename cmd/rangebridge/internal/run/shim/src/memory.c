@@ -54,25 +54,12 @@ static void map_memory(int fd) {
 	rb_memory = (struct rb_memory){(void *)base, (void *)(base + RB_HEADER_SIZE), (void *)(base + rings), base + data, count, size};
 }
 
-static void attach(void) {
-	int saved = errno, fd = open_memory();
+void rb_map_memory(void) {
+	int fd = open_memory();
 	if (fd >= 0) {
-		if (rb_watch_threads())
-			map_memory(fd);
+		map_memory(fd);
 		close(fd);
 	}
-	errno = saved;
-}
-
-bool rb_attach(void) {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-	pthread_once(&once, attach);
-	return rb_memory.header;
-}
-
-void rb_greet(void) {
-	if (rb_attach())
-		RB_COUNT(rb_memory.header->clients);
 }
 
 void rb_wake_reader(void) {

@@ -1,6 +1,8 @@
 // The shim is the NVTX and ITT tool of a program under "rangebridge run". It copies each
 // event into a ring for the thread. It waits for nothing and keeps errno as it was, and
 // with no command behind it every call does nothing.
+//
+// Each file below calls only those that come before it.
 #ifndef RB_SHIM_H
 #define RB_SHIM_H
 
@@ -23,8 +25,6 @@ static inline uint64_t rb_now(void) {
 	return (uint64_t)t.tv_sec * 1000000000 + (uint64_t)t.tv_nsec;
 }
 
-// names.c
-
 struct rb_text {
 	const char *bytes;
 	size_t size;
@@ -34,6 +34,23 @@ struct rb_text {
 static inline struct rb_text rb_text_of(const char *s, size_t most) {
 	return s ? (struct rb_text){s, strnlen(s, most)} : (struct rb_text){"", 0};
 }
+
+// memory.c
+
+// What is mapped. The sizes are copies, which a stray write to the header cannot change.
+extern struct rb_memory {
+	struct rb_header *header; // NULL with no command behind the shim
+	uint64_t *end_slots;
+	struct rb_ring *rings;
+	char *data;
+	uint32_t ring_count, ring_size;
+} rb_memory;
+
+// Finds the command's memory, and fills rb_memory if it can.
+void rb_map_memory(void);
+void rb_wake_reader(void);
+
+// names.c
 
 typedef char rb_name_buffer[RB_MAX_NAME + 4];
 
@@ -58,24 +75,7 @@ struct rb_name {
 // Returns the one rb_name for the text, or past a cap on memory, one that all others share.
 struct rb_name *rb_intern(struct rb_text text);
 
-// memory.c
-
-// What is mapped. The sizes are copies, which a stray write to the header cannot change.
-extern struct rb_memory {
-	struct rb_header *header; // NULL with no command behind the shim
-	uint64_t *end_slots;
-	struct rb_ring *rings;
-	char *data;
-	uint32_t ring_count, ring_size;
-} rb_memory;
-
-// Maps the memory, the first time. It reports whether there is a command behind the shim.
-bool rb_attach(void);
-// Attaches, and counts a client's handshake.
-void rb_greet(void);
-void rb_wake_reader(void);
-
-// thread.c
+// writer.c
 
 enum rb_fate { RB_RECORDED, RB_LOST, RB_PAUSED };
 
@@ -94,16 +94,6 @@ struct rb_thread {
 	} open[RB_MAX_DEPTH];
 };
 
-// The calling thread, or NULL before its first event.
-extern __thread struct rb_thread *rb_self;
-
-// Returns the calling thread, with a ring if one can be had. It is NULL if nothing can be recorded.
-struct rb_thread *rb_writer(void);
-// Sets up the handling of thread exit and of fork. It reports whether it could.
-bool rb_watch_threads(void);
-
-// events.c
-
 struct rb_event {
 	uint8_t flags;
 	bool paused; // it is only counted
@@ -114,8 +104,28 @@ struct rb_event {
 	struct rb_text name, text;
 };
 
+// These events say which request they belong to, whatever is around them.
+static inline bool rb_names_its_parent(const struct rb_event *e) { return e->flags & (RB_HAS_SPAN | RB_FROM_ENTER); }
+
 // Appends a record if there is room for it, and reports whether there was.
 bool rb_write(struct rb_thread *t, enum rb_kind kind, unsigned depth, const struct rb_event *e);
+// Appends a pop, for which its push has left room.
+void rb_write_pop(struct rb_thread *t, unsigned depth, uint64_t time);
+
+// thread.c
+
+// Maps the memory, the first time. It reports whether there is a command behind the shim.
+bool rb_attach(void);
+// Attaches, and counts a client's handshake.
+void rb_greet(void);
+
+// The calling thread, or NULL before its first event.
+extern __thread struct rb_thread *rb_self;
+
+// Returns the calling thread, with a ring if one can be had. It is NULL if nothing can be recorded.
+struct rb_thread *rb_writer(void);
+
+// events.c
 
 // A pop closes the innermost range that was pushed with the same stack. key may be 0.
 void rb_push(const void *stack, uint64_t key, const struct rb_event *e);

@@ -33,8 +33,22 @@ static void on_fork_in_child(void) {
 		memset(rb_self, 0, offsetof(struct rb_thread, open));
 }
 
-bool rb_watch_threads(void) {
-	return pthread_key_create(&exit_key, on_thread_exit) == 0 && pthread_atfork(NULL, NULL, on_fork_in_child) == 0;
+static void attach(void) {
+	int saved = errno;
+	if (pthread_key_create(&exit_key, on_thread_exit) == 0 && pthread_atfork(NULL, NULL, on_fork_in_child) == 0)
+		rb_map_memory();
+	errno = saved;
+}
+
+bool rb_attach(void) {
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	pthread_once(&once, attach);
+	return rb_memory.header;
+}
+
+void rb_greet(void) {
+	if (rb_attach())
+		RB_COUNT(rb_memory.header->clients);
 }
 
 static bool try_to_own(struct rb_ring *ring) {
