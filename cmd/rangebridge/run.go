@@ -42,7 +42,7 @@ The exit status is the command's.`,
 		flags.IntVar(&f.MaxSpans, "max-spans", outbox.DefaultMaxSpans, "add at most this many spans to one trace, keeping the first")
 		flags.StringSliceVar(&f.Domains, "domain", nil, "take only these `DOMAINS`; * is any text, and NVTX's unnamed one is \""+relate.DefaultDomain+"\"")
 		flags.StringSliceVar(&f.Excluded, "exclude-domain", nil, "leave out these `DOMAINS`, such as '*::create'")
-		flags.StringVar(&f.ringSizeText, "ring-size", fmt.Sprintf("%dMiB", ring.DefaultRingSize>>20), "give each thread a ring of this `SIZE`, rounded up to a power of two")
+		flags.StringVar(&f.ringSizeText, "ring-size", fmt.Sprintf("%dMiB", ring.DefaultRingSize>>20), "let each thread's ring grow to this `SIZE`, rounded up to a power of two")
 		flags.IntVar(&f.Geometry.Rings, "max-threads", ring.DefaultRings, "take ranges from at most this many threads at once")
 		flags.StringVar(&f.Shim, "shim", "", "use this `FILE` from \"rangebridge shim\", and compile nothing")
 		return func(ctx context.Context, c *console, args []string) error {

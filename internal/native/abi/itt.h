@@ -70,6 +70,8 @@ enum {
 	F(void, task_begin_ex, (const void *domain, void *clock, unsigned long long time, struct rb_itt_id, struct rb_itt_id parent, void *name), RB_ITT_GROUP_STRUCTURE) \
 	F(void, task_begin_fn_ex, (const void *domain, void *clock, unsigned long long time, struct rb_itt_id, struct rb_itt_id parent, void *function), RB_ITT_GROUP_STRUCTURE) \
 	F(void, task_end_ex, (const void *domain, void *clock, unsigned long long time), RB_ITT_GROUP_STRUCTURE) \
+	F(void, region_begin, (const void *domain, struct rb_itt_id, struct rb_itt_id parent, void *name), RB_ITT_GROUP_STRUCTURE) \
+	F(void, region_end, (const void *domain, struct rb_itt_id), RB_ITT_GROUP_STRUCTURE) \
 	F(void, marker, (const void *domain, struct rb_itt_id, void *name, int scope), RB_ITT_GROUP_STRUCTURE) \
 	F(void, marker_ex, (const void *domain, void *clock, unsigned long long time, struct rb_itt_id, void *name, int scope), RB_ITT_GROUP_STRUCTURE) \
 	F(void, metadata_add, (const void *domain, struct rb_itt_id, void *key, int type, size_t count, void *values), RB_ITT_GROUP_STRUCTURE) \

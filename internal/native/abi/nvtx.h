@@ -52,6 +52,7 @@ enum { // in RB_NVTX_CORE2
 	RB_NVTX_REGISTER_WIDE = 11,
 	RB_NVTX_CREATE_DOMAIN = 12,
 	RB_NVTX_CREATE_DOMAIN_WIDE = 13,
+	RB_NVTX_DESTROY_DOMAIN = 14,
 };
 
 // Events.
@@ -90,8 +91,14 @@ enum {
 	RB_NVTX_EXTENSION_SLOTS = 63,
 	RB_NVTX_SLOT_STATES = 5, // values below this are states, not functions
 	RB_NVTX_PAYLOADS = 2, RB_NVTX_PAYLOADS_COMPAT = 0x0104, RB_NVTX_REGISTER_SCHEMA = 0,
+	RB_NVTX_MARK_PAYLOAD = 2, RB_NVTX_PUSH_PAYLOAD = 3, RB_NVTX_POP_PAYLOAD = 4, RB_NVTX_START_PAYLOAD = 5, RB_NVTX_END_PAYLOAD = 6,
+	RB_NVTX_SUBMIT_EVENT = 16, RB_NVTX_SUBMIT_EVENTS = 17,
 	RB_NVTX_COUNTERS = 4, RB_NVTX_COUNTERS_COMPAT = 0x0102, RB_NVTX_REGISTER_COUNTER = 0, RB_NVTX_SAMPLE_INT64 = 1,
+	RB_NVTX_SUBMIT_SAMPLES = 5,
+	RB_NVTX_MEMORY = 1,
 };
+
+#define RB_NVTX_PAYLOADS_OLDEST 0x0103 // that the shim takes; NCCL asks for it
 
 struct rb_nvtx_segment {
 	size_t id, slot_count;
@@ -113,6 +120,7 @@ struct rb_nvtx_type {
 #define RB_NVTX_TYPE(t) {sizeof(t), _Alignof(t)}
 #define RB_NVTX_TWICE(t) RB_NVTX_TYPE(t), RB_NVTX_TYPE(t) // signed, unsigned
 enum { RB_NVTX_TYPE_COUNT = 28, RB_NVTX_TYPE_UINT8 = 12, RB_NVTX_TYPE_INT64 = 17, RB_NVTX_TYPE_STRING = 75 };
+enum { RB_NVTX_TYPE_CATEGORY = 68, RB_NVTX_TYPE_COLOR = 69, RB_NVTX_TYPE_UTF8 = 76, RB_NVTX_TYPE_REGISTERED = 80 };
 
 // The payload module's info. Without it Nsight takes the calls and writes no
 // report. The first entry describes the table; the 8-bit character is absent.
@@ -129,6 +137,12 @@ struct rb_nvtx_payload {
 	const void *data;
 };
 
+enum { // a field's flags
+	RB_NVTX_FIELD_POINTER = 1 << 1, RB_NVTX_FIELD_INDIRECT = 3 << 2,
+	RB_NVTX_FIELD_ARRAY = 7 << 4, RB_NVTX_FIELD_VARIES = 2 << 4, // the mask, and text that ends in NUL
+	RB_NVTX_FIELD_ROLE = 3 << 10, RB_NVTX_FIELD_MESSAGE = 1 << 10,
+};
+
 struct rb_nvtx_field {
 	uint64_t flags, type;
 	const char *name, *description;
@@ -139,7 +153,7 @@ struct rb_nvtx_field {
 enum {
 	RB_NVTX_SCHEMA_STATIC = 1,
 	RB_NVTX_HAS_NAME = 1 << 1, RB_NVTX_HAS_TYPE = 1 << 2, RB_NVTX_HAS_FIELDS = 1 << 4,
-	RB_NVTX_HAS_FIELD_COUNT = 1 << 5, RB_NVTX_HAS_SIZE = 1 << 6, RB_NVTX_HAS_ID = 1 << 8,
+	RB_NVTX_HAS_FIELD_COUNT = 1 << 5, RB_NVTX_HAS_SIZE = 1 << 6, RB_NVTX_HAS_PACK = 1 << 7, RB_NVTX_HAS_ID = 1 << 8,
 };
 #define RB_NVTX_FIRST_TOOL_SCHEMA (1ull << 32) // the ids below are the client's to choose
 

@@ -3,7 +3,7 @@
 //
 // A range's parent is the innermost pushed range that holds its thread when it begins. That
 // may be a native range, one of rangebridge's own, or a traceparent. A start/end range has a
-// parent, but holds no thread.
+// parent, but holds no thread, unless it is an ITT region.
 package relate
 
 import (
@@ -189,7 +189,12 @@ func (r *Relater) Finish() Counts {
 	return r.counts
 }
 
-func (r *Relater) placeIn(stack []*node) place {
+func (r *Relater) placeIn(record *ring.Record, stack []*node) place {
+	if record.Region != 0 {
+		region := r.started[record.Region]
+		region.outlive()
+		return region.inside
+	}
 	for _, holder := range slices.Backward(stack) {
 		if !holder.detached {
 			return holder.inside
@@ -210,7 +215,7 @@ func (r *Relater) newNode() *node {
 
 func (r *Relater) begin(record *ring.Record, stack []*node) *node {
 	n := r.newNode()
-	n.at, n.start, n.thread = r.placeIn(stack), record.Time, record.Thread
+	n.at, n.start, n.thread = r.placeIn(record, stack), record.Time, record.Thread
 	n.inside, n.itt, n.mark = n.at, record.FromITT, record.Kind == ring.Mark
 	joined, isJoin := traceparentOf(record)
 	switch {

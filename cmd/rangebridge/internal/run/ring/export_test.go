@@ -11,13 +11,19 @@ type Fake struct {
 	Clock time.Duration
 	// Gone says that every process has ended.
 	Gone bool
+	data fakeFile
 }
+
+type fakeFile []byte
+
+func (f fakeFile) ReadAt(b []byte, offset int64) (int, error) { return copy(b, f[offset:]), nil }
+func (fakeFile) discard(extent)                               {}
 
 var fakeGeometry = Geometry{Rings: 2, RingSize: MinRingSize}
 
 func NewFake() *Fake {
-	f := &Fake{}
-	f.Reader = newReader(make(shared, fakeGeometry.bytes()), fakeGeometry, func() time.Duration { return f.Clock }, func(int) bool { return !f.Gone })
+	f := &Fake{data: make(fakeFile, fakeGeometry.bytes())}
+	f.Reader = newReader(shared(f.data[:fakeGeometry.mapped()]), f.data, fakeGeometry, func() time.Duration { return f.Clock }, func(int) bool { return !f.Gone })
 	f.Clock = time.Second
 	f.memory.word(ringsUsedAt).Store(2)
 	for index := range 2 {
@@ -31,7 +37,7 @@ func NewFake() *Fake {
 func (f *Fake) Append(index int, bytes []byte) {
 	head := f.memory.long(ringAt(index) + headAt)
 	for _, b := range bytes {
-		f.memory[fakeGeometry.dataAt()+index*MinRingSize+int((head.Add(1)-1)%MinRingSize)] = b
+		f.data[fakeGeometry.home(index).offset+int64((head.Add(1)-1)%MinRingSize)] = b
 	}
 }
 
@@ -46,6 +52,8 @@ func (f *Fake) KillThread(index int)        { f.memory.word(ringAt(index) + owne
 const (
 	NewThread  = newThread
 	ThreadName = threadName
+	Move       = move
+	IsRegion   = isRegion
 	EndedBit   = endedBit
 )
 

@@ -5,25 +5,35 @@
 package ring
 
 import (
+	"io"
 	"sync/atomic"
 	"unsafe"
 )
 
 // The layout, as the shim's ring.h states it.
 const (
-	headerSize = 4096
+	headerSize = 16 << 10
+	homeSize   = 64 << 10
+	unitSize   = 128 << 10
 	endSlots   = 1 << 17
 	endedBit   = 1 << 63
+	socketName = 20
+	cannotMap  = 2
 
 	ringCountAt    = 0
 	ringSizeAt     = 4
-	ringsUsedAt    = 8
-	readerAsleepAt = 12
-	clientsAt      = 16
-	lostNoRingAt   = 24
-	lostTooManyAt  = 32
-	lostMetadataAt = 40
-	pausedAt       = 48
+	unitCountAt    = 8
+	ringsUsedAt    = 12
+	readerAsleepAt = 16
+	clientsAt      = 24
+	lostNoRingAt   = 32
+	lostNoMemoryAt = 40
+	lostTooManyAt  = 48
+	lostMetadataAt = 56
+	pausedAt       = 64
+	untakenAt      = 256
+	shards         = 64
+	shardSize      = 128
 
 	ringsAt        = headerSize + 8*endSlots
 	ringHeaderSize = 256
@@ -31,6 +41,7 @@ const (
 	lostAt         = 8
 	tailAt         = 64
 	lockWordAt     = 128
+	movedAt        = 132
 	ownerAt        = 192
 
 	recordSize = 16
@@ -52,17 +63,58 @@ const (
 
 // The [Geometry] that run uses unless it is told otherwise.
 const (
-	DefaultRings    = 512
-	DefaultRingSize = 1 << 20
+	DefaultRings    = 4096
+	DefaultRingSize = 16 << 20
 )
 
-// Geometry is the number of rings, and the size of each, which is a power of two.
+// Geometry is the number of rings, and the size to which each may grow, which is a power of two.
 type Geometry struct{ Rings, RingSize int }
 
-func (g Geometry) dataAt() int { return ringsAt + g.Rings*ringHeaderSize }
-func (g Geometry) bytes() int  { return g.dataAt() + g.Rings*g.RingSize }
+// units returns the size of the pool, from which a ring takes an extent when its home is full.
+func (g Geometry) units() int {
+	if g.RingSize <= homeSize {
+		return 0
+	}
+	const least, largest = (512 << 20) / unitSize, 32 // extents of the largest size
+	each := g.RingSize / unitSize
+	return min(max(least, largest*each), 4*g.Rings*each)
+}
 
-// shared is the memory. Offsets into it must be aligned.
+func (g Geometry) unitAt(unit int) int { return ringAt(g.Rings) + 4*unit }
+
+// mapped is the size of the part that every process maps. The homes follow it, and then the pool.
+func (g Geometry) mapped() int   { return (g.unitAt(g.units()) + homeSize - 1) / homeSize * homeSize }
+func (g Geometry) poolAt() int64 { return int64(g.mapped()) + int64(g.Rings)*homeSize }
+func (g Geometry) bytes() int64  { return g.poolAt() + int64(g.units())*unitSize }
+
+// extent is where a ring's bytes are. A home has no units.
+type extent struct {
+	offset      int64
+	size        int
+	unit, units int
+}
+
+func (g Geometry) home(index int) extent {
+	return extent{offset: int64(g.mapped()) + int64(index)*homeSize, size: min(g.RingSize, homeSize)}
+}
+
+// extentOf returns where a ring has moved to, or false if there is no such place.
+func (g Geometry) extentOf(index int, where uint64) (extent, bool) {
+	unit, size := where>>32, uint64(uint32(where))
+	if size < unitSize || size > uint64(g.RingSize) || size&(size-1) != 0 || unit+size/unitSize > uint64(g.units()) {
+		return g.home(index), where == 0
+	}
+	return extent{g.poolAt() + int64(unit)*unitSize, int(size), int(unit), int(size / unitSize)}, true
+}
+
+// file holds the homes and the pool, which the reader does not map.
+type file interface {
+	io.ReaderAt
+	// discard gives the pages of an extent back to the system.
+	discard(e extent)
+}
+
+// shared is the mapped part of the memory. Offsets into it must be aligned.
 type shared []byte
 
 func (m shared) word(at int) *atomic.Uint32 {

@@ -17,7 +17,10 @@ func TestLayoutIsTheShims(t *testing.T) {
 	for theirs, ours := range map[string]uint64{
 		"RB_HEADER_SIZE": headerSize, "RB_END_SLOTS": endSlots, "RB_ENDED": endedBit,
 		"RB_MAX_DEPTH": MaxDepth, "RB_MAX_NAME": maxName, "RB_MAX_TEXT": maxText,
-		header("ring_count"): ringCountAt, header("ring_size"): ringSizeAt, header("rings_used"): ringsUsedAt,
+		header("geometry.ring_count"): ringCountAt, header("geometry.ring_size"): ringSizeAt, header("geometry.unit_count"): unitCountAt,
+		"RB_HOME": homeSize, "RB_UNIT": unitSize, "RB_MIN_RING": MinRingSize, "RB_SOCKET_NAME": socketName, "RB_CANNOT_MAP": cannotMap,
+		"RB_SHARDS": shards, "sizeof(struct rb_shard)": shardSize, "RB_UNTAKEN_KINDS": uint64(len(UntakenKinds)), header("untaken"): untakenAt,
+		"RB_MOVE": uint64(move), "RB_REGION": isRegion, ring("moved"): movedAt, header("lost_no_memory"): lostNoMemoryAt, header("rings_used"): ringsUsedAt,
 		header("reader_asleep"): readerAsleepAt, header("clients"): clientsAt, header("lost_no_ring"): lostNoRingAt,
 		header("lost_too_many"): lostTooManyAt, header("lost_metadata"): lostMetadataAt, header("paused"): pausedAt,
 		ring("head"): headAt, ring("lost"): lostAt, ring("tail"): tailAt, ring("lock_word"): lockWordAt, ring("owner"): ownerAt,
@@ -30,6 +33,7 @@ func TestLayoutIsTheShims(t *testing.T) {
 	} {
 		source = fmt.Appendf(source, "_Static_assert(%s == %dull, %[1]q);\n", theirs, ours)
 	}
+	source = append(source, `_Static_assert(sizeof(struct rb_header) <= RB_HEADER_SIZE, "the header fits");`...)
 	path := filepath.Join(t.TempDir(), "layout.c")
 	if err := os.WriteFile(path, source, 0o600); err != nil {
 		t.Fatal(err)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 	"time"
 	"unsafe"
 
@@ -20,7 +21,9 @@ type Memory struct {
 	*Reader
 	// Address is the value for AddressVar.
 	Address string
-	fd      int
+	name    string
+	// fd is inherited by child processes.
+	fd memfd
 }
 
 // Create makes the memory. Child processes inherit its descriptor.
@@ -30,7 +33,7 @@ func Create(g Geometry) (*Memory, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make shared memory: %w", err)
 	}
-	memory, err := mapSealed(fd, g.bytes())
+	memory, err := mapSealed(fd, g)
 	if err != nil {
 		_ = unix.Close(fd)
 		if errors.Is(err, unix.EFBIG) {
@@ -39,18 +42,32 @@ func Create(g Geometry) (*Memory, error) {
 		return nil, fmt.Errorf("cannot make %d MiB of shared memory: %w", g.bytes()>>20, err)
 	}
 	exists := func(process int) bool { return !errors.Is(unix.Kill(process, 0), unix.ESRCH) }
-	return &Memory{newReader(memory, g, monotonic, exists), fmt.Sprintf("%d:%d:%s", os.Getpid(), fd, name), fd}, nil
+	return &Memory{newReader(memory, memfd(fd), g, monotonic, exists), fmt.Sprintf("%d:%d:%s", os.Getpid(), fd, name), name, memfd(fd)}, nil
 }
 
 // mapSealed fixes the file's size, since a read past a shortened end would be fatal.
-func mapSealed(fd, size int) ([]byte, error) {
-	if err := unix.Ftruncate(fd, int64(size)); err != nil {
+func mapSealed(fd int, g Geometry) ([]byte, error) {
+	if err := unix.Ftruncate(fd, g.bytes()); err != nil {
 		return nil, err
 	}
 	if _, err := unix.FcntlInt(uintptr(fd), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_SEAL); err != nil {
 		return nil, err
 	}
-	return unix.Mmap(fd, 0, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	return unix.Mmap(fd, 0, g.mapped(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+}
+
+type memfd int
+
+func (fd memfd) ReadAt(b []byte, offset int64) (int, error) { return unix.Pread(int(fd), b, offset) }
+
+func (fd memfd) discard(e extent) {
+	_ = unix.Fallocate(int(fd), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, e.offset, int64(e.size)) // or the pages stay until the end
+}
+
+// IsOpenIn reports whether a process still has the descriptor that it inherited.
+func (m *Memory) IsOpenIn(process int) bool {
+	target, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", process, m.fd))
+	return strings.Contains(target, m.name)
 }
 
 func monotonic() time.Duration {
@@ -61,7 +78,7 @@ func monotonic() time.Duration {
 
 const futexWait, futexWake = 0, 1
 
-// Sleep waits for at most d. A writer whose ring is a quarter full ends it early.
+// Sleep waits for at most d. A writer whose ring is filling ends it early.
 func (m *Memory) Sleep(d time.Duration) {
 	asleep, timeout := m.memory.word(readerAsleepAt), unix.NsecToTimespec(int64(d))
 	asleep.Store(1)
@@ -77,5 +94,5 @@ func (m *Memory) Wake() {
 // Close releases the memory. Writers that are left keep it alive, and are not disturbed.
 func (m *Memory) Close() {
 	_ = unix.Munmap(m.memory)
-	_ = unix.Close(m.fd)
+	_ = unix.Close(int(m.fd))
 }

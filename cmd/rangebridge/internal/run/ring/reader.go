@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -12,6 +13,8 @@ const (
 	maxEarlyNames = 10_000
 	// processCheck is how often processes with open start/end ranges are looked for.
 	processCheck = time.Second
+	// chunkSize is how much of a ring is copied, and then given back to its writer, at a time.
+	chunkSize = 256 << 10
 )
 
 // Reader reads every ring, from one goroutine. Each Push and Start that it hands on gets
@@ -19,6 +22,7 @@ const (
 // range that is open.
 type Reader struct {
 	memory   shared
+	file     file
 	geometry Geometry
 	// Now reads the clock of the records, CLOCK_MONOTONIC.
 	Now func() time.Duration
@@ -41,10 +45,13 @@ type Reader struct {
 
 // cursor is the reader's place in one ring.
 type cursor struct {
-	tail uint64
+	tail   uint64
+	extent extent
 	// thread is nil between writers.
 	thread *Thread
 	depth  int
+	// regions holds the ITT regions that hold the thread, from the outermost.
+	regions []region
 }
 
 type threadKey struct{ process, id int }
@@ -60,11 +67,12 @@ type rangeEnd struct {
 	unclosed bool
 }
 
-func newReader(memory shared, g Geometry, now func() time.Duration, exists func(int) bool) *Reader {
+func newReader(memory shared, f file, g Geometry, now func() time.Duration, exists func(int) bool) *Reader {
 	memory.word(ringCountAt).Store(uint32(g.Rings))
 	memory.word(ringSizeAt).Store(uint32(g.RingSize))
+	memory.word(unitCountAt).Store(uint32(g.units()))
 	return &Reader{
-		memory: memory, geometry: g, Now: now, exists: exists, began: now(),
+		memory: memory, file: f, bytes: make([]byte, chunkSize), geometry: g, Now: now, exists: exists, began: now(),
 		started: map[uint32]startedRange{}, earlyNames: map[threadKey]string{},
 	}
 }
@@ -76,16 +84,21 @@ func (r *Reader) Pass(handle func(*Record)) (busy bool) {
 	r.findEnds()
 	used := int(min(r.memory.word(ringsUsedAt).Load(), uint32(r.geometry.Rings)))
 	for len(r.cursors) < used {
-		r.cursors = append(r.cursors, cursor{})
+		r.cursors = append(r.cursors, cursor{extent: r.geometry.home(len(r.cursors))})
 	}
 	for index := range r.cursors {
 		// What was written before a thread was seen to be gone is all there to read.
-		gone := !r.memory.isOwned(index)
+		moved := r.memory.word(ringAt(index) + movedAt)
+		hasMoved, gone := moved.Load() != 0, !r.memory.isOwned(index)
 		size := r.drain(index, handle)
 		if gone && size == 0 {
 			r.endThread(&r.cursors[index], handle)
+			if hasMoved {
+				r.leave(&r.cursors[index], r.geometry.home(index))
+				moved.Store(0)
+			}
 		}
-		busy = busy || size > r.geometry.RingSize/8
+		busy = busy || size > min(r.geometry.RingSize, 4*chunkSize)/8
 	}
 	busy = busy || len(r.ends) > endSlots/16
 	r.handleEnds(handle)
@@ -115,35 +128,73 @@ func (r *Reader) Finish(handle func(*Record)) (running int) {
 
 // drain hands on one ring's records, and returns their size.
 func (r *Reader) drain(index int, handle func(*Record)) int {
-	c, ringSize := &r.cursors[index], r.geometry.RingSize
-	head := r.memory.long(ringAt(index) + headAt).Load()
+	c, head := &r.cursors[index], r.memory.long(ringAt(index)+headAt).Load()
 	unread := head - c.tail
-	if unread == 0 {
-		return 0
+	for c.tail != head {
+		// A ring's extents add up to less than twice the last, and it may move home and start again.
+		if unread > 4*uint64(r.geometry.RingSize) || !r.readChunk(index, head, handle) {
+			// Nothing says where the thread's stack stands now, so its further records are skipped.
+			r.damaged++
+			r.endThread(c, handle)
+			c.tail, unread = head, recordSize
+		}
+		r.memory.long(ringAt(index) + tailAt).Store(c.tail)
 	}
-	size, wellFormed := 0, unread <= uint64(ringSize)
-	if wellFormed {
-		size = int(unread)
-		data := r.memory[r.geometry.dataAt()+index*ringSize:][:ringSize]
-		r.bytes = slices.Grow(r.bytes[:0], size)[:size]
-		copied := copy(r.bytes, data[c.tail%uint64(ringSize):])
-		copy(r.bytes[copied:], data)
-	}
-	c.tail = head
-	r.memory.long(ringAt(index) + tailAt).Store(head)
+	return int(unread)
+}
 
-	now := r.Now()
-	for rest := r.bytes[:size]; wellFormed && len(rest) > 0; {
+// readChunk hands on some of the records before head, and moves the cursor past them. It reports
+// whether they made sense.
+func (r *Reader) readChunk(index int, head uint64, handle func(*Record)) bool {
+	c := &r.cursors[index]
+	rest, at := r.bytes[:min(head-c.tail, uint64(c.extent.size), chunkSize)], int(c.tail%uint64(c.extent.size))
+	beforeWrap := min(len(rest), c.extent.size-at)
+	_, err := r.file.ReadAt(rest[:beforeWrap], c.extent.offset+int64(at))
+	if err == nil && beforeWrap < len(rest) {
+		_, err = r.file.ReadAt(rest[beforeWrap:], c.extent.offset)
+	}
+	from, now := c.tail, r.Now()
+	for err == nil {
 		n := r.record.decode(rest)
+		if n == 0 {
+			break // the chunk may end inside a record
+		}
+		c.tail, rest = c.tail+uint64(n), rest[n:]
+		if r.record.Kind == move {
+			to, ok := r.geometry.extentOf(index, r.record.ID)
+			r.leave(c, to)
+			return ok
+		}
 		r.record.Time = min(max(r.record.Time, r.began), now)
-		wellFormed, rest = n > 0 && r.take(index, handle), rest[n:]
+		if !r.take(index, handle) {
+			return false
+		}
 	}
-	if !wellFormed {
-		// Nothing says where the thread's stack stands now, so its further records are skipped.
-		r.damaged++
-		r.endThread(c, handle)
+	return c.tail != from
+}
+
+// leave frees a ring's extent, and goes to another.
+func (r *Reader) leave(c *cursor, to extent) {
+	if c.extent.units > 0 {
+		r.file.discard(c.extent)
 	}
-	return size
+	for i := range c.extent.units {
+		r.memory.word(r.geometry.unitAt(c.extent.unit + i)).Store(0)
+	}
+	c.extent = to
+}
+
+// HasSlack reports whether the rings can do without being read for a moment.
+func (r *Reader) HasSlack() bool {
+	var all uint64
+	for index := range int(min(r.memory.word(ringsUsedAt).Load(), uint32(r.geometry.Rings))) {
+		unread := r.memory.long(ringAt(index)+headAt).Load() - r.memory.long(ringAt(index)+tailAt).Load()
+		if unread > uint64(r.geometry.RingSize)/2 {
+			return false
+		}
+		all += unread
+	}
+	return all < uint64(r.geometry.units())*unitSize/8
 }
 
 // take acts on the record that was just decoded. It reports whether that made sense.
@@ -191,6 +242,9 @@ func (r *Reader) take(index int, handle func(*Record)) bool {
 	default:
 		return false
 	}
+	if len(c.regions) > 0 || record.flags&isRegion != 0 {
+		r.followRegions(c, record)
+	}
 	handle(record)
 	return true
 }
@@ -220,7 +274,7 @@ func (r *Reader) endThreadAt(c *cursor, at time.Duration, handle func(*Record)) 
 		c.depth--
 		handle(&Record{Kind: Pop, Thread: c.thread, Time: at, Depth: c.depth, Unclosed: true})
 	}
-	c.thread = nil
+	c.thread, c.regions = nil, nil
 }
 
 // findEnds lists the start/end ranges that have ended, or whose process is gone.
@@ -254,6 +308,7 @@ func (r *Reader) findEnds() {
 
 func (r *Reader) handleEnds(handle func(*Record)) {
 	now := r.Now()
+	slices.SortFunc(r.ends, func(a, b rangeEnd) int { return cmp.Compare(a.time, b.time) })
 	for _, e := range r.ends {
 		delete(r.started, uint32(e.id%endSlots))
 		r.memory.endSlot(e.id).Store(0)
@@ -261,36 +316,4 @@ func (r *Reader) handleEnds(handle func(*Record)) {
 		handle(&r.record)
 	}
 	r.ends = r.ends[:0]
-}
-
-// Counts is what did not come through the rings. Ranges and marks count alike.
-type Counts struct {
-	// Clients is how many NVTX and ITT clients have loaded the shim.
-	Clients int
-	// RingFull ranges found no room, or were inside one that did not.
-	RingFull int
-	// NoRing ranges were on a thread for which no ring was free.
-	NoRing int
-	// TooMany ranges began while too many were open.
-	TooMany int
-	// Paused ranges began while ITT was paused.
-	Paused int
-	// Metadata counts the pieces of metadata and the thread names that found no room.
-	Metadata int
-	// Damaged counts the reads of a ring that made no sense.
-	Damaged int
-}
-
-// Counts returns the counts so far.
-func (r *Reader) Counts() Counts {
-	const most = 1 << 46 // so that no sum overflows
-	count := func(at int) int { return int(min(r.memory.long(at).Load(), most)) }
-	c := Counts{
-		Clients: count(clientsAt), NoRing: count(lostNoRingAt), TooMany: count(lostTooManyAt),
-		Paused: count(pausedAt), Metadata: count(lostMetadataAt), Damaged: r.damaged,
-	}
-	for index := range r.cursors {
-		c.RingFull += count(ringAt(index) + lostAt)
-	}
-	return c
 }

@@ -64,6 +64,7 @@ func TestWhatADeadWriterLeftIsClosed(t *testing.T) {
 func TestADamagedRingHarmsNoOther(t *testing.T) {
 	for name, damage := range map[string][]byte{
 		"stray pop": pop(1), "wrong depth": push(5, "x"), "cut short": push(1, "xyz")[:24], "no kind": make([]byte, 16), "no id": start(0, "x"),
+		"a move to nowhere": ring.Encode(ring.Move, 0, 0, 1<<20, "", ""),
 	} {
 		f := ring.NewFake()
 		f.Append(0, slices.Concat(thread(1), push(0, "a"), damage))
@@ -71,6 +72,23 @@ func TestADamagedRingHarmsNoOther(t *testing.T) {
 		testtool.Want(t, name, pass(f), "push 1 a, unclosed pop 1, push 2 b")
 		testtool.Want(t, name, f.Counts().Damaged, 1)
 	}
+}
+
+func TestARegionHoldsItsThread(t *testing.T) {
+	f := ring.NewFake()
+	region := func(id uint64, name string) []byte {
+		f.SetEndSlot(id, id)
+		record := start(id, name)
+		record[1] |= ring.IsRegion
+		return record
+	}
+	mark := func(at uint64, name string) []byte { return ring.Encode(ring.Mark, 0, at, 0, "", name) }
+	f.Append(0, slices.Concat(thread(1), region(1, "a"), region(2, "b"), mark(4, "in-b"), mark(6, "after-b"),
+		push(0, "task"), mark(6, "in-task"), region(3, "c"), mark(6, "in-c"), pop(0), mark(6, "after-task"), region(4, "a"), mark(6, "in-next")))
+	f.SetEndSlot(2, ring.EndedBit|5)
+	var seen []string
+	f.Pass(func(r *ring.Record) { seen = append(seen, fmt.Sprintf("%s:%d", r.Name, r.Region)) })
+	testtool.Want(t, "regions", strings.Join(seen, " "), "a:0 b:1 in-b:2 after-b:1 task:1 in-task:0 c:0 in-c:3 :0 after-task:1 a:0 in-next:4")
 }
 
 // readAnything takes a script of appends, stray writes and passes, and reads the outcome all
@@ -152,6 +170,9 @@ func randomScript(r *rand.Rand) (script []byte) {
 			*depth++
 		default:
 			record = ring.Encode(testtool.Pick(r, ring.Start, ring.Mark, ring.Metadata), 0, at, 1+id, span, name)
+		}
+		if record != nil && r.IntN(4) == 0 {
+			record[1] |= ring.IsRegion
 		}
 		if record != nil && r.IntN(100) == 0 {
 			record[r.IntN(len(record))] = byte(r.Uint32())

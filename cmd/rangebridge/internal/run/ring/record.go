@@ -15,7 +15,7 @@ import (
 // Kind says what a record is.
 type Kind uint8
 
-// The kinds. A [Reader] keeps the first two to itself, and makes End from a range's end slot.
+// The kinds. A [Reader] keeps those in lower case to itself, and makes End from a range's end slot.
 const (
 	newThread Kind = iota + 1
 	threadName
@@ -24,6 +24,7 @@ const (
 	Start
 	Mark
 	Metadata
+	move
 	End
 )
 
@@ -33,6 +34,7 @@ const (
 	hasSpan
 	fromITT
 	fromEnter
+	isRegion
 )
 
 // The types of a number.
@@ -63,6 +65,9 @@ type Record struct {
 	Depth int
 	// ID names the start/end range of a Start, an End or Metadata. It is otherwise 0.
 	ID uint64
+	// Region names the ITT region that holds the thread at a Push, a Start or a Mark, if no pushed
+	// range lies inside that. It is the ID of an open start/end range, or 0.
+	Region uint64
 	// Unclosed says of a Pop or an End that the program never made it.
 	Unclosed bool
 	// Name and Text are a range's name and domain, or the key and text of Metadata.
@@ -129,7 +134,7 @@ func (r *Record) decode(b []byte) int {
 	}
 	order := binary.NativeEndian
 	r.Kind, r.flags, r.Depth, r.Time = Kind(b[0]), b[1], int(order.Uint16(b[2:])), time.Duration(order.Uint64(b[8:]))
-	r.ID, r.Unclosed = 0, false
+	r.ID, r.Region, r.Unclosed = 0, 0, false
 	nameSize, textSize := int(order.Uint16(b[4:])), int(order.Uint16(b[6:]))
 	valueAt := recordSize + r.sizeIf(hasID, 8)
 	spanAt := valueAt + r.sizeIf(hasValue, valueSize)

@@ -28,7 +28,7 @@ import (
 const FileName = "librangebridge.so"
 
 // versionSymbol is exported by a shim whose rings this command can read.
-const versionSymbol = "rangebridge_shim_version_1"
+const versionSymbol = "rangebridge_shim_version_2"
 
 //go:embed src
 var source embed.FS

@@ -24,7 +24,7 @@ static enum rb_fate record(struct rb_thread *t, enum rb_kind kind, const struct 
 	}
 	if (!has_lost_its_parent(t, e) && rb_write(t, kind, t->recorded, e))
 		return RB_RECORDED;
-	RB_COUNT(*(t->ring ? &t->ring->lost : &rb_memory.header->lost_no_ring));
+	RB_COUNT(*(t->no_memory ? &rb_memory.header->lost_no_memory : t->ring ? &t->ring->lost : &rb_memory.header->lost_no_ring));
 	return RB_LOST;
 }
 
@@ -39,15 +39,15 @@ void rb_push(const void *stack, uint64_t key, const struct rb_event *e) {
 	}
 	enum rb_fate fate = record(t, RB_PUSH, e);
 	t->recorded += fate == RB_RECORDED;
-	t->open[t->depth++] = (struct rb_open){stack, key, fate};
+	t->open[t->depth++] = (struct rb_open){stack, key, e->text.bytes, fate};
 }
 
 // Returns the innermost range that matches, or NULL. depth is its place among the recorded ones.
-static struct rb_open *find_open(struct rb_thread *t, const void *stack, uint64_t key, unsigned *depth) {
+static struct rb_open *find_open(struct rb_thread *t, const void *stack, uint64_t key, const char *domain, unsigned *depth) {
 	*depth = t->recorded;
 	for (unsigned i = t->depth; i-- > 0;) {
 		*depth -= t->open[i].fate == RB_RECORDED;
-		if (t->open[i].stack == stack && (key == 0 || t->open[i].key == key))
+		if (t->open[i].stack == stack && (key == 0 || t->open[i].key == key) && (!domain || strcmp(t->open[i].domain, domain) == 0))
 			return &t->open[i];
 	}
 	return NULL;
@@ -62,7 +62,7 @@ void rb_pop(const void *stack, uint64_t time) {
 		return;
 	}
 	unsigned depth;
-	struct rb_open *open = find_open(t, stack, 0, &depth);
+	struct rb_open *open = find_open(t, stack, 0, NULL, &depth);
 	if (!open)
 		return;
 	if (open->fate == RB_RECORDED) {
@@ -117,10 +117,10 @@ void rb_name_thread(uint32_t thread, struct rb_text name) {
 		RB_COUNT(rb_memory.header->lost_metadata);
 }
 
-bool rb_describe_pushed(const void *stack, uint64_t key, const struct rb_event *e) {
+bool rb_describe_pushed(const void *stack, uint64_t key, const char *domain, const struct rb_event *e) {
 	struct rb_thread *t = rb_self;
 	unsigned depth;
-	struct rb_open *open = t && t->too_deep == 0 ? find_open(t, stack, key, &depth) : NULL;
+	struct rb_open *open = t && t->too_deep == 0 ? find_open(t, stack, key, domain, &depth) : NULL;
 	if (open && open->fate == RB_RECORDED && !rb_write(t, RB_METADATA, depth, e))
 		RB_COUNT(rb_memory.header->lost_metadata);
 	return open;

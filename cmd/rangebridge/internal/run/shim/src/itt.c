@@ -139,16 +139,19 @@ static struct overlapped *find_overlapped(uint64_t key, uint64_t held) {
 	return NULL;
 }
 
-static void task_begin_overlapped_ex(const void *domain, void *clock, ticks time, task_id id, task_id parent, void *name) {
+static void start(const void *domain, task_id id, struct rb_event e) {
 	if (!rb_memory.header)
 		return;
-	struct rb_event e = event_of(domain, text_of(name), time_of(clock, time));
 	__atomic_store_n(&has_overlapped, true, __ATOMIC_RELAXED);
 	struct overlapped *entry = find_overlapped(overlapped_key(domain, id), 0);
 	if (entry)
 		__atomic_store_n(&entry->range, rb_start(&e), __ATOMIC_RELEASE);
 	else
 		RB_COUNT(rb_memory.header->lost_too_many);
+}
+
+static void task_begin_overlapped_ex(const void *domain, void *clock, ticks time, task_id id, task_id parent, void *name) {
+	start(domain, id, event_of(domain, text_of(name), time_of(clock, time)));
 }
 
 static void task_end_overlapped_ex(const void *domain, void *clock, ticks time, task_id id) {
@@ -163,6 +166,28 @@ static void task_end_overlapped_ex(const void *domain, void *clock, ticks time, 
 static void task_begin_overlapped(const void *domain, task_id id, task_id parent, void *name) { task_begin_overlapped_ex(domain, NULL, RB_ITT_NO_TIME, id, parent, name); }
 static void task_end_overlapped(const void *domain, task_id id) { task_end_overlapped_ex(domain, NULL, RB_ITT_NO_TIME, id); }
 
+// A region may end on any thread, as an overlapped task may. One with no id can only be pushed.
+
+static const char regions;
+
+static void region_begin(const void *domain, task_id id, task_id parent, void *name) {
+	struct rb_event e = event_of(domain, text_of(name), 0);
+	uint64_t key = overlapped_key(domain, id);
+	if (key_of(id) == 0) {
+		rb_push(&regions, 0, &e);
+	} else if (!find_overlapped(key, key)) { // to begin one that is open does nothing
+		e.flags |= RB_REGION;
+		start(domain, id, e);
+	}
+}
+
+static void region_end(const void *domain, task_id id) {
+	if (key_of(id) == 0)
+		rb_pop(&regions, 0);
+	else
+		task_end_overlapped(domain, id);
+}
+
 // A forked child must not end its parent's tasks when it uses their ids again.
 static void forget_overlapped(void) {
 	for (int i = 0; has_overlapped && i < MAX_OVERLAPPED; i++)
@@ -172,17 +197,20 @@ static void forget_overlapped(void) {
 
 static void watch_forks(void) { pthread_atfork(NULL, NULL, forget_overlapped); }
 
-// Metadata. The null id stands for the thread's innermost task.
+// Metadata. The null id stands for the thread's innermost task in that domain, or with no domain
+// in any. OpenMP describes its loops under the null id, in a domain that has no tasks.
 
 static const task_id current_task;
 
-static void add_metadata(const void *domain, task_id id, struct rb_event *e) {
-	if (rb_describe_pushed(&tasks, key_of(id), e))
+static void add_metadata(const struct rb_itt_domain *domain, task_id id, struct rb_event *e) {
+	if (rb_describe_pushed(&tasks, key_of(id), domain && key_of(id) == 0 ? domain->name : NULL, e))
 		return;
 	uint64_t key = overlapped_key(domain, id);
 	struct overlapped *entry = find_overlapped(key, key);
 	if (entry)
 		rb_describe_started(__atomic_load_n(&entry->range, __ATOMIC_ACQUIRE), e);
+	else
+		rb_untaken[RB_STRAY_METADATA]();
 }
 
 // A length of 0 or -1 says that the text ends in NUL.
@@ -230,12 +258,16 @@ static void metadata_add(const void *domain, task_id id, void *key, int type, si
 
 static void metadata_add_with_scope(const void *domain, int scope, void *key, int type, size_t count, void *values) {
 	if (scope == RB_ITT_SCOPE_TASK)
-		metadata_add(domain, current_task, key, type, count, values);
+		metadata_add(NULL, current_task, key, type, count, values);
+	else
+		rb_untaken[RB_STRAY_METADATA]();
 }
 
 static void metadata_str_add_with_scope(const void *domain, int scope, void *key, const char *text, size_t length) {
 	if (scope == RB_ITT_SCOPE_TASK)
-		metadata_str_add(domain, current_task, key, text, length);
+		metadata_str_add(NULL, current_task, key, text, length);
+	else
+		rb_untaken[RB_STRAY_METADATA]();
 }
 
 static void add_formatted(const void *domain, task_id id, const struct rb_itt_string *format, va_list arguments) {
@@ -251,7 +283,7 @@ static void add_formatted(const void *domain, task_id id, const struct rb_itt_st
 static void formatted_metadata_add(const void *domain, void *format, ...) {
 	va_list arguments;
 	va_start(arguments, format);
-	add_formatted(domain, current_task, format, arguments);
+	add_formatted(NULL, current_task, format, arguments);
 	va_end(arguments);
 }
 
@@ -297,7 +329,7 @@ static const struct collector for_others = {
 	TAKE(domain_create), TAKE(string_handle_create), TAKE(thread_set_name),
 	TAKE(task_begin), TAKE(task_begin_ex), TAKE(task_begin_fn), TAKE(task_begin_fn_ex), TAKE(task_end), TAKE(task_end_ex),
 	TAKE(task_begin_overlapped), TAKE(task_begin_overlapped_ex), TAKE(task_end_overlapped), TAKE(task_end_overlapped_ex),
-	TAKE(marker), TAKE(marker_ex), TAKE(get_timestamp), TAKE(clock_domain_create), TAKE(clock_domain_reset),
+	TAKE(region_begin), TAKE(region_end), TAKE(marker), TAKE(marker_ex), TAKE(get_timestamp), TAKE(clock_domain_create), TAKE(clock_domain_reset),
 	TAKE(metadata_add), TAKE(metadata_add_with_scope), TAKE(metadata_str_add), TAKE(metadata_str_add_with_scope),
 	TAKE(formatted_metadata_add), TAKE(formatted_metadata_add_overlapped),
 	.pause = pause_all, .resume = resume_all, TAKE(pause_scoped), TAKE(resume_scoped), TAKE(detach),
@@ -308,8 +340,8 @@ static struct rb_itt_domain *disabled_domain(const char *name) {
 	return &disabled;
 }
 
-// Rangebridge's own client repeats through ITT what it says through NVTX, so its domains take
-// no calls. Nor may it pause, as it does after each profiler window.
+// Rangebridge's own client, if it loads the shim, repeats through ITT what it says through NVTX, so its
+// domains take no calls. Nor may it pause, as it does after each profiler window.
 static const struct collector for_rangebridge = {
 	.domain_create = disabled_domain, TAKE(string_handle_create), TAKE(thread_set_name), TAKE(formatted_metadata_add),
 	TAKE(task_begin), TAKE(task_end), TAKE(task_begin_overlapped), TAKE(task_end_overlapped),
@@ -329,6 +361,7 @@ RB_EXPORT void __itt_api_init(struct rb_itt_global *client, int groups) {
 	rb_greet();
 	for (struct rb_itt_function *f = client->functions; f->name; f++) {
 		void *ours = find_function(f->init_stub ? &for_others : &for_rangebridge, f->name);
+		ours = ours || !f->init_stub ? ours : rb_untaken_itt(f->name);
 		*f->pointer = ours ? ours : f->null_stub;
 	}
 }

@@ -42,6 +42,8 @@ static struct rb_name *new_name(struct rb_text text) {
 	return name;
 }
 
+struct rb_name *rb_find(struct rb_text text) { return find(__atomic_load_n(bucket_of(text), __ATOMIC_ACQUIRE), text); }
+
 struct rb_name *rb_intern(struct rb_text text) {
 	struct rb_name **bucket = bucket_of(text), *first = __atomic_load_n(bucket, __ATOMIC_ACQUIRE), *made = NULL;
 	for (;;) {

@@ -2,66 +2,6 @@
 
 #include "shim.h"
 
-#include "nvtx.h"
-
-// The fields of the ids payload that the command needs, and where each goes in an rb_span.
-#define SPAN_FIELD(key, member) {key, offsetof(struct rb_span, member), sizeof(((struct rb_span *)0)->member)}
-static const struct {
-	const char *key;
-	size_t offset, size;
-} span_fields[] = {
-	SPAN_FIELD("trace_id", trace), SPAN_FIELD("span_id", span), SPAN_FIELD("parent_span_id", parent),
-	SPAN_FIELD("sampled", sampled), SPAN_FIELD("own_span", own_span),
-};
-enum { SPAN_FIELDS = sizeof span_fields / sizeof *span_fields };
-
-// The id that we give to a schema of the ids payload is this tag, above one byte for the
-// offset of each of span_fields. So no table of schemas is needed.
-enum { SPAN_SCHEMA_TAG = 0x524231, SPAN_SCHEMA_SHIFT = 8 * SPAN_FIELDS };
-
-static const struct rb_nvtx_field *find_field(const struct rb_nvtx_schema *schema, const char *key) {
-	for (size_t i = 0; i < schema->field_count; i++)
-		if (schema->fields[i].name && strcmp(schema->fields[i].name, key) == 0)
-			return &schema->fields[i];
-	return NULL;
-}
-
-// Returns 0 for anybody else's schema.
-static uint64_t span_schema_id(const struct rb_nvtx_schema *schema) {
-	if (!(schema->has & RB_NVTX_HAS_FIELDS) || !(schema->has & RB_NVTX_HAS_FIELD_COUNT) || !schema->fields || !find_field(schema, "rangebridge"))
-		return 0;
-	uint64_t id = (uint64_t)SPAN_SCHEMA_TAG << SPAN_SCHEMA_SHIFT;
-	for (int i = 0; i < SPAN_FIELDS; i++) {
-		const struct rb_nvtx_field *field = find_field(schema, span_fields[i].key);
-		if (!field || field->offset > UINT8_MAX)
-			return 0;
-		id |= field->offset << 8 * i;
-	}
-	return id;
-}
-
-static uint64_t register_schema(void *domain, const struct rb_nvtx_schema *schema) {
-	static uint64_t next_id = RB_NVTX_FIRST_TOOL_SCHEMA;
-	(void)domain;
-	if (!schema)
-		return 0;
-	uint64_t id = schema->has & RB_NVTX_HAS_ID ? schema->id : span_schema_id(schema);
-	return id ? id : RB_COUNT(next_id);
-}
-
-static bool read_span(const struct rb_nvtx_payload *payload, struct rb_span *span) {
-	if (!payload || payload->schema >> SPAN_SCHEMA_SHIFT != SPAN_SCHEMA_TAG || !payload->data)
-		return false;
-	memset(span, 0, sizeof *span);
-	for (int i = 0; i < SPAN_FIELDS; i++) {
-		size_t offset = (uint8_t)(payload->schema >> 8 * i);
-		if (offset + span_fields[i].size > payload->size)
-			return false;
-		memcpy((char *)span + span_fields[i].offset, (const char *)payload->data + offset, span_fields[i].size);
-	}
-	return true;
-}
-
 static struct rb_value value_of(const struct rb_nvtx_attributes *a) {
 	union {
 		uint64_t u64;
@@ -110,9 +50,13 @@ static struct rb_event *describe(struct described *d, const struct rb_name *doma
 	e->value = value_of(a);
 	if (e->value.category || e->value.type)
 		e->flags |= RB_HAS_VALUE;
-	if (a->payload_type == RB_NVTX_PAYLOAD_EXTENDED && a->payload_count == 1 && read_span((const void *)a->payload, &d->span)) {
+	if (a->payload_type != RB_NVTX_PAYLOAD_EXTENDED || a->payload_count < 1)
+		return e;
+	if (a->payload_count == 1 && rb_read_span((const void *)a->payload, &d->span)) {
 		e->flags |= RB_HAS_SPAN;
 		e->span = &d->span;
+	} else if (a->message_type == 0) {
+		e->name = rb_name_in(domain, (const void *)a->payload, a->payload_count);
 	}
 	return e;
 }
@@ -160,6 +104,18 @@ static int push_text(const char *name) { return push(NULL, TEXT(name)); }
 static int push_wide(const wchar_t *name) { return push(NULL, WIDE(name)); }
 static int pop_default(void) { return pop(NULL); }
 
+// The calls that take only payloads. Those of a pop and an end are not read.
+
+typedef const struct rb_nvtx_payload *payloads;
+#define PAYLOADS(list, count) (&(struct rb_nvtx_attributes){.payload_type = RB_NVTX_PAYLOAD_EXTENDED, .payload_count = (count), .payload = (uintptr_t)(list)})
+
+static void mark_payloads(void *domain, payloads list, size_t count) { mark(domain, PAYLOADS(list, count)); }
+static int push_payloads(void *domain, payloads list, size_t count) { return push(domain, PAYLOADS(list, count)); }
+static uint64_t start_payloads(void *domain, payloads list, size_t count) { return start(domain, PAYLOADS(list, count)); }
+
+// A counter gets an id, so that its samples are made, and counted.
+static uint64_t register_counter(void) { return RB_NVTX_FIRST_TOOL_SCHEMA; }
+
 // Names.
 
 static void name_thread(uint32_t thread, const char *name) { rb_name_thread(thread, rb_text_of(name, RB_MAX_NAME)); }
@@ -203,6 +159,7 @@ static const rb_nvtx_slot core2[RB_NVTX_CORE2_SLOTS] = {
 	SLOT(CREATE_DOMAIN, intern_text), SLOT(CREATE_DOMAIN_WIDE, intern_wide),
 };
 
+// The functions may be NULL. What is left over names categories and resources, or is about locks.
 static void fill(const struct rb_nvtx_callbacks *client, int module, const rb_nvtx_slot *functions, unsigned count) {
 	rb_nvtx_slot **table = NULL;
 	unsigned size = 0;
@@ -210,8 +167,10 @@ static void fill(const struct rb_nvtx_callbacks *client, int module, const rb_nv
 		return;
 	// NVIDIA's client gives the last index as the size, and ours the count. Both end the table with NULL.
 	for (unsigned i = 1; i < count && i <= size && table[i]; i++)
-		if (functions[i])
+		if (functions && functions[i])
 			*table[i] = functions[i];
+		else if (module != RB_NVTX_CORE2 || i < RB_NVTX_DESTROY_DOMAIN)
+			*table[i] = (rb_nvtx_slot)rb_untaken[module == RB_NVTX_SYNC ? RB_SYNC : RB_NAMING];
 }
 
 RB_EXPORT int InitializeInjectionNvtx2(rb_nvtx_get_export get_export) {
@@ -221,13 +180,42 @@ RB_EXPORT int InitializeInjectionNvtx2(rb_nvtx_get_export get_export) {
 	rb_greet();
 	fill(client, RB_NVTX_CORE, core, RB_NVTX_CORE_SLOTS);
 	fill(client, RB_NVTX_CORE2, core2, RB_NVTX_CORE2_SLOTS);
+	fill(client, RB_NVTX_CUDA, NULL, RB_NVTX_CUDA_SLOTS);
+	fill(client, RB_NVTX_OPENCL, NULL, RB_NVTX_OPENCL_SLOTS);
+	fill(client, RB_NVTX_CUDART, NULL, RB_NVTX_CUDART_SLOTS);
+	fill(client, RB_NVTX_SYNC, NULL, RB_NVTX_SYNC_SLOTS);
 	return 1;
 }
 
-// It accepts every extension, since Python's client goes silent after a refusal.
+static void offer(const struct rb_nvtx_module *module, size_t slot, rb_nvtx_slot function) {
+	if (module->segment_count > 0 && slot < module->segments[0].slot_count)
+		module->segments[0].slots[slot] = (intptr_t)function;
+}
+
+#define OFFER(slot, function) offer(module, slot, (rb_nvtx_slot)function)
+
+// It accepts every extension, since Python's client goes silent after a refusal. Versions of one
+// extension that differ only in the low byte have the same slots, or more.
 RB_EXPORT int InitializeInjectionNvtxExtension(struct rb_nvtx_module *module) {
-	bool is_payloads = module && module->id == RB_NVTX_PAYLOADS && module->compat == RB_NVTX_PAYLOADS_COMPAT;
-	if (is_payloads && module->segment_count > 0 && module->segments[0].slot_count > RB_NVTX_REGISTER_SCHEMA)
-		module->segments[0].slots[RB_NVTX_REGISTER_SCHEMA] = (intptr_t)register_schema;
+	if (!module)
+		return 1;
+	rb_attach(); // a client may make this handshake first
+	if (module->id == RB_NVTX_PAYLOADS && module->compat >= RB_NVTX_PAYLOADS_OLDEST && module->compat >> 8 == RB_NVTX_PAYLOADS_COMPAT >> 8) {
+		OFFER(RB_NVTX_REGISTER_SCHEMA, rb_register_schema);
+		OFFER(RB_NVTX_MARK_PAYLOAD, mark_payloads);
+		OFFER(RB_NVTX_PUSH_PAYLOAD, push_payloads);
+		OFFER(RB_NVTX_POP_PAYLOAD, pop);
+		OFFER(RB_NVTX_START_PAYLOAD, start_payloads);
+		OFFER(RB_NVTX_END_PAYLOAD, end);
+		OFFER(RB_NVTX_SUBMIT_EVENT, rb_untaken[RB_EVENTS]);
+		OFFER(RB_NVTX_SUBMIT_EVENTS, rb_untaken[RB_EVENTS]);
+	} else if (module->id == RB_NVTX_COUNTERS) {
+		OFFER(RB_NVTX_REGISTER_COUNTER, register_counter);
+		for (size_t slot = RB_NVTX_SAMPLE_INT64; slot <= RB_NVTX_SUBMIT_SAMPLES; slot++)
+			OFFER(slot, rb_untaken[RB_COUNTERS]);
+	} else if (module->id == RB_NVTX_MEMORY) {
+		for (size_t slot = 0; slot < RB_NVTX_EXTENSION_SLOTS; slot++)
+			OFFER(slot, rb_untaken[RB_HEAP]);
+	}
 	return 1;
 }

@@ -1,6 +1,7 @@
-// The memory that the shim shares with "rangebridge run": a header, the end slots, a
-// header for each ring, and then the rings. Package ring reads it, and a test there holds
-// the two statements of the layout together.
+// The memory that the shim shares with "rangebridge run": a header, the end slots, a header
+// for each ring and a word for each unit of the pool, which every process maps; and then each
+// ring's home and the pool, of which a thread maps its own part. Package ring reads it, and a
+// test there holds the two statements of the layout together.
 #ifndef RB_RING_H
 #define RB_RING_H
 
@@ -8,10 +9,13 @@
 #include <stdint.h>
 
 // A shim works only with a command of the same version. Raise it with any change here.
-#define RB_VERSION_SYMBOL rangebridge_shim_version_1
+#define RB_VERSION_SYMBOL rangebridge_shim_version_2
 
 enum {
-	RB_HEADER_SIZE = 4096,
+	RB_HEADER_SIZE = 16 << 10,
+	RB_MIN_RING = 4 << 10,
+	RB_HOME = 64 << 10, // the largest page, so that each can be mapped alone
+	RB_UNIT = 128 << 10,
 	RB_END_SLOTS = 1 << 17,
 	RB_MAX_DEPTH = 256,
 	RB_MAX_NAME = 1028, // past the longest name that is sent, so that a cut one shows as cut
@@ -19,14 +23,30 @@ enum {
 	RB_MAX_TEXT = 2048,
 };
 
+// The kinds of call that are only counted.
+enum rb_untaken { RB_COUNTERS, RB_FRAMES, RB_EVENTS, RB_SYNC, RB_RELATIONS, RB_HEAP, RB_NAMING, RB_STRAY_METADATA, RB_OTHER, RB_UNTAKEN_KINDS };
+enum { RB_SHARDS = 64 };
+
 struct rb_header {
-	uint32_t ring_count, ring_size; // the size is a power of two
+	struct rb_geometry {
+		uint32_t ring_count, ring_size, unit_count; // the size is the most that a ring grows to, and a power of two
+	} geometry;
 	uint32_t rings_used;
 	uint32_t reader_asleep; // a futex
 	uint64_t clients; // that have loaded the shim
-	uint64_t lost_no_ring, lost_too_many, lost_metadata, paused;
+	uint64_t lost_no_ring, lost_no_memory, lost_too_many, lost_metadata, paused;
 	_Alignas(64) uint64_t last_id; // of a start/end range
+	// Runtimes make these calls from every thread at once, so each count is a sum over shards.
+	struct rb_shard {
+		_Alignas(128) uint64_t calls[RB_UNTAKEN_KINDS];
+	} untaken[RB_SHARDS];
 };
+
+// A process that cannot use the memory sends a datagram to the abstract socket that is named by
+// the first bytes of the memory's name. It holds the whole name, the complaint, errno, and the
+// process's id and name, with spaces between.
+enum { RB_SOCKET_NAME = 20 };
+enum rb_complaint { RB_CANNOT_OPEN = 1, RB_CANNOT_MAP };
 
 // A start/end range may end on any thread, so its end goes in no ring. The slot at its id
 // modulo RB_END_SLOTS holds the id, then RB_ENDED with the time, and 0 once that was read.
@@ -39,6 +59,8 @@ struct rb_ring {
 	// owner is robust, so the kernel clears the thread's id from it at any kind of death.
 	// lock_word is 0 until it is set up, and then the offset in this struct of that id.
 	_Alignas(64) uint32_t lock_word;
+	// moved is set once the ring has left its home. No thread takes it until the reader clears that.
+	uint32_t moved;
 	_Alignas(64) pthread_mutex_t owner;
 };
 
@@ -50,9 +72,11 @@ enum rb_kind {
 	RB_START,
 	RB_MARK,
 	RB_METADATA, // name is the key; it is for the start/end range id, or else the pushed one at depth
+	RB_MOVE, // the next record is in the extent at unit id >> 32, whose size is the rest of id; or with 0, at home
 };
 
-enum { RB_HAS_ID = 1, RB_HAS_VALUE = 2, RB_HAS_SPAN = 4, RB_FROM_ITT = 8, RB_FROM_ENTER = 16 };
+// RB_REGION marks a start/end range that holds the thread on which it began.
+enum { RB_HAS_ID = 1, RB_HAS_VALUE = 2, RB_HAS_SPAN = 4, RB_FROM_ITT = 8, RB_FROM_ENTER = 16, RB_REGION = 32 };
 
 // A record is followed by an id, a value and a span, each if its flag is set, and then by
 // name and text. It is padded to 8 bytes, and may wrap around. A range's text is its domain.

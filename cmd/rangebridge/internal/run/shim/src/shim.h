@@ -9,6 +9,7 @@
 #define _GNU_SOURCE
 
 #include "itt.h"
+#include "nvtx.h"
 #include "ring.h"
 
 #include <stdbool.h>
@@ -42,12 +43,15 @@ extern struct rb_memory {
 	struct rb_header *header; // NULL with no command behind the shim
 	uint64_t *end_slots;
 	struct rb_ring *rings;
-	char *data;
-	uint32_t ring_count, ring_size;
+	uint32_t *units; // 0 for one that is free
+	uint64_t homes, pool; // offsets in the file
+	struct rb_geometry geometry;
 } rb_memory;
 
 // Finds the command's memory, and fills rb_memory if it can.
-void rb_map_memory(void);
+void rb_find_memory(void);
+// Maps a part of the file, or tells the command why not and returns NULL. It may change errno.
+char *rb_map(uint64_t offset, size_t size);
 void rb_wake_reader(void);
 
 // names.c
@@ -62,6 +66,7 @@ struct rb_text rb_narrow(rb_name_buffer buffer, const wchar_t *wide);
 struct rb_name {
 	struct rb_text text;
 	struct rb_name *next;
+	const void *value; // for a table that has the text as its key
 	union {
 		struct rb_itt_domain domain;
 		void *domain_room[6];
@@ -74,6 +79,8 @@ struct rb_name {
 
 // Returns the one rb_name for the text, or past a cap on memory, one that all others share.
 struct rb_name *rb_intern(struct rb_text text);
+// Returns NULL if the text has no rb_name of its own.
+struct rb_name *rb_find(struct rb_text text);
 
 // writer.c
 
@@ -81,15 +88,19 @@ enum rb_fate { RB_RECORDED, RB_LOST, RB_PAUSED };
 
 struct rb_thread {
 	struct rb_ring *ring; // NULL while none is free
-	char *data;
-	uint64_t head;
-	unsigned calls_before_retry;
-	bool exiting;
+	// data is where the ring is now, and has been since head was moved_at.
+	char *data, *home;
+	uint32_t size;
+	uint64_t head, moved_at;
+	uint64_t busy_at; // the last time that the ring needed its size
+	unsigned calls_before_retry, refusals;
+	bool exiting, no_memory;
 	// recorded is how many of the open ranges are in the ring, which owes each room for its pop.
 	unsigned depth, recorded, too_deep;
 	struct rb_open {
 		const void *stack;
 		uint64_t key;
+		const char *domain; // of an ITT task
 		enum rb_fate fate;
 	} open[RB_MAX_DEPTH];
 };
@@ -107,6 +118,10 @@ struct rb_event {
 // These events say which request they belong to, whatever is around them.
 static inline bool rb_names_its_parent(const struct rb_event *e) { return e->flags & (RB_HAS_SPAN | RB_FROM_ENTER); }
 
+// Maps the home of t->ring, and reports whether it could.
+bool rb_open_ring(struct rb_thread *t);
+// Unmaps and forgets the thread's ring, but does not unlock it.
+void rb_close_ring(struct rb_thread *t);
 // Appends a record if there is room for it, and reports whether there was.
 bool rb_write(struct rb_thread *t, enum rb_kind kind, unsigned depth, const struct rb_event *e);
 // Appends a pop, for which its push has left room.
@@ -135,9 +150,25 @@ uint64_t rb_start(struct rb_event *e);
 void rb_end(uint64_t id, uint64_t time);
 void rb_mark(const struct rb_event *e);
 void rb_name_thread(uint32_t thread, struct rb_text name);
-// Adds metadata to the pushed range with this key, or with 0 to the innermost of the stack.
-// It reports whether there is such a range.
-bool rb_describe_pushed(const void *stack, uint64_t key, const struct rb_event *e);
+// Adds metadata to the innermost pushed range of the stack that has this key, unless it is 0, and
+// this domain, unless it is NULL. It reports whether there is such a range.
+bool rb_describe_pushed(const void *stack, uint64_t key, const char *domain, const struct rb_event *e);
 void rb_describe_started(uint64_t id, struct rb_event *e);
+
+// untaken.c
+
+// For each kind, a function that counts a call and returns 0. It can stand for any in either interface.
+extern long (*const rb_untaken[RB_UNTAKEN_KINDS])(void);
+// Returns the one of them for an ITT function, or NULL for one that only makes or frees a handle.
+void *rb_untaken_itt(const char *name);
+
+// schemas.c
+
+// The function for nvtxPayloadSchemaRegister.
+uint64_t rb_register_schema(void *domain, const struct rb_nvtx_schema *schema);
+// Reports whether the payload is the ids of one of rangebridge's own ranges, and fills span if so.
+bool rb_read_span(const struct rb_nvtx_payload *payload, struct rb_span *span);
+// Returns the message that the payloads hold, or else the name of a schema of theirs, or nothing.
+struct rb_text rb_name_in(const void *domain, const struct rb_nvtx_payload *payloads, size_t count);
 
 #endif

@@ -13,6 +13,11 @@ enum { RETRY_AFTER = 1000 };
 __thread struct rb_thread *rb_self;
 static pthread_key_t exit_key;
 
+static void give_up_ring(struct rb_thread *t) {
+	pthread_mutex_unlock(&t->ring->owner);
+	rb_close_ring(t);
+}
+
 static void on_thread_exit(void *thread) {
 	struct rb_thread *t = thread;
 	if (t->depth > 0 && !t->exiting) {
@@ -22,21 +27,23 @@ static void on_thread_exit(void *thread) {
 		return;
 	}
 	if (t->ring)
-		pthread_mutex_unlock(&t->ring->owner);
+		give_up_ring(t);
 	rb_self = NULL;
 	free(t);
 }
 
 // The ring and the open ranges stay the parent's. If the child pops those, nothing happens.
 static void on_fork_in_child(void) {
-	if (rb_self)
-		memset(rb_self, 0, offsetof(struct rb_thread, open));
+	if (!rb_self)
+		return;
+	rb_close_ring(rb_self);
+	memset(rb_self, 0, offsetof(struct rb_thread, open));
 }
 
 static void attach(void) {
 	int saved = errno;
 	if (pthread_key_create(&exit_key, on_thread_exit) == 0 && pthread_atfork(NULL, NULL, on_fork_in_child) == 0)
-		rb_map_memory();
+		rb_find_memory();
 	errno = saved;
 }
 
@@ -59,11 +66,14 @@ static bool try_to_own(struct rb_ring *ring) {
 // Takes a ring whose thread is gone, and in which at most `unread` bytes wait.
 static struct rb_ring *take_used_ring(uint64_t unread) {
 	uint32_t used = __atomic_load_n(&rb_memory.header->rings_used, __ATOMIC_RELAXED);
-	for (uint32_t i = 0; i < used && i < rb_memory.ring_count; i++) {
+	for (uint32_t i = 0; i < used && i < rb_memory.geometry.ring_count; i++) {
 		struct rb_ring *ring = &rb_memory.rings[i];
 		uint64_t tail = __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE), head = __atomic_load_n(&ring->head, __ATOMIC_RELAXED);
-		if (__atomic_load_n(&ring->lock_word, __ATOMIC_ACQUIRE) && head - tail <= unread && try_to_own(ring))
+		if (!__atomic_load_n(&ring->lock_word, __ATOMIC_ACQUIRE) || head - tail > unread || !try_to_own(ring))
+			continue;
+		if (!__atomic_load_n(&ring->moved, __ATOMIC_ACQUIRE))
 			return ring;
+		pthread_mutex_unlock(&ring->owner);
 	}
 	return NULL;
 }
@@ -71,7 +81,7 @@ static struct rb_ring *take_used_ring(uint64_t unread) {
 static struct rb_ring *take_new_ring(void) {
 	uint32_t *used = &rb_memory.header->rings_used, i = __atomic_load_n(used, __ATOMIC_RELAXED);
 	do {
-		if (i >= rb_memory.ring_count)
+		if (i >= rb_memory.geometry.ring_count)
 			return NULL;
 	} while (!__atomic_compare_exchange_n(used, &i, i + 1, true, __ATOMIC_RELAXED, __ATOMIC_RELAXED));
 
@@ -97,18 +107,14 @@ static struct rb_ring *take_new_ring(void) {
 
 static void take_ring(struct rb_thread *t) {
 	t->calls_before_retry = RETRY_AFTER;
-	t->ring = take_used_ring(rb_memory.ring_size / 4);
+	t->ring = take_used_ring(RB_MIN_RING / 4);
 	t->ring = t->ring ? t->ring : take_new_ring();
-	t->ring = t->ring ? t->ring : take_used_ring(rb_memory.ring_size);
+	t->ring = t->ring ? t->ring : take_used_ring(RB_HOME);
 	if (!t->ring)
 		return;
-	t->data = rb_memory.data + (size_t)(t->ring - rb_memory.rings) * rb_memory.ring_size;
-	t->head = __atomic_load_n(&t->ring->head, __ATOMIC_ACQUIRE);
 	struct rb_event writer = {.flags = RB_HAS_ID, .id = (uint64_t)getpid() << 32 | (uint32_t)syscall(SYS_gettid)};
-	if (!rb_write(t, RB_THREAD, 0, &writer)) {
-		pthread_mutex_unlock(&t->ring->owner);
-		t->ring = NULL;
-	}
+	if (!rb_open_ring(t) || !rb_write(t, RB_THREAD, 0, &writer))
+		give_up_ring(t);
 }
 
 static struct rb_thread *new_thread(void) {
