@@ -18,6 +18,8 @@ const (
 	maxBatches = 4096
 	// Delay is the longest that a span waits for its batch to fill.
 	Delay = 200 * time.Millisecond
+	// stalledAfter is how long a sender may deliver nothing, and still be waited for.
+	stalledAfter = 2 * time.Second
 )
 
 // Result accounts for every span that was added.
@@ -32,18 +34,25 @@ type Result struct {
 }
 
 // Queue takes spans from one goroutine, and sends them in batches from another. So a slow
-// collector or disk never holds up the reading of the rings.
+// collector or disk need not hold up the reading of the rings.
 type Queue struct {
+	// MayWait, if set, is asked whether Add may wait a moment for room.
+	MayWait func() bool
+
 	filling    batch
 	begun      time.Time
 	added      int
 	overflowed int
+	// refusedAt is movedAt as it was when MayWait last refused. It is asked again after the next batch.
+	refusedAt *time.Time
 
 	batches chan batch
 	bytes   atomic.Int64
-	// delivered, failure and cutShort are written by the sending goroutine, which may outlast Close.
+	// delivered, movedAt, failure and cutShort are written by the sending goroutine, which may outlast Close.
 	delivered atomic.Int64
-	failure   atomic.Pointer[error]
+	// movedAt is when a batch last arrived, or was the first to wait.
+	movedAt atomic.Pointer[time.Time]
+	failure atomic.Pointer[error]
 	// cutShort is the error of the batch that was under way when Close gave up.
 	cutShort atomic.Pointer[error]
 	// progress gets a value after each batch that arrives. stopped is closed after the last batch.
@@ -66,6 +75,9 @@ func Start(send Sender, onFailure func(error)) *Queue {
 		for b := range q.batches {
 			taken, err := send(ctx, b.spans)
 			q.delivered.Add(int64(taken))
+			if now := time.Now(); taken > 0 {
+				q.movedAt.Store(&now)
+			}
 			q.bytes.Add(-int64(b.bytes))
 			if ctx.Err() != nil {
 				if err != nil {
@@ -84,12 +96,15 @@ func Start(send Sender, onFailure func(error)) *Queue {
 	return q
 }
 
-// Add queues a span, or counts it if there is no room. It never waits.
+// Add queues a span, or counts it if there is no room. It waits for room only while batches are
+// arriving, and MayWait allows it.
 func (q *Queue) Add(s Span) {
 	size := s.Footprint()
-	if int(q.bytes.Load())+q.filling.bytes+size > MaxBytes/heapgrowth.PerLiveByte || len(q.batches) == maxBatches {
-		q.overflowed++
-		return
+	for int(q.bytes.Load())+q.filling.bytes+size > MaxBytes/heapgrowth.PerLiveByte || len(q.batches) == maxBatches {
+		if !q.wait() {
+			q.overflowed++
+			return
+		}
 	}
 	if len(q.filling.spans) == 0 {
 		q.begun = time.Now()
@@ -101,6 +116,20 @@ func (q *Queue) Add(s Span) {
 	}
 }
 
+// wait reports false at once if it is no use, or not allowed.
+func (q *Queue) wait() bool {
+	moved := q.movedAt.Load()
+	if q.MayWait == nil || moved == nil || moved == q.refusedAt || time.Since(*moved) > stalledAfter {
+		return false
+	}
+	if !q.MayWait() {
+		q.refusedAt = moved
+		return false
+	}
+	time.Sleep(time.Millisecond)
+	return true
+}
+
 // Tick sends a batch that has waited long enough. While others wait, it may as well fill.
 func (q *Queue) Tick() {
 	if len(q.filling.spans) > 0 && len(q.batches) == 0 && time.Since(q.begun) >= Delay {
@@ -110,6 +139,9 @@ func (q *Queue) Tick() {
 
 // flush cannot block, since Add begins a batch only if there is room for it.
 func (q *Queue) flush() {
+	if now := time.Now(); q.bytes.Load() == 0 {
+		q.movedAt.Store(&now)
+	}
 	q.bytes.Add(int64(q.filling.bytes))
 	q.batches <- q.filling
 	q.filling = batch{spans: make([]Span, 0, len(q.filling.spans))}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -75,5 +76,29 @@ func TestTheCapHoldsForTheHeap(t *testing.T) {
 	t.Logf("with garbage, %.1f MiB of %d", float64(heap)/(1<<20), MaxBytes>>20)
 	if heap > MaxBytes || heap < MaxBytes/2 {
 		t.Errorf("the heap can grow by %d bytes", heap)
+	}
+}
+
+func TestAFullQueueWaitsForASenderThatIsGettingOn(t *testing.T) {
+	const spans = 200
+	big := Span{Name: strings.Repeat("x", 1<<20)}
+	for _, mayWait := range []bool{true, false} {
+		full := make(chan struct{})
+		release := sync.OnceFunc(func() { close(full) })
+		q := Start(func(_ context.Context, spans []Span) (int, error) {
+			<-full
+			return len(spans), nil
+		}, func(err error) { t.Error(err) })
+		q.MayWait = func() bool {
+			if mayWait {
+				release()
+			}
+			return mayWait
+		}
+		for range spans {
+			q.Add(big)
+		}
+		release()
+		testtool.Want(t, "whether all arrived", q.Close(t.Context(), time.Minute).Delivered == spans, mayWait)
 	}
 }

@@ -64,6 +64,9 @@ func (fd memfd) discard(e extent) {
 	_ = unix.Fallocate(int(fd), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, e.offset, int64(e.size)) // or the pages stay until the end
 }
 
+// Descriptor returns the descriptor that child processes inherit.
+func (m *Memory) Descriptor() int { return int(m.fd) }
+
 // IsOpenIn reports whether a process still has the descriptor that it inherited.
 func (m *Memory) IsOpenIn(process int) bool {
 	target, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/%d", process, m.fd))

@@ -3,6 +3,7 @@ package session
 import (
 	"fmt"
 	"io"
+	"strings"
 	"time"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
@@ -39,7 +40,7 @@ type report struct {
 func (r *report) writeProfile(c *Console, recording *relate.Recording, now time.Duration) {
 	p := recording.Profile(now)
 	r.flags.NameSpans(p)
-	p.Note(int64(r.rings.RingFull+r.rings.NoRing+r.rings.TooMany), "Ranges and marks that were lost before they were read")
+	p.Note(int64(r.rings.Lost()), "Ranges and marks that were lost before they were read")
 	var files []atomicfile.File
 	for _, format := range profileFormats {
 		files = append(files, atomicfile.File{Path: r.flags.Profile + format.suffix, Fill: func(w io.Writer) error { return format.write(w, p) }})
@@ -82,6 +83,7 @@ func (r *report) print(c *Console) {
 		{r.counts.Fates[relate.OverCap], fmt.Sprintf("left out: past %d spans in one trace (see --max-spans)", r.flags.MaxSpans)},
 		{r.rings.RingFull, "lost: a thread's ring was full (see --ring-size)"},
 		{r.rings.NoRing, "lost: no ring was free for the thread (see --max-threads)"},
+		{r.rings.NoMemory, "lost: their process could map no more memory (see ulimit -v)"},
 		{r.rings.TooMany, "lost: too many ranges were open or unread at once"},
 		{r.counts.Fates[relate.NoRoom], "lost: unsampled, with no room to wait for their request's end (see --min-duration)"},
 		{r.delivery.Overflowed, "lost: they came faster than they could be sent (see --min-duration)"},
@@ -92,8 +94,21 @@ func (r *report) print(c *Console) {
 		}
 		emitted += line.count
 	}
+	r.printUntaken(c)
 	r.printRequests(c)
 	r.printWarnings(c, emitted)
+}
+
+func (r *report) printUntaken(c *Console) {
+	var kinds []string
+	for kind, n := range r.rings.Untaken {
+		if n > 0 {
+			kinds = append(kinds, fmt.Sprintf("%s %d", ring.UntakenKinds[kind], n))
+		}
+	}
+	if len(kinds) > 0 {
+		fmt.Fprintf(c.Stderr, "Calls that are not taken: %s.\n", strings.Join(kinds, ", "))
+	}
 }
 
 // printRequests says what SOT_KEEP did that the counts of ranges do not show.

@@ -11,19 +11,13 @@ import (
 	"time"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/child"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/descendants"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/relate"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/shim"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
-)
-
-const (
-	nvtxVar = "NVTX_INJECTION64_PATH"
-	ittVar  = "INTEL_LIBITTNOTIFY64"
-	// shimVar tells a worker where rangebridge_enter and rangebridge_leave are.
-	shimVar = "RANGEBRIDGE_SHIM"
 )
 
 // pollInterval is the longest that a record waits in its ring.
@@ -71,11 +65,17 @@ func (o *Options) runChild(ctx context.Context, c *Console, args []string) (stat
 	if ctx.Err() != nil {
 		return status, errors.New("interrupted before the command started")
 	}
-	process, err := child.Start(path, args, childEnv(library, memory.Address))
+	watcher := descendants.New(memory, library, c.Warn)
+	process, err := child.Start(path, args, childEnv(library, memory.Address), memory.Descriptor())
 	if err != nil {
 		return status, err
 	}
 
+	go watcher.Watch(process.ID, process.Ended)
+	if out.queue != nil {
+		// A ring holds a range in a tenth of the room, so a burst waits there.
+		out.queue.MayWait = func() bool { return process.Interrupted.Err() == nil && memory.HasSlack() }
+	}
 	relater := relate.New(config)
 	readUntil(process.Ended, memory, relater, func() {
 		config.Epoch.Update()
@@ -83,6 +83,9 @@ func (o *Options) runChild(ctx context.Context, c *Console, args []string) (stat
 	})
 	closing := report{flags: o, library: library, where: out.where}
 	closing.running = memory.Finish(relater.Handle)
+	if watcher.Finish() > 0 {
+		closing.running = 0 // they have been named
+	}
 	closing.counts, closing.rings = relater.Finish(), memory.Counts()
 	if config.Recording != nil {
 		closing.writeProfile(c, config.Recording, memory.Now())
@@ -118,10 +121,10 @@ func readUntil(ended <-chan struct{}, memory *ring.Memory, relater *relate.Relat
 
 // refuseSecondTool fails if a tool is attached, since a process can have only one.
 func refuseSecondTool() error {
-	if os.Getenv(ring.AddressVar) != "" && os.Getenv(nvtxVar) != "" {
+	if os.Getenv(ring.AddressVar) != "" && os.Getenv(shim.NVTXVar) != "" {
 		return errors.New("this is already under \"rangebridge run\", which takes the ranges of every descendant; run the command as it is")
 	}
-	for _, name := range []string{nvtxVar, ittVar} {
+	for _, name := range []string{shim.NVTXVar, shim.ITTVar} {
 		if library := setting.Get(name); library != "" {
 			return fmt.Errorf("a tool such as Nsight or VTune is already attached (%s is %.200q), and a program can have only one\n"+
 				"record with Nsight and then use \"rangebridge import\", or unset the variable", name, library)
@@ -131,7 +134,7 @@ func refuseSecondTool() error {
 }
 
 func childEnv(library, address string) []string {
-	ours := map[string]string{nvtxVar: library, ittVar: library, shimVar: library, ring.AddressVar: address}
+	ours := map[string]string{shim.NVTXVar: library, shim.ITTVar: library, shim.WorkerVar: library, ring.AddressVar: address}
 	// oneDNN repeats each task on its worker threads, where it would start a trace of its own.
 	if os.Getenv("ONEDNN_ITT_TASK_LEVEL") == "" && os.Getenv("DNNL_ITT_TASK_LEVEL") == "" {
 		ours["ONEDNN_ITT_TASK_LEVEL"] = "1"

@@ -1,7 +1,9 @@
 package shim
 
 import (
+	"bytes"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -10,14 +12,24 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 )
 
-// Find returns the absolute path of file, which is the value of --shim. With none, it is [Cached].
+const publicCache = "/var/cache/rangebridge"
+
+// Find returns the absolute path of file, which is the value of --shim. With none, it is [Cached],
+// or for root a copy of that.
 // The path is absolute because the command may change its folder.
 func Find(ctx context.Context, file string) (path string, remove func(), err error) {
 	if file == "" {
-		return Cached(ctx)
+		path, remove, err = Cached(ctx)
+		// Root's command may change its user, who can seldom read root's home.
+		if err == nil && os.Geteuid() == 0 && os.Getenv("XDG_CACHE_HOME") == "" {
+			path = publish(path, publicCache)
+		}
+		return path, remove, err
 	}
 	if err := Check(file); err != nil {
 		return "", nil, fmt.Errorf("--shim: %w", err)
@@ -113,4 +125,38 @@ func store(path string, library []byte) error {
 		return err
 	}
 	return errors.Join(os.Chmod(path, 0o600), Check(path))
+}
+
+// publish returns the path of a copy in dir, which every user can read and only this one can write.
+// If there can be none, it returns path. The copy stays, as descendants may outlive the command.
+func publish(path, dir string) string {
+	library, err := os.ReadFile(path)
+	if err != nil || othersCanReplace(dir) {
+		return path
+	}
+	if os.Mkdir(dir, 0o755) == nil {
+		_ = os.Chmod(dir, 0o755) // whatever the umask
+	}
+	var disk unix.Statfs_t
+	if !isPrivate(dir) || unix.Statfs(dir, &disk) != nil || disk.Flags&unix.ST_NOEXEC != 0 {
+		return path
+	}
+	public := filepath.Join(dir, fmt.Sprintf("librangebridge-%.10x.so", sha256.Sum256(library)))
+	if there, _ := os.ReadFile(public); isPrivate(public) && bytes.Equal(there, library) && IsPublic(public) {
+		return public
+	}
+	if store(public, library) != nil || os.Chmod(public, 0o644) != nil {
+		return path
+	}
+	return public
+}
+
+// IsPublic reports whether every user can read the file at an absolute path.
+func IsPublic(path string) bool {
+	for needed := fs.FileMode(0o004); path != "/"; path, needed = filepath.Dir(path), 0o001 {
+		if info, err := os.Stat(path); err != nil || info.Mode()&needed == 0 {
+			return false
+		}
+	}
+	return true
 }

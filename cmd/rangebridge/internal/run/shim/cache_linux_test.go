@@ -56,3 +56,20 @@ func TestACacheThatOthersCanReplaceIsNotTouched(t *testing.T) {
 		})
 	}
 }
+
+func TestAPublicCopyIsMadeOnlyWhereOthersCannotWrite(t *testing.T) {
+	testtool.NeedNative(t)
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	private, _, err := Cached(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	dir := filepath.Join(t.TempDir(), "public")
+	public := publish(private, dir)
+	modes := []os.FileMode{testtool.Must(os.Stat(dir)).Mode().Perm(), testtool.Must(os.Stat(public)).Mode().Perm()}
+	testtool.Want(t, "modes", modes, []os.FileMode{0o755, 0o644})
+	testtool.Want(t, "its check", Check(public), nil)
+	testtool.Want(t, "whether the private one is public", IsPublic(private), false)
+	testtool.Want(t, "the error of chmod", os.Chmod(dir, 0o777), nil)
+	testtool.Want(t, "the path with a folder that is open to all", publish(private, dir), private)
+}

@@ -27,6 +27,14 @@ import (
 // FileName is the library's usual name.
 const FileName = "librangebridge.so"
 
+// The variables that hold the library's path in a command.
+const (
+	NVTXVar = "NVTX_INJECTION64_PATH"
+	ITTVar  = "INTEL_LIBITTNOTIFY64"
+	// WorkerVar tells a worker where rangebridge_enter and rangebridge_leave are.
+	WorkerVar = "RANGEBRIDGE_SHIM"
+)
+
 // versionSymbol is exported by a shim whose rings this command can read.
 const versionSymbol = "rangebridge_shim_version_2"
 

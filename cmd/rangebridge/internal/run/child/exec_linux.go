@@ -1,0 +1,86 @@
+package child
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Go can run no code between fork and exec. So the command's process begins as this executable,
+// with launchVar set, and then becomes the command.
+const launchVar = "RANGEBRIDGE_LAUNCH"
+
+// processVars name the process that systemd started. A server heeds them only if that is itself.
+var processVars = []string{"LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID"}
+
+// launch starts the command's process. It yields an errno on failures if it cannot become the
+// command, and otherwise nothing.
+func launch(path string, args, env []string, ignored signalSet) (process *os.Process, failures *os.File, err error) {
+	failures, theirs, err := os.Pipe()
+	if err != nil {
+		return nil, nil, err
+	}
+	defer theirs.Close()
+	_, _ = unix.FcntlInt(theirs.Fd(), unix.F_SETFD, 0) // to be inherited
+	order := fmt.Sprintf("%s=%d %d %d %q", launchVar, theirs.Fd(), os.Getpid(), ignored, path)
+	process, err = os.StartProcess("/proc/self/exe", args, &os.ProcAttr{Env: append(env, order), Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
+	if err != nil {
+		_ = failures.Close()
+	}
+	return process, failures, err
+}
+
+func init() {
+	var failures, parent int
+	var ignored signalSet
+	var path string
+	if _, err := fmt.Sscanf(os.Getenv(launchVar), "%d %d %d %q", &failures, &parent, &ignored, &path); err != nil {
+		return
+	}
+	unix.CloseOnExec(failures)
+	errno := unix.EINVAL
+	errors.As(become(path, parent, ignored), &errno)
+	_, _ = unix.Write(failures, []byte{byte(errno)})
+	os.Exit(1)
+}
+
+// become returns only if it fails.
+func become(path string, parent int, ignored signalSet) error {
+	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, launchVar+"=") })
+	for _, name := range processVars {
+		if i := slices.Index(env, name+"="+strconv.Itoa(parent)); i >= 0 {
+			env[i] = name + "=" + strconv.Itoa(os.Getpid())
+			// This one names the same process by an inode, and need not be there.
+			env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"FDID=") })
+		}
+	}
+	for s := range catchable {
+		if ignored.has(s) {
+			swapAction(s, &action{handler: ignore})
+		}
+	}
+	err := syscall.Exec(path, os.Args, env)
+	if errors.Is(err, unix.ENOEXEC) { // a script with no #! line
+		err = syscall.Exec("/bin/sh", slices.Concat([]string{"sh", path}, os.Args[1:]), env)
+	}
+	return err
+}
+
+// closeInherited closes the descriptors that this process only held for the command, so that
+// a pipe or a socket ends when the command closes it. kept stays open, for this process alone.
+func closeInherited(kept int) {
+	unix.CloseOnExec(kept)
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		fd, _ := strconv.Atoi(entry.Name())
+		if flags, err := unix.FcntlInt(uintptr(fd), unix.F_GETFD, 0); err == nil && fd > unix.Stderr && flags&unix.FD_CLOEXEC == 0 {
+			_ = unix.Close(fd)
+		}
+	}
+}

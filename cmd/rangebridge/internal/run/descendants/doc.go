@@ -1,0 +1,3 @@
+// Package descendants names the processes under "rangebridge run" whose ranges cannot arrive,
+// and says why. It needs Linux.
+package descendants
