@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/shim"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
@@ -61,8 +63,11 @@ func runSettings() (findings []Finding) {
 			"to use run, unset "+variable+"; with Nsight, use \"rangebridge import\""))
 	}
 	header := setting.Get("TRACEPARENT")
-	if parent, _ := payload.ParseTraceparent(payload.TraceparentPrefix + header); header != "" && !parent.Valid() {
+	if _, _, ok := payload.ParseHeader(header); header != "" && !ok {
 		findings = append(findings, lacking(Run, runTopic, describe("TRACEPARENT")+", which is not of the form 00-TRACE-SPAN-FLAGS", correctOrUnset))
+	}
+	if _, err := trace.ParseTraceState(setting.Get("TRACESTATE")); header != "" && err != nil {
+		findings = append(findings, lacking(Run, runTopic, describe("TRACESTATE")+", which is not a list of KEY=VALUE", correctOrUnset))
 	}
 	return findings
 }

@@ -33,7 +33,7 @@ func (b *protoBuffer) spans(spans []Span) []*tracepb.Span {
 	for i := range spans {
 		s := &spans[i]
 		messages[i] = &tracepb.Span{
-			TraceId: s.Trace[:], SpanId: s.ID[:], Name: s.Name, Kind: spanKind,
+			TraceId: s.Trace[:], SpanId: s.ID[:], Name: s.Name, Kind: spanKind, Flags: uint32(s.Flags), TraceState: s.State,
 			StartTimeUnixNano: uint64(s.Start), EndTimeUnixNano: uint64(s.End), Attributes: b.attributes(s.Attributes),
 		}
 		if s.Parent != [8]byte{} {

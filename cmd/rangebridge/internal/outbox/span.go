@@ -46,7 +46,10 @@ const (
 type Span struct {
 	Trace      [16]byte
 	ID, Parent [8]byte
-	Name       string
+	// Flags and State are those of W3C's trace context, or zero if they are not known.
+	Flags byte
+	State string
+	Name  string
 	// Start and End are Unix times, in nanoseconds.
 	Start, End int64
 	Attributes []attribute.KeyValue
@@ -55,7 +58,7 @@ type Span struct {
 // Size is about how many bytes the span takes in a request.
 func (s *Span) Size() int {
 	const fixed, perAttribute = 64, 8
-	size := fixed + len(s.Name)
+	size := fixed + len(s.Name) + len(s.State)
 	for i := range s.Attributes {
 		size += perAttribute + len(s.Attributes[i].Key) + len(s.Attributes[i].Value.AsString())
 	}

@@ -1,22 +1,12 @@
 package relate
 
-import (
-	"context"
-	"encoding/binary"
-	"math/rand/v2"
-	"time"
-
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
-	oteltrace "go.opentelemetry.io/otel/trace"
-
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
-)
+import "time"
 
 // finish sends a native range that has ended and is in no [request], holds it for a Go program's
 // verdict, or sets its fate.
 func (r *Relater) finish(n *node, end time.Duration) {
 	// A range that has an id is the parent of a span, so it goes too.
-	needed := n.id != [8]byte{}
+	needed, decidedHere := n.id != [8]byte{}, !n.at.anchor.Valid()
 	switch {
 	case !needed && end-n.start < r.config.MinDuration:
 		n.fate = TooShort
@@ -24,59 +14,56 @@ func (r *Relater) finish(n *node, end time.Duration) {
 	case r.config.Send == nil:
 		n.fate = NotExported
 		return
+	case !needed && decidedHere && n.at.above == nil && isLibrarysWorker(n.thread):
+		n.fate = OnWorker
+		return
 	}
-	t := r.traceOf(n)
-	wanted, startsHere := t.wants(&n.at.anchor), !n.at.anchor.Valid()
+	t, holder := r.traceOf(n)
+	var room [8]*[8]byte
 	switch {
-	case !wanted && startsHere && r.requests == nil:
+	case decidedHere && !t.sampled && (r.requests == nil || n.loop.wraps()):
 		n.fate = Unsampled
-	case !wanted && (startsHere || !needed && !r.traces.hasRoom()):
+		return
+	case decidedHere && !t.sampled:
 		n.fate = NoRoom
-	case !r.reserve(n, t):
+		return
+	case !t.reserve(n.lacking(room[:0]), r.config.MaxSpans):
 		n.fate = OverCap
-	case wanted:
-		r.send(r.span(n, t, end))
-	default:
-		r.traces.hold(t, heldSpan{r.span(n, t, end), n.at.anchor.Span})
+		return
 	}
-}
-
-func (r *Relater) send(s outbox.Span) {
+	s := r.config.span(t, &n.details, n.start, end, !decidedHere && !n.at.anchor.Sampled)
+	s.Name, s.ID, s.Parent = r.texts.clean(n.name), n.id, n.parentID(t)
+	if holder != nil {
+		r.anchors.hold(holder, s)
+		return
+	}
 	r.counts.Fates[Sent]++
 	r.config.Send(s)
 }
 
-// traceOf returns a native range's trace, and starts it if need be.
-func (r *Relater) traceOf(n *node) *trace {
-	if n.at.anchor.Valid() {
-		return r.traces.get(n.at.anchor.Trace)
+// traceOf returns a native range's trace, and starts it if need be. If the range has to wait for a
+// Go program's verdict, it also returns the anchor that is to hold it.
+func (r *Relater) traceOf(n *node) (t *trace, holder *anchor) {
+	if ids := &n.at.anchor; ids.Valid() && ids.Sampled {
+		return &r.anchors.get(ids.Trace, [8]byte{}).own, nil
+	} else if ids.Valid() {
+		a := r.anchors.get(ids.Trace, ids.Span)
+		if a.kept != nil {
+			return a.kept, nil
+		}
+		return &a.own, a
 	}
-	for n.at.above != nil {
+	for n.trace == nil && n.at.above != nil {
 		n = n.at.above
 	}
 	if n.trace == nil {
 		if n.spare == nil {
 			n.spare = new(trace)
 		}
-		n.trace = n.spare
-		*n.trace = trace{}
-		n.trace.whole = r.config.startTrace(&n.trace.id)
+		n.trace, *n.spare = n.spare, r.config.startTrace()
 	}
-	return n.trace
+	return n.trace, nil
 }
-
-// startTrace fills in the id of a trace that starts here, and reports whether it is sampled.
-func (c *Config) startTrace(id *[16]byte) bool {
-	fillID(id[:8])
-	fillID(id[8:])
-	result := c.Sampler.ShouldSample(sdktrace.SamplingParameters{
-		ParentContext: context.Background(), TraceID: *id, Kind: oteltrace.SpanKindInternal,
-	})
-	return result.Decision == sdktrace.RecordAndSample
-}
-
-// fillID fills eight bytes at random, but never with zeros.
-func fillID(id []byte) { binary.BigEndian.PutUint64(id, max(1, rand.Uint64())) }
 
 // parent returns the nearest native range above that has not been left out, or nil.
 func (n *node) parent() *node {
@@ -87,19 +74,21 @@ func (n *node) parent() *node {
 	return up
 }
 
-// reserve gives an id to a range and to each ancestor that has none, if the trace has room
-// for them all. So the cap never leaves a span without its parent.
-func (r *Relater) reserve(n *node, t *trace) bool {
-	needed := 0
-	for up := n; up != nil && up.id == [8]byte{}; up = up.parent() {
-		needed++
+func (n *node) parentID(t *trace) [8]byte {
+	switch parent := n.parent(); {
+	case parent != nil:
+		return parent.id
+	case n.at.anchor.Valid():
+		return n.at.anchor.Span
+	default:
+		return t.parent
 	}
-	if needed > 0 && t.spans+needed > r.config.MaxSpans {
-		return false
+}
+
+// lacking appends the ids that a range and its ancestors have yet to be given.
+func (n *node) lacking(ids []*[8]byte) []*[8]byte {
+	for ; n != nil && n.id == [8]byte{}; n = n.parent() {
+		ids = append(ids, &n.id)
 	}
-	t.spans += needed
-	for up := n; up != nil && up.id == [8]byte{}; up = up.parent() {
-		fillID(up.id[:])
-	}
-	return true
+	return ids
 }

@@ -6,7 +6,6 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
@@ -20,30 +19,26 @@ func (rs *requests) wants(q *request, i int32) bool {
 	return !n.Ended() || n.End-n.Start >= rs.config.MinDuration || n.Value.id != [8]byte{} || n.Value.unfinished && q.isSnapshot
 }
 
-// reserve gives an id to a range, to the root and to each wanted range between them, if the trace
-// has room for all that lack one. So the cap never leaves a span without its parent.
-func (rs *requests) reserve(q *request, i int32) bool {
-	var room [8]*entry
-	lacking := room[:0]
+// lacking appends the ids that a range, the root and each wanted range between them have yet to be given.
+func (rs *requests) lacking(q *request, i int32, ids []*[8]byte) []*[8]byte {
 	for up := i; q.tree.At(up).Value.id == [8]byte{}; up = q.tree.At(up).Parent() {
 		if up == i || up == tree.Root || rs.wants(q, up) {
-			lacking = append(lacking, &q.tree.At(up).Value)
+			ids = append(ids, &q.tree.At(up).Value.id)
 		}
 		if up == tree.Root {
 			break
 		}
 	}
-	if len(lacking) > 0 && q.trace.spans+len(lacking) > rs.config.MaxSpans {
-		return false
-	}
-	q.trace.spans += len(lacking)
-	for _, e := range lacking {
-		fillID(e.id[:])
-	}
-	return true
+	return ids
 }
 
-// parentOf returns the id of the nearest span above a range, or zeros.
+// admit reports whether a range has its id, or could be given one.
+func (rs *requests) admit(q *request, i int32) bool {
+	var room [8]*[8]byte
+	return q.trace.reserve(rs.lacking(q, i, room[:0]), rs.config.MaxSpans)
+}
+
+// parentOf returns the id of the nearest native span above a range, or zeros.
 func (q *request) parentOf(i int32) [8]byte {
 	for i != tree.Root {
 		i = q.tree.At(i).Parent()
@@ -58,12 +53,12 @@ func (q *request) parentOf(i int32) [8]byte {
 // culprit however short they are, and to the culprit even past the cap.
 func (rs *requests) explain(q *request, v *keep.Verdict, culprit int32) []attribute.KeyValue {
 	q.root().Value.forced = !rs.wants(q, tree.Root)
-	if !rs.reserve(q, tree.Root) || culprit == noCulprit {
+	if !rs.admit(q, tree.Root) || culprit == noCulprit {
 		return v.Reasons()
 	}
 	e := &q.tree.At(culprit).Value
 	e.forced = e.forced || !rs.wants(q, culprit)
-	if !rs.reserve(q, culprit) {
+	if !rs.admit(q, culprit) {
 		e.forced = true
 		q.trace.spans++
 		fillID(e.id[:])
@@ -92,7 +87,7 @@ func (rs *requests) sendEnded(q *request, v *keep.Verdict, culprit int32) {
 		})
 	}
 	for _, i := range wanted {
-		rs.reserve(q, i)
+		rs.admit(q, i)
 	}
 	for i, n := range q.tree.ParentsFirst {
 		if n.Ended() && n.Value.id != [8]byte{} && !n.Value.sent {
@@ -109,29 +104,25 @@ func (rs *requests) send(q *request, i int32, more ...attribute.KeyValue) {
 	if e.unfinished {
 		more = append(more, keep.Unfinished)
 	}
-	if !q.trace.sampled || e.forced {
-		more = append(more, keep.Unsampled)
-	}
 	if q.isSnapshot {
 		rs.counts.Copies++
 	} else {
 		rs.counts.Fates[Sent]++
 	}
 	e.sent = true
-	rs.config.Send(outbox.Span{
-		Trace: q.trace.id, ID: e.id, Parent: q.parentOf(i), Name: e.name,
-		Start: rs.config.Epoch.Unix(n.Start), End: rs.config.Epoch.Unix(n.End), Attributes: e.allAttributes(more...),
-	})
+	s := rs.config.span(q.trace, &e.details, n.Start, n.End, !q.trace.sampled || e.forced, more...)
+	s.Name, s.ID, s.Parent = e.name, e.id, cmp.Or(q.parentOf(i), q.trace.parent)
+	rs.config.Send(s)
 }
 
 // sendSnapshot sends a copy of the running request that was just heard, with ids and a cap of its own.
 func (rs *requests) sendSnapshot(q *request, v *keep.Verdict) {
-	snapshot := &request{trace: &judgedTrace{id: q.trace.id}, parent: q.parent, isSnapshot: true}
+	snapshot := &request{trace: &trace{id: q.trace.id, parent: q.trace.parent}, parent: q.parent, isSnapshot: true}
 	// The copy's indexes are those of the rows, as both are made in order.
 	for i, row := range rs.hearing.Flatten(0).Ranges {
 		from, to := q.tree.At(rs.hearing.indexes[i]), snapshot.root()
 		if i != tree.Root {
-			_, to = snapshot.tree.Add(row.Parent, from.Start)
+			_, to = snapshot.tree.Add(rs.hearing.parents[i], from.Start)
 		}
 		to.Start, to.Value = from.Start, entry{details: from.Value.details, name: from.Value.name, unfinished: row.Open}
 		end := from.End

@@ -40,11 +40,6 @@ type Recording struct {
 	lastMarked int32
 }
 
-type spanKey struct {
-	trace [16]byte
-	span  [8]byte
-}
-
 type kindKey struct {
 	name, domain string
 	thread       ring.Thread
@@ -67,7 +62,7 @@ func (r *Recording) begin(n *node, record *ring.Record) int32 {
 		r.pastCap++
 		return parent
 	}
-	kind, start := r.kind(kindKey{r.texts.clean(record.Name), n.domain, *n.thread}), max(0, n.start-r.began)
+	kind, start := r.kind(kindKey{r.texts.clean(n.name), n.domain, *n.thread}), max(0, n.start-r.began)
 	if n.mark {
 		p.Marks = append(p.Marks, profile.Mark{Name: kind.Name, IDs: record.IDs, At: start, Range: parent})
 		r.lastMarked = max(r.lastMarked, parent)

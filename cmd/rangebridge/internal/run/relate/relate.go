@@ -9,6 +9,7 @@ package relate
 import (
 	"bytes"
 	"cmp"
+	"math"
 	"slices"
 	"time"
 
@@ -28,8 +29,8 @@ type Config struct {
 	MaxSpans int
 	Domains  DomainFilter
 	// Parent, if valid, is the parent of the ranges that have no other.
-	Parent payload.IDs
-	// Sampler and Rules decide on the traces that start here.
+	Parent Caller
+	// Sampler decides on the traces that start here. Rules apply to those, and to what is under Parent.
 	Sampler sdktrace.Sampler
 	Rules   keep.Rules
 	Epoch   *ring.Epoch
@@ -37,6 +38,10 @@ type Config struct {
 	Send func(outbox.Span)
 	// Recording may be nil.
 	Recording *Recording
+	// OneDNNRepeats says that oneDNN repeats each task on its worker threads.
+	OneDNNRepeats bool
+
+	spansUnderParent int
 }
 
 // Fate is what becomes of a range or a mark.
@@ -54,6 +59,8 @@ const (
 	BadTraceparent
 	OtherDomain
 	TooShort
+	// OnWorker would be a trace of one span from a library's own thread, or repeats its caller's task there.
+	OnWorker
 	// NotExported would have been considered, but Config.Send is nil.
 	NotExported
 	Unsampled
@@ -84,14 +91,18 @@ type Relater struct {
 	stacks  [][]*node
 	started map[uint64]*node
 	free    []*node
-	traces  table
-	texts   texts
+	anchors table
+	loops   loops
+	// outermost is the place of a range that nothing holds.
+	outermost place
+	texts     texts
 }
 
 // place is where a range that begins goes.
 type place struct {
-	// anchor names the span of another program above it. If it is not valid, the trace starts here.
-	anchor payload.IDs
+	// anchor names the span of another program above it. If it is not valid, run decides on the trace.
+	anchor   payload.IDs
+	passedOn *passedOn
 	// above is the nearest native range between it and the anchor, or nil.
 	above *node
 	// recorded is the nearest range above it in the profile.
@@ -112,24 +123,32 @@ type node struct {
 
 	// id is set once the range has a place among its trace's spans.
 	id [8]byte
-	// trace is set on the root of a trace that starts here, and on an unsampled range of our own.
+	// trace is set if run decides on it: on its outermost range, and on every one that is judged.
 	trace *trace
-	// spare is the memory for a trace that starts here, which is reused with the node.
+	// spare is the memory for such a trace, which is reused with the node.
 	spare *trace
-	// judged is its trace if the rules apply to that. While it is open, it is at index in request's tree.
-	judged  *judgedTrace
+	// anchor is set on an unsampled range of our own.
+	anchor *anchor
+	// judged says that the rules apply to its trace. While it is open, it is at index in request's tree.
+	judged  bool
 	request *request
 	index   int32
+	// loop is set if it may wrap one, top if its outermost range may, and repeat if its parent may.
+	loop, top *loop
+	repeat    *repeat
 	// outlived says that others refer to it after its end, and detached that it no longer holds its thread.
 	outlived, detached bool
 }
 
 // New returns a Relater.
 func New(c Config) *Relater {
-	r := &Relater{config: c, started: map[uint64]*node{}}
-	r.traces.init(&r.counts.Fates)
+	r := &Relater{config: c, started: map[uint64]*node{}, loops: loops{met: map[stemKey]bool{}}, outermost: place{recorded: profile.None}}
+	r.anchors = table{config: &r.config, counts: &r.counts.Fates, byKey: map[spanKey]*anchor{}}
+	if c.Parent.Valid() {
+		r.outermost.passedOn = c.Parent.passedOn()
+	}
 	if c.Send != nil && c.Rules != (keep.Rules{}) {
-		r.requests = &requests{config: &r.config, counts: &r.counts, judge: keep.NewJudge(c.Rules)}
+		r.requests = &requests{config: &r.config, counts: &r.counts, judge: keep.NewJudge(c.Rules), firstBegan: math.MaxInt64}
 	}
 	return r
 }
@@ -171,7 +190,7 @@ func (r *Relater) Handle(record *ring.Record) {
 // EndPass must be called after each pass over the rings, even an empty one, with the time at
 // which the pass began.
 func (r *Relater) EndPass(began time.Duration) {
-	r.traces.settleKept(r.send)
+	r.anchors.settleKept()
 	if r.requests != nil {
 		r.requests.endPass(began)
 	}
@@ -179,10 +198,11 @@ func (r *Relater) EndPass(began time.Duration) {
 
 // Finish lets go of what still waits for a verdict, and returns the counts. Every range must have ended.
 func (r *Relater) Finish() Counts {
-	r.traces.settleKept(r.send)
-	r.traces.settleKept(r.send)
-	r.traces.evictAll()
+	r.anchors.settleKept()
+	r.anchors.settleKept()
+	r.anchors.evictAll()
 	if r.requests != nil {
+		r.requests.unwrapUndecided(math.MaxInt64)
 		r.requests.settle()
 		r.requests.settle()
 	}
@@ -200,7 +220,7 @@ func (r *Relater) placeIn(record *ring.Record, stack []*node) place {
 			return holder.inside
 		}
 	}
-	return place{anchor: r.config.Parent, recorded: profile.None}
+	return r.outermost
 }
 
 func (r *Relater) newNode() *node {
@@ -216,16 +236,18 @@ func (r *Relater) newNode() *node {
 func (r *Relater) begin(record *ring.Record, stack []*node) *node {
 	n := r.newNode()
 	n.at, n.start, n.thread = r.placeIn(record, stack), record.Time, record.Thread
-	n.inside, n.itt, n.mark = n.at, record.FromITT, record.Kind == ring.Mark
+	n.inside, n.passedOn = n.at, n.at.passedOn
+	n.itt, n.mark, n.started = record.FromITT, record.Kind == ring.Mark, record.Kind == ring.Start && !record.IsRegion()
 	joined, isJoin := traceparentOf(record)
 	switch {
 	case isJoin:
-		n.fate, n.inside.anchor, n.inside.above, n.inside.joins = Traceparent, joined, nil, true
+		n.fate, n.inside = Traceparent, place{anchor: joined.IDs, passedOn: joined.passedOn(), recorded: n.at.recorded, joins: true}
 		return n
 	case record.FromEnter:
 		n.fate = BadTraceparent
 		return n
 	case record.IsOwn:
+		n.name = append(n.name, record.Name...)
 		r.beginOwn(n, record.IDs)
 	}
 	if len(record.Text) > 0 {
@@ -236,11 +258,7 @@ func (r *Relater) begin(record *ring.Record, stack []*node) *node {
 		return n
 	}
 	if n.fate == Sent {
-		n.name, n.inside.above = append(n.name, record.Name...), n
-		n.addPayload(record)
-		if r.requests != nil && !n.at.anchor.Valid() {
-			r.requests.begin(n, r.texts.clean(n.name))
-		}
+		r.beginNative(n, record)
 	}
 	if r.config.Recording != nil {
 		n.inside.recorded, n.inside.joins = r.config.Recording.begin(n, record), false
@@ -248,15 +266,31 @@ func (r *Relater) begin(record *ring.Record, stack []*node) *node {
 	return n
 }
 
-func traceparentOf(record *ring.Record) (ids payload.IDs, ok bool) {
+func (r *Relater) beginNative(n *node, record *ring.Record) {
+	n.setName(record.Name)
+	n.addPayload(record)
+	if !n.at.anchor.Valid() && r.config.Send != nil {
+		if n.at.above == nil && r.repeatsItsCaller(n) {
+			n.fate = OnWorker
+			return
+		}
+		r.watchLoops(n)
+		if r.requests != nil {
+			r.requests.begin(n, r.texts.clean(n.name))
+		}
+	}
+	n.inside.above = n
+}
+
+func traceparentOf(record *ring.Record) (c Caller, ok bool) {
+	header, isNamed := bytes.CutPrefix(record.Name, []byte(payload.TraceparentPrefix))
 	switch {
 	case record.FromEnter:
-		return payload.ParseTraceparent(payload.TraceparentPrefix + string(record.Name))
-	case record.Kind != ring.Mark && bytes.HasPrefix(record.Name, []byte(payload.TraceparentPrefix)):
-		return payload.ParseTraceparent(string(record.Name))
-	default:
-		return ids, false
+		c.IDs, c.Flags, ok = payload.ParseHeader(string(record.Name))
+	case isNamed && record.Kind != ring.Mark:
+		c.IDs, c.Flags, ok = payload.ParseHeader(string(header))
 	}
+	return c, ok
 }
 
 // beginOwn makes one of rangebridge's own ranges the anchor of what is inside it. A region
@@ -266,17 +300,17 @@ func (r *Relater) beginOwn(n *node, ids payload.IDs) {
 	if !ids.Valid() || n.mark {
 		return
 	}
-	if ids.Span != n.at.anchor.Span || ids.Trace != n.at.anchor.Trace {
-		n.inside.anchor, n.inside.above = ids, nil
+	if above := cmp.Or(n.at.anchor, r.config.Parent.IDs); ids.Span != above.Span || ids.Trace != above.Trace {
+		n.inside.anchor, n.inside.passedOn, n.inside.above = ids, nil, nil
 	}
 	if !ids.Sampled && r.config.Send != nil {
-		n.trace = r.traces.openRange(ids)
+		n.anchor = r.anchors.openRange(ids)
 	}
 }
 
 func (r *Relater) mark(record *ring.Record, stack []*node) {
 	if record.IsOwn && string(record.Name) == payload.MarkKept {
-		r.traces.markKept(record.IDs)
+		r.anchors.markKept(record.IDs)
 	}
 	r.end(r.begin(record, stack), record)
 }
@@ -287,13 +321,14 @@ func (r *Relater) end(n *node, record *ring.Record) {
 		r.config.Recording.end(n, end, record.Unclosed, end-n.start < r.config.MinDuration)
 	}
 	n.unclosed = record.Unclosed
+	r.loops.end(n, end, n.judged || end-n.start >= r.config.MinDuration)
 	switch {
 	case n.request != nil:
 		r.requests.end(n, end)
 	case n.fate == Sent:
 		r.finish(n, end)
-	case n.trace != nil:
-		r.traces.closeRange(n.trace)
+	case n.anchor != nil:
+		n.anchor.open--
 	}
 	if n.fate != Sent {
 		r.counts.Fates[n.fate]++

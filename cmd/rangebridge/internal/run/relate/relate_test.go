@@ -100,7 +100,7 @@ func sampled(span byte, borrowed bool) payload.IDs {
 }
 
 func TestTheInnermostHolderIsTheParent(t *testing.T) {
-	p := newProgram(Config{Parent: sampled(9, true)})
+	p := newProgram(Config{Parent: Caller{IDs: sampled(9, true)}})
 	p.own(sampled(1, false), p.native("a",
 		p.own(sampled(1, true), p.native("in-region")),
 		p.own(payload.IDs{}, p.native("in-bare-guard")),
@@ -153,14 +153,14 @@ func TestASlowRequestOutwaitsFinishedOnes(t *testing.T) {
 	const others = MaxWaiting / 1000
 	for i := range others {
 		p.own(payload.IDs{Trace: [16]byte{2, byte(i), byte(i >> 8), byte(i >> 16)}, Span: [8]byte{3}}, fast)()
-		if p.traces.bytes > maxLiveWaiting+2000 {
-			t.Fatalf("%d bytes wait", p.traces.bytes)
+		if p.anchors.bytes > maxLiveWaiting+2000 {
+			t.Fatalf("%d bytes wait", p.anchors.bytes)
 		}
 	}
 	p.emit(ring.Record{Kind: ring.End, ID: 1})
 	p.keep(unsampled(1, 0))
 	testtool.Want(t, "unsampled", p.want(t, "2/early")[Unsampled], others)
-	testtool.Want(t, "bytes left", p.traces.bytes, 0)
+	testtool.Want(t, "bytes left", p.anchors.bytes, 0)
 }
 
 func TestOnlySlowStepsAreSent(t *testing.T) {

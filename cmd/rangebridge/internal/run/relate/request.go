@@ -30,23 +30,12 @@ const (
 	chunkBytes   = int(unsafe.Sizeof(tree.Chunk[entry]{})) * 5 / 4
 )
 
-// judgedTrace is a trace that starts here, under rules. It has one request, and one more for
-// each range that outlives a request's root.
-type judgedTrace struct {
-	id [16]byte
-	// spans counts the ranges that have been given an id.
-	spans   int
-	sampled bool
-	// top is the id of its first root, once that has been sent.
-	top [8]byte
-}
-
 // request is an outermost range and all that is under it, until its verdict.
 type request struct {
 	// tree has the times of the records.
 	tree  tree.Tree[entry]
-	trace *judgedTrace
-	// parent is the id of the span above its root, or zeros.
+	trace *trace
+	// parent is the id of the native span above its root, or zeros.
 	parent [8]byte
 	// sending says that its ranges are sent as they end. isLate says that it outlived another
 	// request, and isSnapshot that it is a copy.
@@ -58,6 +47,8 @@ type request struct {
 	overCap, noRoom int
 	// used is its bytes, and granted its part of maxLiveRunning, which never shrinks.
 	used, granted int
+	// loops holds the ranges in it that have enough repeats inside them to be wrappers.
+	loops []*loop
 	// place is its index in requests.running.
 	place int
 }
@@ -69,10 +60,11 @@ type entry struct {
 	name string
 	// open is the range until it ends.
 	open *node
+	loop *loop
 	// id is set once the range has a place among its trace's spans.
 	id [8]byte
-	// unfinished says that its end is not the program's. forced says that it is sent for the
-	// verdict's sake, though a flag would leave it out.
+	// sent says that its fate is counted, or is not this request's to count. unfinished says that its
+	// end is not the program's. forced says that it is sent for the verdict's sake, though a flag would leave it out.
 	sent, unfinished, forced bool
 }
 
@@ -85,7 +77,7 @@ func (e *entry) bytes() int {
 
 func (q *request) root() *tree.Node[entry] { return q.tree.At(tree.Root) }
 
-// requests applies the rules to the traces that start here.
+// requests applies the rules to the ranges that no Go span or worker's traceparent is above.
 type requests struct {
 	config *Config
 	counts *Counts
@@ -97,6 +89,10 @@ type requests struct {
 	// The end of a start/end range is read up to a pass late. So a request whose root ends with
 	// a range open is judged after the pass that follows.
 	dueNext, dueNow []*request
+	// undecided holds the requests that have ended, and are wrappers unless their name comes again.
+	undecided []*request
+	// firstBegan is the earliest start of a request.
+	firstBegan time.Duration
 	// passBegan is when the last pass began. readTo is when the one before it did, and so every
 	// record up to then has been read.
 	passBegan, readTo time.Duration
@@ -112,22 +108,23 @@ type requests struct {
 func (rs *requests) begin(n *node, name string) {
 	above := n.at.above
 	switch {
-	case above != nil && above.judged == nil, above == nil && rs.bytes >= maxLiveRunning:
+	case above != nil && !above.judged, above == nil && rs.bytes >= maxLiveRunning:
 		return
 	case above != nil:
-		n.judged = above.judged
+		n.trace = above.trace
 	default:
-		n.judged = new(judgedTrace)
-		n.judged.sampled = rs.config.startTrace(&n.judged.id)
+		t := rs.config.startTrace()
+		n.trace, rs.firstBegan = &t, min(rs.firstBegan, n.start)
+		rs.noteRepeat(n)
 	}
+	n.judged = true
 	for above != nil && above.request == nil {
 		above = above.at.above
 	}
-	e := entry{details: n.details, name: name, open: n}
+	e := entry{details: n.details, name: name, open: n, loop: n.loop}
 	e.attributes = nil
 	if above == nil {
-		q := rs.start(n.judged, e, n.start)
-		q.isLate, q.sending = n.at.above != nil, n.judged.sampled
+		rs.start(n.trace, e, n.start).isLate = n.at.above != nil
 		return
 	}
 	q := above.request
@@ -141,10 +138,10 @@ func (rs *requests) begin(n *node, name string) {
 }
 
 // start returns a new request with that root.
-func (rs *requests) start(t *judgedTrace, root entry, start time.Duration) *request {
+func (rs *requests) start(t *trace, root entry, start time.Duration) *request {
 	q := takeSpare(&rs.spareRequests)
 	q.trace, q.latest, q.used, q.place = t, start, requestBytes, len(rs.running)
-	rs.running = append(rs.running, q)
+	q.sending, rs.running = t.sampled, append(rs.running, q)
 	q.root().Start = start
 	q.set(tree.Root, root)
 	rs.grant(q)
@@ -167,7 +164,7 @@ func (q *request) set(i int32, e entry) {
 	q.tree.At(i).Value = e
 	q.used += e.bytes()
 	if e.open != nil {
-		e.open.request, e.open.index = q, i
+		e.open.request, e.open.index, e.open.trace = q, i, q.trace
 	}
 }
 
@@ -182,7 +179,7 @@ func (rs *requests) end(n *node, at time.Duration) {
 	}
 
 	q.used -= e.bytes()
-	if i != tree.Root && q.sending && rs.wants(q, i) && rs.reserve(q, i) {
+	if i != tree.Root && q.sending && rs.wants(q, i) && rs.admit(q, i) {
 		e.attributes = n.attributes
 		rs.send(q, i)
 		e.attributes = nil

@@ -30,25 +30,27 @@ const maxMetadata = 32
 type details struct {
 	thread *ring.Thread
 	domain string
+	// passedOn is nil unless a traceparent is the nearest span of another program above it.
+	passedOn *passedOn
 	// attributes are those that the program gave.
-	attributes          []attribute.KeyValue
-	itt, mark, unclosed bool
+	attributes []attribute.KeyValue
+	// started says that it is a start/end range.
+	itt, mark, started, unclosed bool
 }
 
-// span returns the span of a native range, which has its id.
-func (r *Relater) span(n *node, t *trace, end time.Duration) outbox.Span {
-	s := outbox.Span{
-		Trace: t.id, ID: n.id, Parent: n.at.anchor.Span, Name: r.texts.clean(n.name),
-		Start: r.config.Epoch.Unix(n.start), End: r.config.Epoch.Unix(end),
+// span returns a range's span, which still needs its name and ids. onlyKept says that it is sent only because it was kept.
+func (c *Config) span(t *trace, d *details, start, end time.Duration, onlyKept bool, more ...attribute.KeyValue) outbox.Span {
+	s := outbox.Span{Trace: t.id, Start: c.Epoch.Unix(start), End: c.Epoch.Unix(end)}
+	if d.passedOn != nil {
+		s.Flags, s.State = d.passedOn.flags, d.passedOn.state
+		if onlyKept {
+			s.State = d.passedOn.keptState
+		}
 	}
-	if parent := n.parent(); parent != nil {
-		s.Parent = parent.id
+	if onlyKept {
+		more = append(more, keep.Unsampled)
 	}
-	if n.at.anchor.Valid() && !n.at.anchor.Sampled {
-		s.Attributes = n.allAttributes(keep.Unsampled)
-	} else {
-		s.Attributes = n.allAttributes()
-	}
+	s.Attributes = d.allAttributes(more...)
 	return s
 }
 
@@ -86,7 +88,7 @@ func (n *node) addPayload(record *ring.Record) {
 
 // describe adds ITT metadata to a range. A later value replaces an earlier one of its key.
 func (r *Relater) describe(n *node, record *ring.Record) {
-	if n.fate != Sent {
+	if n.fate != Sent && n.fate != OnWorker {
 		return
 	}
 	key := metadataKey

@@ -11,222 +11,247 @@ import (
 )
 
 const (
-	// MaxWaiting caps the heap that unsampled spans and their traces take while they wait for a Go
+	// MaxWaiting caps the heap that unsampled spans and their anchors take while they wait for a Go
 	// program's verdict. It includes the garbage that Go lets gather on their account.
 	MaxWaiting     = 64 << 20
 	maxLiveWaiting = MaxWaiting / heapgrowth.PerLiveByte
-	// maxTraces caps the traces of other programs that are remembered.
-	maxTraces = 1 << 16
 
-	// traceBytes includes its entries in a list and a map.
-	traceBytes, linkBytes = 384, 64
+	// anchorBytes includes its entries in a list, a map and its parents.
+	anchorBytes = int(unsafe.Sizeof(anchor{})) + 176
+	// maxAncestors is how far up an open span is looked for.
+	maxAncestors = 64
 )
 
-// trace is what is known of one trace.
-type trace struct {
-	id [16]byte
-	// spans counts the ranges that have been given an id.
-	spans int
-	// whole says that all of it is to be sent.
-	whole bool
-	held  []heldSpan
-	// bytes is its part of maxLiveWaiting.
-	bytes int
-
-	// The rest is for the trace of another program.
-
-	// links holds the unsampled spans that were seen as ranges, and open counts the open ranges.
-	links []link
-	open  int
-	// marked holds the spans that had a kept mark, and kept those and their descendants.
-	marked [][8]byte
-	kept   map[[8]byte]bool
-	// due says that it is in the table's list of traces to settle.
-	due bool
-	// entry is nil once it has been evicted.
-	entry *list.Element
+type spanKey struct {
+	trace [16]byte
+	span  [8]byte
 }
 
-type link struct{ span, parent [8]byte }
+// anchor is an unsampled span of another program. One with no span id stands for a whole trace:
+// it has all the others as its children, and the cap of the sampled spans.
+type anchor struct {
+	// own caps the spans under it until it is kept. Then kept does, for its whole request.
+	own  trace
+	kept *trace
+	span [8]byte
+	held []outbox.Span
 
-type heldSpan struct {
-	span   outbox.Span
-	anchor [8]byte
+	parent   *anchor
+	children []*anchor
+	// seen says that the span was a range. open counts its open ranges, and its kept marks that are due.
+	seen bool
+	open int
+
+	// entry is its place in the list that spared chooses. It is nil once the anchor has been evicted.
+	entry  *list.Element
+	spared bool
 }
 
-// bytes allows for the spare room in the list that holds it.
-func (h *heldSpan) bytes() int { return h.span.Footprint() + int(unsafe.Sizeof(*h)) }
-
-// wants reports whether the ranges under a span are to be sent.
-func (t *trace) wants(anchor *payload.IDs) bool {
-	return t.whole || anchor.Sampled || t.kept[anchor.Span]
+// isActive reports whether its request may yet be kept.
+func (a *anchor) isActive() bool {
+	for i := 0; a != nil && i < maxAncestors; a, i = a.parent, i+1 {
+		if a.open > 0 {
+			return true
+		}
+	}
+	return false
 }
 
-// table holds the traces of other programs, and accounts for every span that waits.
+func (a *anchor) adopt(child *anchor) {
+	if len(a.children) == cap(a.children) {
+		a.children = slices.DeleteFunc(a.children, func(c *anchor) bool { return c.entry == nil })
+		a.children = slices.Grow(a.children, len(a.children))
+	}
+	a.children = append(a.children, child)
+}
+
+// table holds the anchors, and accounts for every span that waits.
 type table struct {
-	byID map[[16]byte]*trace
-	// Each trace is in one of these, least recently used first. An active one has an open
-	// range of rangebridge's own, so its request may yet be kept.
-	active, idle list.List
-	bytes        int
+	config *Config
+	counts *[Fates]int
+	byKey  map[spanKey]*anchor
+	// Each anchor is in one of these, least recently used first. spared has those that were
+	// still active when it was their turn to go.
+	recent, spared list.List
+	bytes          int
 	// A kept mark is acted on after the pass that follows it. By then every ring has been read
 	// up to the time of the mark.
-	dueNext, dueNow []*trace
-	counts          *[Fates]int
+	dueNext, dueNow []*anchor
 }
 
-func (tb *table) init(counts *[Fates]int) { tb.byID, tb.counts = map[[16]byte]*trace{}, counts }
+// heldBytes allows for the spare room in the list that holds the span.
+func heldBytes(s *outbox.Span) int { return s.Footprint() + int(unsafe.Sizeof(*s)) }
 
-func (tb *table) listOf(t *trace) *list.List {
-	if t.open > 0 {
-		return &tb.active
+// get returns an anchor, after evicting others if the table is full.
+func (tb *table) get(trace [16]byte, span [8]byte) *anchor {
+	for evicted := true; evicted && tb.bytes >= maxLiveWaiting; {
+		evicted = tb.evictFinished() || tb.evictActive()
 	}
-	return &tb.idle
+	whole, _ := tb.use(spanKey{trace: trace})
+	if span == [8]byte{} {
+		return whole
+	}
+	a, isNew := tb.use(spanKey{trace, span})
+	if isNew {
+		whole.adopt(a)
+		a.kept = whole.kept
+	}
+	return a
 }
 
-// get returns a trace, after evicting others if the table is full.
-func (tb *table) get(id [16]byte) *trace {
-	for (!tb.hasRoom() || len(tb.byID) > maxTraces) && len(tb.byID) > 0 {
-		tb.evictOldest(NoRoom)
+func (tb *table) use(key spanKey) (a *anchor, isNew bool) {
+	if a = tb.byKey[key]; a != nil {
+		tb.listOf(a).MoveToBack(a.entry)
+		return a, false
 	}
-	t := tb.byID[id]
-	if t != nil {
-		tb.listOf(t).MoveToBack(t.entry)
-		return t
-	}
-	t = &trace{id: id}
-	t.entry, tb.byID[id] = tb.idle.PushBack(t), t
-	tb.charge(t, traceBytes)
-	return t
+	a = &anchor{own: trace{id: key.trace}, span: key.span}
+	a.entry, tb.byKey[key] = tb.recent.PushBack(a), a
+	tb.bytes += anchorBytes
+	return a, true
 }
 
-// hasRoom reports whether another span can wait, after evicting idle traces if need be. The
-// latest is spared, since it may be the one in hand.
-func (tb *table) hasRoom() bool {
-	for tb.bytes >= maxLiveWaiting && tb.idle.Len() > 1 {
-		tb.evictOldest(NoRoom)
+func (tb *table) listOf(a *anchor) *list.List {
+	if a.spared {
+		return &tb.spared
 	}
-	return tb.bytes < maxLiveWaiting
+	return &tb.recent
 }
 
-func (tb *table) charge(t *trace, bytes int) {
-	t.bytes += bytes
-	tb.bytes += bytes
+func oldest(l *list.List) *anchor {
+	a, _ := l.Front().Value.(*anchor)
+	return a
 }
 
-// evictOldest prefers an idle trace. If it must take an active one, its spans get that fate.
-func (tb *table) evictOldest(ifActive Fate) {
-	from, fate := &tb.idle, Unsampled
-	if from.Len() == 0 {
-		from, fate = &tb.active, ifActive
+// evictFinished evicts an anchor whose request has ended, and reports whether it found one.
+func (tb *table) evictFinished() bool {
+	if tb.spared.Len() > 0 {
+		// One that has just finished gets a whole turn, as its kept mark may be on the way.
+		a := oldest(&tb.spared)
+		tb.requeue(a, a.isActive())
 	}
-	t, _ := from.Remove(from.Front()).(*trace)
-	delete(tb.byID, t.id)
-	tb.drop(t, fate)
-	t.entry, t.links = nil, nil
+	for tb.recent.Len() > 0 {
+		a := oldest(&tb.recent)
+		if !a.isActive() {
+			tb.evict(a, Unsampled)
+			return true
+		}
+		tb.requeue(a, true)
+	}
+	return false
+}
+
+func (tb *table) requeue(a *anchor, spared bool) {
+	tb.listOf(a).Remove(a.entry)
+	a.spared = spared
+	a.entry = tb.listOf(a).PushBack(a)
+}
+
+// evictActive gives up on the spans of an anchor that may yet be kept. It reports whether that made room.
+func (tb *table) evictActive() bool {
+	a, before := oldest(&tb.spared), tb.bytes
+	if a.open > 0 {
+		tb.counts[NoRoom] += len(tb.take(a))
+	} else {
+		tb.evict(a, NoRoom)
+	}
+	return tb.bytes < before
+}
+
+func (tb *table) evict(a *anchor, fate Fate) {
+	tb.counts[fate] += len(tb.take(a))
+	tb.listOf(a).Remove(a.entry)
+	delete(tb.byKey, spanKey{a.own.id, a.span})
+	tb.bytes -= anchorBytes
+	a.entry, a.parent, a.children = nil, nil, nil
 }
 
 func (tb *table) evictAll() {
-	for len(tb.byID) > 0 {
-		tb.evictOldest(Unsampled)
+	for _, a := range tb.byKey {
+		tb.evict(a, Unsampled)
 	}
 }
 
-func (tb *table) hold(t *trace, h heldSpan) {
-	t.held = append(t.held, h)
-	tb.charge(t, h.bytes())
+func (tb *table) hold(a *anchor, s outbox.Span) {
+	a.held = append(a.held, s)
+	tb.bytes += heldBytes(&s)
 }
 
-// drop gives up on every span that a trace holds.
-func (tb *table) drop(t *trace, fate Fate) {
-	tb.counts[fate] += len(t.held)
-	t.held = nil
-	tb.charge(t, -t.bytes)
+// take returns an anchor's spans, which it then no longer holds.
+func (tb *table) take(a *anchor) (held []outbox.Span) {
+	held, a.held = a.held, nil
+	for i := range held {
+		tb.bytes -= heldBytes(&held[i])
+	}
+	return held
 }
 
-// release sends the held spans that are now wanted.
-func (tb *table) release(t *trace, send func(outbox.Span)) {
-	t.held = slices.DeleteFunc(t.held, func(h heldSpan) bool {
-		wanted := t.whole || t.kept[h.anchor]
-		if wanted {
-			tb.charge(t, -h.bytes())
-			send(h.span)
-		}
-		return wanted
-	})
-}
-
-// openRange notes an unsampled range of rangebridge's own, and returns its trace for closeRange.
-func (tb *table) openRange(ids payload.IDs) *trace {
-	t := tb.get(ids.Trace)
-	tb.addOpen(t, 1)
-	if !ids.Borrowed {
-		t.links = append(t.links, link{ids.Span, ids.Parent})
-		tb.charge(t, linkBytes)
-		if t.kept != nil {
-			tb.settleLater(t)
+// openRange notes an unsampled range of rangebridge's own. The caller lowers the anchor's open at its end.
+func (tb *table) openRange(ids payload.IDs) *anchor {
+	a := tb.get(ids.Trace, ids.Span)
+	a.open++
+	if ids.Borrowed || a.seen {
+		return a
+	}
+	a.seen = true
+	if ids.Parent != [8]byte{} {
+		a.parent = tb.get(ids.Trace, ids.Parent)
+		a.parent.adopt(a)
+		if a.parent.kept != nil {
+			tb.keep(a, a.parent.kept)
 		}
 	}
-	return t
-}
-
-func (tb *table) closeRange(t *trace) {
-	if t.entry != nil {
-		tb.addOpen(t, -1)
-	}
-}
-
-func (tb *table) addOpen(t *trace, n int) {
-	from := tb.listOf(t)
-	t.open += n
-	if to := tb.listOf(t); to != from {
-		t.entry = to.PushBack(from.Remove(t.entry))
-	}
+	return a
 }
 
 // markKept notes that the program has exported a span, and all beneath it, though unsampled.
 func (tb *table) markKept(ids payload.IDs) {
-	if !ids.Valid() || ids.Sampled {
-		return
-	}
-	t := tb.get(ids.Trace)
-	t.marked = append(t.marked, ids.Span)
-	tb.charge(t, linkBytes)
-	tb.settleLater(t)
-}
-
-// settleLater keeps the trace active until it is settled.
-func (tb *table) settleLater(t *trace) {
-	if !t.due {
-		t.due, tb.dueNext = true, append(tb.dueNext, t)
-		tb.addOpen(t, 1)
+	if ids.Valid() && !ids.Sampled {
+		a := tb.get(ids.Trace, ids.Span)
+		a.open++
+		tb.dueNext = append(tb.dueNext, a)
 	}
 }
 
-// settleKept sends what the kept marks of the pass before this one ask for.
-func (tb *table) settleKept(send func(outbox.Span)) {
-	for _, t := range tb.dueNow {
-		t.due = false
-		t.findKept()
-		tb.release(t, send)
-		tb.closeRange(t)
+// settleKept sends what the kept marks of the pass before this one ask for. Two requests may share a
+// trace, and only one be kept. If a marked span was no range, there is no telling them apart.
+func (tb *table) settleKept() {
+	for _, a := range tb.dueNow {
+		request := &trace{id: a.own.id}
+		tb.keep(a, request)
+		if !a.seen {
+			whole, _ := tb.use(spanKey{trace: a.own.id})
+			tb.keep(whole, request)
+		}
+		a.open--
 	}
 	tb.dueNow, tb.dueNext = tb.dueNext, nil
 }
 
-// findKept follows the links down from each marked span. Two requests may share a trace, and
-// only one be kept. If a marked span was no range, there is no telling them apart.
-func (t *trace) findKept() {
-	children, seen := map[[8]byte][][8]byte{}, map[[8]byte]bool{}
-	for _, l := range t.links {
-		children[l.parent], seen[l.span] = append(children[l.parent], l.span), true
-	}
-	t.whole = t.whole || slices.ContainsFunc(t.marked, func(span [8]byte) bool { return !seen[span] })
-	t.kept = map[[8]byte]bool{}
-	for queue := slices.Clone(t.marked); len(queue) > 0; queue = queue[1:] {
-		if span := queue[0]; !t.kept[span] {
-			t.kept[span] = true
-			queue = append(queue, children[span]...)
+// keep sends the spans under an anchor and its descendants, now and from now on, as far as the request's cap allows.
+func (tb *table) keep(top *anchor, request *trace) {
+	for queue := []*anchor{top}; len(queue) > 0; queue = queue[1:] {
+		if a := queue[0]; a.kept == nil {
+			a.kept, queue = request, append(queue, a.children...)
+			tb.release(a)
 		}
+	}
+}
+
+func (tb *table) release(a *anchor) {
+	held := tb.take(a)
+	// A pushed range ends after those inside it, so only a start/end range can lose its parent here.
+	over, leftOut := max(0, a.kept.spans+len(held)-tb.config.MaxSpans), map[[8]byte]bool{}
+	for i, s := range held {
+		if i < over {
+			leftOut[s.ID] = true
+			tb.counts[OverCap]++
+			continue
+		}
+		if leftOut[s.Parent] {
+			s.Parent = a.span
+		}
+		a.kept.spans++
+		tb.counts[Sent]++
+		tb.config.Send(s)
 	}
 }

@@ -2,6 +2,7 @@ package relate
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep"
@@ -11,53 +12,20 @@ import (
 // lookInterval is how often the running requests are asked whether they are due for a look.
 const lookInterval = 100 * time.Millisecond
 
-// hearing is a request as the judge sees it. Its memory is reused for the next.
-type hearing struct {
-	keep.Request
-	of *request
-	// until is when the ranges that are open or unfinished are taken to end.
-	until time.Duration
-	flat  tree.Flat
-	// indexes holds the index in the tree of each range in flat.
-	indexes []int32
-}
-
-// Flatten implements [keep.Ranges]. Every copy of one hearing is the same.
-func (h *hearing) Flatten(time.Duration) *tree.Flat {
-	if len(h.indexes) > 0 {
-		return &h.flat
-	}
-	shift := -h.of.root().Start
-	h.of.tree.AppendTo(&h.flat, 0, h.until, shift, func(ref tree.Ref, n *tree.Node[entry]) bool {
-		row := &h.flat.Ranges[len(h.indexes)]
-		row.Name, h.indexes = n.Value.name, append(h.indexes, ref.Index)
-		if n.Value.unfinished {
-			row.Open, row.End = true, max(row.Start, h.until+shift)
-		}
-		return true
-	})
-	return &h.flat
-}
-
-// hear has one of the judge's methods rule on a request that ran until then.
-func (rs *requests) hear(q *request, until time.Duration, rule func(*keep.Judge, time.Duration, *keep.Request) keep.Verdict) keep.Verdict {
-	h, root := &rs.hearing, q.root()
-	h.Request = keep.Request{Name: root.Value.name, FirstName: root.Value.name, Length: until - root.Start, Watch: q.watch, Ranges: h}
-	h.of, h.until, h.indexes, h.flat = q, until, h.indexes[:0], tree.Flat{Ranges: h.flat.Ranges[:0]}
-	rs.now = max(rs.now, until)
-	v := rule(rs.judge, rs.now, &h.Request)
-	q.watch = h.Watch
-	return v
-}
-
 // endPass gives the verdicts that are due, and sends snapshots of the requests that are overdue.
 func (rs *requests) endPass(began time.Duration) {
 	rs.readTo, rs.passBegan = rs.passBegan, began
 	rs.settle()
+	rs.unwrapUndecided(rs.readTo - repeatsWithin)
 	if rs.readTo-rs.lookedAt < lookInterval {
 		return
 	}
 	rs.lookedAt = rs.readTo
+	for _, q := range slices.Clone(rs.running) {
+		if root := q.root(); !root.Ended() && rs.readTo-root.Start >= keep.OverdueAfter && rs.hasLongLoop(q, rs.readTo, true) {
+			rs.unwrap(q)
+		}
+	}
 	for _, q := range rs.running {
 		if root := q.root(); !root.Ended() && q.watch.Due(rs.readTo-root.Start) {
 			if v := rs.hear(q, rs.readTo, (*keep.Judge).Look); v.Rule != "" {
@@ -80,9 +48,12 @@ func (rs *requests) rootEnded(q *request) {
 	if q.root().Value.unclosed && q.latest < rs.readTo {
 		q.latest = rs.passBegan
 	}
-	if q.tree.HasOpen() {
+	switch {
+	case !q.sending && rs.hasLongLoop(q, q.root().End, false):
+		rs.undecided = append(rs.undecided, q)
+	case q.tree.HasOpen():
 		rs.dueNext = append(rs.dueNext, q)
-	} else {
+	default:
 		rs.conclude(q)
 	}
 }
@@ -99,8 +70,13 @@ func (rs *requests) conclude(q *request) {
 	if q.isLate && q.trace.top != [8]byte{} {
 		q.sending, q.parent = true, cmp.Or(q.parent, q.trace.top)
 	}
-	q.sending = q.sending || v.Rule != ""
+	if v.Rule != "" {
+		q.sending, q.trace.shared = true, nil
+	}
 	switch {
+	case q.isAloneOnWorker() && (v.Rule == "" || v.Rule == keep.RuleAll):
+		root.Value.sent = true
+		rs.counts.Fates[OnWorker]++
 	case q.sending:
 		culprit := int32(noCulprit)
 		if v.Culprit != nil {
@@ -115,14 +91,30 @@ func (rs *requests) conclude(q *request) {
 	case root.Value.unclosed:
 		rs.counts.Unfinished++
 	}
-	late := rs.disband(q)
-	rs.free(q)
+	late := rs.disband(q, func(i int32, n *tree.Node[entry]) *request {
+		if q.outlives(n) {
+			return rs.follow(q, i)
+		}
+		return nil
+	})
 	for _, l := range late {
-		rs.grant(l)
 		if l.root().Ended() {
 			rs.conclude(l)
 		}
 	}
+}
+
+// isAloneOnWorker reports whether a request would be a trace of one span, from a library's own thread.
+func (q *request) isAloneOnWorker() bool {
+	return q.tree.Len() == 1 && !q.isLate && !q.root().Value.sent && isLibrarysWorker(q.root().Value.thread)
+}
+
+// follow starts a request in q's trace, for a range of q.
+func (rs *requests) follow(q *request, i int32) *request {
+	n := q.tree.At(i)
+	l := rs.start(q.trace, n.Value, n.Start)
+	l.isLate, l.sending, l.parent = true, q.sending, q.parentOf(i)
+	return l
 }
 
 // outlives reports whether a range is left to be judged by itself. One that was cut off with its root is not.
@@ -131,9 +123,9 @@ func (q *request) outlives(n *tree.Node[entry]) bool {
 	return !n.Ended() || !q.sending && n.End > root.End && (!n.Value.unclosed || !root.Value.unclosed)
 }
 
-// disband moves each range that outlives the root, with all under it, to a request of its own,
-// and returns those. It counts the other ranges that were not sent.
-func (rs *requests) disband(q *request) (late []*request) {
+// disband frees a request. It moves each range for which leave starts a request, with all under it,
+// and returns those requests. It counts the other ranges that were not sent.
+func (rs *requests) disband(q *request, leave func(int32, *tree.Node[entry]) *request) (left []*request) {
 	fates, ifLeftOut, ifNoRoom := &rs.counts.Fates, Unsampled, Unsampled
 	if q.sending {
 		ifLeftOut, ifNoRoom = OverCap, NoRoom
@@ -148,13 +140,15 @@ func (rs *requests) disband(q *request) (late []*request) {
 	moved := map[int32]place{}
 	for i, n := range q.tree.ParentsFirst {
 		to := moved[n.Parent()]
+		isRoot := to.request == nil
+		if isRoot {
+			to.request = leave(i, n)
+		}
 		switch {
-		case to.request != nil:
+		case !isRoot:
 			to.index = rs.add(to.request, to.index, n.Value, n.Start)
-		case q.outlives(n):
-			to.request = rs.start(q.trace, n.Value, n.Start)
-			to.request.isLate, to.request.sending, to.request.parent = true, q.sending, q.parentOf(i)
-			to.request.latest, late = q.latest, append(late, to.request)
+		case to.request != nil:
+			to.request.latest, left = q.latest, append(left, to.request)
 		case n.Value.sent:
 			continue
 		case rs.wants(q, i):
@@ -169,5 +163,9 @@ func (rs *requests) disband(q *request) (late []*request) {
 			to.request.tree.End(to.index, n.End)
 		}
 	}
-	return late
+	rs.free(q)
+	for _, l := range left {
+		rs.grant(l)
+	}
+	return left
 }

@@ -184,6 +184,7 @@ func TestAHungRequestGetsSnapshotsAndIsCutOff(t *testing.T) {
 
 func TestAStreamGetsASnapshotOfItsStall(t *testing.T) {
 	p := keeping("stall", Config{MaxSpans: 100})
+	p.native("stream")() // the first of a name could be a wrapper
 	p.enter("stream")
 	messages := func(n int) {
 		for range n {
@@ -295,14 +296,8 @@ func TestEveryRangeOfARandomProgramHasOneFate(t *testing.T) {
 		for _, id := range started {
 			p.emit(ring.Record{Kind: ring.End, ID: id, Unclosed: true})
 		}
-		counts := p.Finish()
+		p.wantOneFateEach(t, emitted)
 		p.verdicts(t)
-		for _, n := range counts.Fates {
-			emitted -= n
-		}
-		if emitted != 0 || counts.Fates[Sent]+counts.Copies != len(p.sent) || p.requests.bytes != 0 || len(p.requests.running) != 0 {
-			t.Fatalf("seed %d: %d ranges have no fate, %d spans were sent and %d bytes are held: %+v", seed, emitted, len(p.sent), p.requests.bytes, counts)
-		}
 	}
 }
 

@@ -242,7 +242,7 @@ func (r *Reader) take(index int, handle func(*Record)) bool {
 	default:
 		return false
 	}
-	if len(c.regions) > 0 || record.flags&isRegion != 0 {
+	if len(c.regions) > 0 || record.IsRegion() {
 		r.followRegions(c, record)
 	}
 	handle(record)

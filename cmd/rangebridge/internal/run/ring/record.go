@@ -161,3 +161,6 @@ func (r *Record) sizeIf(flag uint8, size int) int {
 	}
 	return size
 }
+
+// IsRegion reports whether a Start is that of an ITT region.
+func (r *Record) IsRegion() bool { return r.Kind == Start && r.flags&isRegion != 0 }

@@ -18,7 +18,7 @@ type region struct {
 // A region lets go of its thread when it ends, or when the pushed range around it does. It also
 // does when another of its name begins, since those are requests that overlap.
 func (r *Reader) followRegions(c *cursor, record *Record) {
-	depth, begins := c.depth, record.Kind == Start && record.flags&isRegion != 0
+	depth, begins := c.depth, record.IsRegion()
 	switch record.Kind {
 	case Pop:
 		c.regions = slices.DeleteFunc(c.regions, func(held region) bool { return held.depth > record.Depth })

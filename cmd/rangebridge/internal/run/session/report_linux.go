@@ -78,6 +78,7 @@ func (r *report) print(c *Console) {
 		{r.rings.Paused, "left out: while the program had paused ITT"},
 		{r.counts.Fates[relate.OtherDomain], "left out: in other domains (--domain, --exclude-domain)"},
 		{r.counts.Fates[relate.TooShort], fmt.Sprintf("left out: shorter than %v (--min-duration)", r.flags.MinDuration)},
+		{r.counts.Fates[relate.OnWorker], "left out: on a library's worker threads, with no parent (see --profile)"},
 		{r.counts.Fates[relate.NotExported], "left out: " + nowhere},
 		{r.counts.Fates[relate.Unsampled], "left out: in unsampled traces (see OTEL_TRACES_SAMPLER and SOT_KEEP)"},
 		{r.counts.Fates[relate.OverCap], fmt.Sprintf("left out: past %d spans in one trace (see --max-spans)", r.flags.MaxSpans)},

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/child"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/descendants"
@@ -135,8 +138,7 @@ func refuseSecondTool() error {
 
 func childEnv(library, address string) []string {
 	ours := map[string]string{shim.NVTXVar: library, shim.ITTVar: library, shim.WorkerVar: library, ring.AddressVar: address}
-	// oneDNN repeats each task on its worker threads, where it would start a trace of its own.
-	if os.Getenv("ONEDNN_ITT_TASK_LEVEL") == "" && os.Getenv("DNNL_ITT_TASK_LEVEL") == "" {
+	if oneDNNLevel() == "" {
 		ours["ONEDNN_ITT_TASK_LEVEL"] = "1"
 	}
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool {
@@ -149,11 +151,11 @@ func childEnv(library, address string) []string {
 	return env
 }
 
-// relateConfig reads SOT_KEEP and TRACEPARENT, and warns of what it cannot use.
+// relateConfig reads SOT_KEEP, TRACEPARENT and TRACESTATE, and warns of what it cannot use.
 func (o *Options) relateConfig(c *Console, memory *ring.Memory, out *output) relate.Config {
 	config := relate.Config{
 		MinDuration: o.MinDuration, MaxSpans: o.MaxSpans, Domains: relate.NewDomainFilter(o.Domains, o.Excluded),
-		Sampler: out.sampler, Epoch: ring.NewEpoch(memory.Now),
+		Sampler: out.sampler, Epoch: ring.NewEpoch(memory.Now), OneDNNRepeats: oneDNNLevel() == "2",
 	}
 	if out.queue != nil {
 		config.Send = out.queue.Add
@@ -168,10 +170,28 @@ func (o *Options) relateConfig(c *Console, memory *ring.Memory, out *output) rel
 			c.Warn(keep.EnvVar + ": " + line)
 		}
 	}
-	header := setting.Get("TRACEPARENT")
-	config.Parent, _ = payload.ParseTraceparent(payload.TraceparentPrefix + header)
-	if header != "" && !config.Parent.Valid() {
-		c.Warn(fmt.Sprintf("TRACEPARENT=%.80q is not of the form 00-TRACE-SPAN-FLAGS; ranges with no parent will start traces", header))
-	}
+	config.Parent = readCaller(c)
 	return config
+}
+
+func readCaller(c *Console) (caller relate.Caller) {
+	header, state := setting.Get("TRACEPARENT"), setting.Get("TRACESTATE")
+	if header == "" {
+		return caller
+	}
+	var ok bool
+	if caller.IDs, caller.Flags, ok = payload.ParseHeader(header); !ok {
+		c.Warn(fmt.Sprintf("TRACEPARENT=%.80q is not of the form 00-TRACE-SPAN-FLAGS; ranges with no parent will start traces", header))
+		return caller
+	}
+	var err error
+	if caller.State, err = trace.ParseTraceState(state); err != nil {
+		c.Warn(fmt.Sprintf("TRACESTATE=%.80q is not a list of KEY=VALUE, so it is not passed on (%v)", state, err))
+	}
+	return caller
+}
+
+// oneDNNLevel returns the user's choice of oneDNN's tasks, or "". At 2 it repeats each on its worker threads.
+func oneDNNLevel() string {
+	return cmp.Or(os.Getenv("ONEDNN_ITT_TASK_LEVEL"), os.Getenv("DNNL_ITT_TASK_LEVEL"))
 }

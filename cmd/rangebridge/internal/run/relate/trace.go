@@ -1,0 +1,91 @@
+package relate
+
+import (
+	"context"
+	"encoding/binary"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	oteltrace "go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/payload"
+)
+
+// Caller is a span of another program, as its W3C headers give it.
+type Caller struct {
+	payload.IDs
+	Flags byte
+	State oteltrace.TraceState
+}
+
+// passedOn is what the spans under a caller repeat of its headers.
+type passedOn struct {
+	flags byte
+	// keptState is for a span that is sent only because it was kept. It has no sampling threshold.
+	state, keptState string
+}
+
+func (c *Caller) passedOn() *passedOn {
+	const member = "ot"
+	fields, kept := strings.Split(c.State.Get(member), ";"), c.State
+	if i := slices.IndexFunc(fields, func(field string) bool { return strings.HasPrefix(field, "th:") }); i >= 0 {
+		kept, _ = kept.Delete(member).Insert(member, strings.Join(slices.Delete(fields, i, i+1), ";")) // it refuses an empty one
+	}
+	return &passedOn{c.Flags | byte(oteltrace.FlagsSampled), c.State.String(), kept.String()}
+}
+
+// trace is the spans of a trace that have one cap: all of them, or those of a kept request.
+type trace struct {
+	id [16]byte
+	// spans counts the ranges that have been given an id. So does shared, if it is set, for a cap on several traces.
+	spans  int
+	shared *int
+
+	// The rest is for a trace that run decides on.
+
+	sampled bool
+	// parent is the span in TRACEPARENT, or zeros.
+	parent [8]byte
+	// top is the id of its first root, once that has been sent.
+	top [8]byte
+}
+
+// startTrace returns the trace for an outermost range that no Go span or worker's traceparent is above.
+func (c *Config) startTrace() trace {
+	if c.Parent.Valid() {
+		t := trace{id: c.Parent.Trace, parent: c.Parent.Span, sampled: c.Parent.Sampled}
+		if t.sampled {
+			t.shared = &c.spansUnderParent
+		}
+		return t
+	}
+	var t trace
+	fillID(t.id[:8])
+	fillID(t.id[8:])
+	result := c.Sampler.ShouldSample(sdktrace.SamplingParameters{
+		ParentContext: context.Background(), TraceID: t.id, Kind: oteltrace.SpanKindInternal,
+	})
+	t.sampled = result.Decision == sdktrace.RecordAndSample
+	return t
+}
+
+// fillID fills eight bytes at random, but never with zeros.
+func fillID(id []byte) { binary.BigEndian.PutUint64(id, max(1, rand.Uint64())) }
+
+// reserve fills the ids of a range and of each ancestor that has none, if there is room for them
+// all. So the cap never leaves a span without its parent.
+func (t *trace) reserve(lacking []*[8]byte, most int) bool {
+	if n := len(lacking); n > 0 && (t.spans+n > most || t.shared != nil && *t.shared+n > most) {
+		return false
+	}
+	t.spans += len(lacking)
+	if t.shared != nil {
+		*t.shared += len(lacking)
+	}
+	for _, id := range lacking {
+		fillID(id[:])
+	}
+	return true
+}
