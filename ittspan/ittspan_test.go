@@ -3,6 +3,8 @@ package ittspan_test
 import (
 	"context"
 	"fmt"
+	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -238,4 +240,21 @@ func TestGroupsFilterWhatIsBound(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestNothingGoesToTheShimOfRun(t *testing.T) {
+	r := testtool.Run(t, func() {
+		t.Setenv("RANGEBRIDGE_SHIM", os.Getenv(ittspan.EnvVar))
+		start("domain", "loose", false).End()
+		testtool.Want(t, "attached, and the depth", fmt.Sprint(ittspan.Attached(), ittspan.RangePush("plain")), "true -1")
+		ittspan.RangePop()
+		ittspan.Pause()
+		ittspan.Flush()
+		if maps, _ := os.ReadFile("/proc/self/maps"); strings.Contains(string(maps), os.Getenv(ittspan.EnvVar)) {
+			t.Error("the collector was loaded")
+		}
+	}, func(t testing.TB, p *testtool.Process) {
+		p.Env = append(p.Env, ittspan.EnvVar+"="+testtool.Library(t, "itt"))
+	})
+	r.WantWarnings(t)
 }

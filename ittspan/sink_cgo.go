@@ -48,6 +48,10 @@ type sink struct {
 }
 
 func load(slot engine.Slot) (engine.Native, error) {
+	// "rangebridge run" gets every range through NVTX, and would discard these. So it is attached, but has no sink.
+	if shim := os.Getenv("RANGEBRIDGE_SHIM"); shim != "" && shim == os.Getenv(EnvVar) {
+		return nil, nil
+	}
 	err := libc.LoadTool(EnvVar, ErrNotAttached, func(library unsafe.Pointer) string {
 		return C.GoString(C.rb_itt_load(library, groups(os.Getenv("INTEL_ITTNOTIFY_GROUPS"))))
 	})
