@@ -151,7 +151,7 @@ func TestRunLeavesDescendantsRunning(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), build(t, "cmd/rangebridge"), "run", "--output", os.DevNull, "sh", "-c",
 		`"$0" wait 10 <&3 >log 2>&1 & until grep -qs ready log; do sleep 0.01; done`, producer(t))
 	cmd.Dir, cmd.Env, cmd.ExtraFiles = dir, testtool.NewProcess(t).Env, []*os.File{r}
-	testtool.WantIn(t, string(testtool.Must(cmd.CombinedOutput())), "Sent 50 spans", "1 threads of the command's descendants are still running")
+	testtool.WantIn(t, string(testtool.Must(cmd.CombinedOutput())), "Sent 50 spans", `("producer.o") outlives the command`)
 	testtool.Must(io.WriteString(w, "\n"))
 	testtool.Await(t, "the descendant", func() bool { return string(testtool.Must(os.ReadFile(filepath.Join(dir, "log")))) == "ready\ndone\n" })
 }

@@ -1,4 +1,4 @@
-// Makes steps for "rangebridge run" to judge: 200 usual ones, and then what its argument says.
+// Makes steps for "rangebridge run" to judge: an epoch of them, or 200 usual ones and then what its argument says.
 #include <nvtx3/nvToolsExt.h>
 #include <signal.h>
 #include <stdio.h>
@@ -25,6 +25,17 @@ static void await_line(void) {
 }
 
 int main(int argc, char **argv) {
+	if (strcmp(argv[1], "epoch") == 0) {
+		nvtxRangePushA("epoch");
+		for (int i = 0; i < 4000; i++) {
+			nvtxRangePushA("step");
+			work("load", i == 3900 ? 1500000 : 0);
+			work("compute", 0);
+			nvtxRangePop();
+		}
+		nvtxRangePop();
+		return 0;
+	}
 	for (int i = 0; i < 200; i++)
 		step(500);
 	if (strcmp(argv[1], "stall") == 0) {

@@ -1,7 +1,6 @@
 package relate
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep"
@@ -54,7 +53,12 @@ type stemKey struct {
 }
 
 // stemOf leaves the number off a name such as "step 17".
-func stemOf(name []byte) []byte { return bytes.TrimRight(name, "0123456789") }
+func stemOf(name []byte) []byte {
+	for len(name) > 0 && name[len(name)-1]-'0' <= 9 {
+		name = name[:len(name)-1]
+	}
+	return name
+}
 
 // wraps reports whether the range, whose loop may be nil, has proved a wrapper.
 func (l *loop) wraps() bool { return l != nil && l.isWrapper }
