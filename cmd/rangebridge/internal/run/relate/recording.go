@@ -40,6 +40,11 @@ type Recording struct {
 	lastMarked int32
 }
 
+type spanKey struct {
+	trace [16]byte
+	span  [8]byte
+}
+
 type kindKey struct {
 	name, domain string
 	thread       ring.Thread

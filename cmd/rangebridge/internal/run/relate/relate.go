@@ -143,7 +143,7 @@ type node struct {
 // New returns a Relater.
 func New(c Config) *Relater {
 	r := &Relater{config: c, started: map[uint64]*node{}, loops: loops{met: map[stemKey]bool{}}, outermost: place{recorded: profile.None}}
-	r.anchors = table{config: &r.config, counts: &r.counts.Fates, byKey: map[spanKey]*anchor{}}
+	r.anchors = table{config: &r.config, counts: &r.counts.Fates, traces: map[[16]byte]*anchor{}}
 	if c.Parent.Valid() {
 		r.outermost.passedOn = c.Parent.passedOn()
 	}

@@ -17,15 +17,12 @@ const (
 	maxLiveWaiting = MaxWaiting / heapgrowth.PerLiveByte
 
 	// anchorBytes includes its entries in a list, a map and its parents.
-	anchorBytes = int(unsafe.Sizeof(anchor{})) + 176
+	anchorBytes = int(unsafe.Sizeof(anchor{})) + 112
 	// maxAncestors is how far up an open span is looked for.
 	maxAncestors = 64
+	// A trace gets a map of its spans once it has had manySpans.
+	manySpans = 16
 )
-
-type spanKey struct {
-	trace [16]byte
-	span  [8]byte
-}
 
 // anchor is an unsampled span of another program. One with no span id stands for a whole trace:
 // it has all the others as its children, and the cap of the sampled spans.
@@ -36,9 +33,12 @@ type anchor struct {
 	span [8]byte
 	held []outbox.Span
 
-	parent   *anchor
-	children []*anchor
-	// seen says that the span was a range. open counts its open ranges, and its kept marks that are due.
+	// whole is the anchor of its trace, and bySpan is that anchor's index of its children.
+	whole, parent *anchor
+	children      []*anchor
+	bySpan        map[[8]byte]*anchor
+	// seen says that the span was a range. open counts its open ranges and its kept marks that are
+	// due, or for a trace its spans.
 	seen bool
 	open int
 
@@ -57,6 +57,27 @@ func (a *anchor) isActive() bool {
 	return false
 }
 
+// find returns the anchor of one of a trace's spans, or nil.
+func (a *anchor) find(span [8]byte) *anchor {
+	if a.bySpan == nil && len(a.children) >= manySpans {
+		a.bySpan = map[[8]byte]*anchor{}
+		for _, c := range a.children {
+			if c.entry != nil {
+				a.bySpan[c.span] = c
+			}
+		}
+	}
+	if a.bySpan != nil {
+		return a.bySpan[span]
+	}
+	for _, c := range a.children {
+		if c.span == span && c.entry != nil {
+			return c
+		}
+	}
+	return nil
+}
+
 func (a *anchor) adopt(child *anchor) {
 	if len(a.children) == cap(a.children) {
 		a.children = slices.DeleteFunc(a.children, func(c *anchor) bool { return c.entry == nil })
@@ -69,7 +90,7 @@ func (a *anchor) adopt(child *anchor) {
 type table struct {
 	config *Config
 	counts *[Fates]int
-	byKey  map[spanKey]*anchor
+	traces map[[16]byte]*anchor
 	// Each anchor is in one of these, least recently used first. spared has those that were
 	// still active when it was their turn to go.
 	recent, spared list.List
@@ -83,31 +104,36 @@ type table struct {
 func heldBytes(s *outbox.Span) int { return s.Footprint() + int(unsafe.Sizeof(*s)) }
 
 // get returns an anchor, after evicting others if the table is full.
-func (tb *table) get(trace [16]byte, span [8]byte) *anchor {
+func (tb *table) get(id [16]byte, span [8]byte) *anchor {
 	for evicted := true; evicted && tb.bytes >= maxLiveWaiting; {
 		evicted = tb.evictFinished() || tb.evictActive()
 	}
-	whole, _ := tb.use(spanKey{trace: trace})
-	if span == [8]byte{} {
-		return whole
+	whole := tb.traces[id]
+	if whole == nil {
+		whole = tb.add(&anchor{own: trace{id: id}})
+		tb.traces[id] = whole
 	}
-	a, isNew := tb.use(spanKey{trace, span})
-	if isNew {
+	a := whole
+	if span != [8]byte{} {
+		a = whole.find(span)
+	}
+	if a == nil {
+		a = tb.add(&anchor{own: trace{id: id}, span: span, whole: whole, kept: whole.kept})
 		whole.adopt(a)
-		a.kept = whole.kept
+		whole.open++
+		if whole.bySpan != nil {
+			whole.bySpan[span] = a
+		}
 	}
+	tb.listOf(a).MoveToBack(a.entry)
+	tb.listOf(whole).MoveToBack(whole.entry)
 	return a
 }
 
-func (tb *table) use(key spanKey) (a *anchor, isNew bool) {
-	if a = tb.byKey[key]; a != nil {
-		tb.listOf(a).MoveToBack(a.entry)
-		return a, false
-	}
-	a = &anchor{own: trace{id: key.trace}, span: key.span}
-	a.entry, tb.byKey[key] = tb.recent.PushBack(a), a
+func (tb *table) add(a *anchor) *anchor {
+	a.entry = tb.recent.PushBack(a)
 	tb.bytes += anchorBytes
-	return a, true
+	return a
 }
 
 func (tb *table) listOf(a *anchor) *list.List {
@@ -148,26 +174,40 @@ func (tb *table) requeue(a *anchor, spared bool) {
 
 // evictActive gives up on the spans of an anchor that may yet be kept. It reports whether that made room.
 func (tb *table) evictActive() bool {
-	a, before := oldest(&tb.spared), tb.bytes
-	if a.open > 0 {
-		tb.counts[NoRoom] += len(tb.take(a))
-	} else {
-		tb.evict(a, NoRoom)
+	const tries = 8 // an open anchor that holds nothing has nothing to give
+	for range min(tries, tb.spared.Len()) {
+		a := oldest(&tb.spared)
+		if a.open == 0 {
+			tb.evict(a, NoRoom)
+			return true
+		}
+		tb.requeue(a, true)
+		if held := tb.take(a); len(held) > 0 {
+			tb.counts[NoRoom] += len(held)
+			return true
+		}
 	}
-	return tb.bytes < before
+	return false
 }
 
 func (tb *table) evict(a *anchor, fate Fate) {
 	tb.counts[fate] += len(tb.take(a))
 	tb.listOf(a).Remove(a.entry)
-	delete(tb.byKey, spanKey{a.own.id, a.span})
+	if a.whole == nil {
+		delete(tb.traces, a.own.id)
+	} else {
+		delete(a.whole.bySpan, a.span)
+		a.whole.open--
+	}
 	tb.bytes -= anchorBytes
 	a.entry, a.parent, a.children = nil, nil, nil
 }
 
 func (tb *table) evictAll() {
-	for _, a := range tb.byKey {
-		tb.evict(a, Unsampled)
+	for _, l := range []*list.List{&tb.recent, &tb.spared} {
+		for l.Len() > 0 {
+			tb.evict(oldest(l), Unsampled)
+		}
 	}
 }
 
@@ -219,8 +259,7 @@ func (tb *table) settleKept() {
 		request := &trace{id: a.own.id}
 		tb.keep(a, request)
 		if !a.seen {
-			whole, _ := tb.use(spanKey{trace: a.own.id})
-			tb.keep(whole, request)
+			tb.keep(a.whole, request)
 		}
 		a.open--
 	}
