@@ -75,7 +75,7 @@ func Start(path string, args, env []string, kept int) (*Process, error) {
 	}
 	process, failures, err := launch(path, args, env, ignored)
 	if err != nil {
-		return nil, fmt.Errorf("cannot start a process: %w", err)
+		return nil, fmt.Errorf("cannot start a process, which needs /proc: %w", err)
 	}
 	defer failures.Close()
 	closeInherited(kept)

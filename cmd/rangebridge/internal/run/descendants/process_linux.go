@@ -12,7 +12,7 @@ import (
 type process struct {
 	id   int
 	name string
-	// began tells it from a later one with its id, and program differs after an exec.
+	// began tells it from a later one with its id, and program differs after an exec; during one it is "".
 	began, program string
 	// user is its effective one.
 	user int
@@ -24,16 +24,19 @@ func read(id int, file string) ([]byte, error) {
 	return os.ReadFile(fmt.Sprintf("/proc/%d/%s", id, file))
 }
 
-// lookUp reports false for a process that has ended, or is in the middle of an exec.
+// lookUp reports false for a process that has ended.
 func lookUp(id int) (p process, ok bool) {
 	const state, startTime, startCode, startStack = 0, 19, 23, 25 // among the fields after the name
 	stat, _ := read(id, "stat")
 	from, to := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
 	fields := strings.Fields(string(stat[to+1:]))
-	if from < 0 || to < from || len(fields) <= startStack || fields[state] == "Z" || fields[startCode] == "0" {
+	if from < 0 || to < from || len(fields) <= startStack || fields[state] == "Z" {
 		return p, false
 	}
-	p = process{id: id, name: string(stat[from+1 : to]), began: fields[startTime], program: fields[startCode] + " " + fields[startStack]}
+	p = process{id: id, name: string(stat[from+1 : to]), began: fields[startTime]}
+	if fields[startCode] != "0" {
+		p.program = fields[startCode] + " " + fields[startStack]
+	}
 	status, _ := read(id, "status")
 	_, users, _ := strings.Cut(string(status), "\nUid:")
 	_, err := fmt.Sscan(users, new(int), &p.user)

@@ -18,6 +18,8 @@ import (
 const (
 	// maxWarnings caps the lines about processes that run, and those about processes that are left.
 	maxWarnings = 10
+	// lastMoment is how long descendants may take to follow the command.
+	lastMoment = 200 * time.Millisecond
 	// Looks are frequent at first, when a command sets itself up. They slow down for a large family.
 	shortestPause, longestPause, pausePerThread = 2 * time.Millisecond, 500 * time.Millisecond, 4 * time.Millisecond
 )
@@ -59,25 +61,40 @@ func (w *Watcher) Watch(command int, ended <-chan struct{}) {
 	}
 }
 
-// Finish waits for Watch, and names the descendants that outlive the command. It returns how many there are.
-func (w *Watcher) Finish() (left int) {
+// Finish waits for Watch, and a moment for the descendants that are ending. It names those that
+// outlive the command, and returns how many there are. So call it before the rings' last reading.
+func (w *Watcher) Finish() int {
 	<-w.done
+	left := w.remaining()
+	for deadline := time.Now().Add(lastMoment); len(left) > 0 && time.Now().Before(deadline); left = w.remaining() {
+		time.Sleep(lastMoment / 8)
+	}
 	w.hear()
 	if w.complaints != nil {
 		w.complaints.Close()
 	}
-	for _, id := range numbered("/proc") {
-		if id == os.Getpid() || !w.isDescendant(id) {
-			continue
-		}
-		if p, alive := lookUp(id); alive {
-			if left++; left <= maxWarnings {
-				w.warn(fmt.Sprintf("%v outlives the command, so its ranges from now on go nowhere; keep it in the foreground", p))
-			}
-		}
+	for _, p := range left[:min(len(left), maxWarnings)] {
+		w.warn(fmt.Sprintf("%v outlives the command, so its ranges from now on go nowhere; keep it in the foreground", p))
 	}
-	if left > maxWarnings {
-		w.warn(fmt.Sprintf("so do %d more processes", left-maxWarnings))
+	if len(left) > maxWarnings {
+		w.warn(fmt.Sprintf("so do %d more processes", len(left)-maxWarnings))
+	}
+	return len(left)
+}
+
+// remaining lists the processes more than once, since a daemon may fork and exit meanwhile.
+func (w *Watcher) remaining() (left []process) {
+	const listings = 3
+	seen := map[int]bool{os.Getpid(): true}
+	for range listings {
+		for _, id := range numbered("/proc") {
+			if !seen[id] && w.isDescendant(id) {
+				if p, alive := lookUp(id); alive {
+					left = append(left, p)
+				}
+			}
+			seen[id] = true
+		}
 	}
 	return left
 }
@@ -112,7 +129,7 @@ func (w *Watcher) look(command int) (threads int) {
 		if old, was := before[id]; !alive || was && old.began != p.began {
 			continue
 		}
-		if p != before[id] {
+		if p != before[id] && p.program != "" {
 			reason := w.obstacle(p)
 			if again, _ := lookUp(id); again != p {
 				p.program = "" // it changed meanwhile, so the next look decides

@@ -33,7 +33,7 @@ type report struct {
 	rings    ring.Counts
 	counts   relate.Counts
 	delivery outbox.Result
-	// running is how many threads still had a ring at the end.
+	// running is how many threads still had a ring at the end, if no process of theirs could be named.
 	running int
 }
 

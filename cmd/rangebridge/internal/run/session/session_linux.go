@@ -85,9 +85,9 @@ func (o *Options) runChild(ctx context.Context, c *Console, args []string) (stat
 		out.tick()
 	})
 	closing := report{flags: o, library: library, where: out.where}
-	closing.running = memory.Finish(relater.Handle)
-	if watcher.Finish() > 0 {
-		closing.running = 0 // they have been named
+	named := watcher.Finish()
+	if running := memory.Finish(relater.Handle); named == 0 {
+		closing.running = running
 	}
 	closing.counts, closing.rings = relater.Finish(), memory.Counts()
 	if config.Recording != nil {
