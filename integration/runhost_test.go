@@ -121,7 +121,7 @@ func TestTheCommandCannotTell(t *testing.T) {
 		{name: "ulimit -v", args: "limited 20000 65536", want: "memory 1", sent: 20_000},
 		{name: "a Go server with guards", before: "export SOT_EVENT_LEVEL=1 OTEL_TRACES_EXPORTER=none", want: "200 OK|signal: terminated", act: func(s *service) {
 			s.read(1)
-			response := testtool.Must(http.Get(s.said[0][len("listening on "):]))
+			response := testtool.Must(http.Get(s.said[0][len("listening on "):])) //nolint:bodyclose // two lines on
 			s.said = []string{response.Status}
 			_ = response.Body.Close()
 			toGroup(s, s.cmd.Process.Pid)

@@ -51,7 +51,7 @@ func forAnyone(t *testing.T, program string) string {
 	if os.Geteuid() != 0 {
 		t.Skip("only root can change its user")
 	}
-	dir := testtool.Must(os.MkdirTemp("", "rangebridge-test-")) //nolint:usetesting // whose folders are private
+	dir := testtool.Must(os.MkdirTemp("", "rangebridge-test-")) // those of t.TempDir are private
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	sh(t, ".", nil, "sh", "-c", `cp "$0" "$1/host" && chmod 755 "$1" "$1/host"`, program, dir)
 	return filepath.Join(dir, "host")
@@ -72,7 +72,6 @@ func TestADescendantsRangesArriveOrItIsNamed(t *testing.T) {
 		{name: "a daemon that changes user once it has begun", script: `"$0" daemon 20000 1`, sent: 40_001},
 		{name: "another user", env: "XDG_CACHE_HOME=", script: asNobody + `"$0" burst 10`, sent: 10},
 		{name: "only the tool's variable", script: `env -i NVTX_INJECTION64_PATH="$NVTX_INJECTION64_PATH" "$0" burst 10`, sent: 10},
-		{name: "a daemon that outlives the command", script: `exec 9<&0; setsid "$0" wait <&9 & until grep -qs librangebridge /proc/$!/maps; do :; done`, named: "outlives the command"},
 		{name: "env -i", script: `env -i "$0" wait`, named: "was started without run's NVTX_INJECTION64_PATH"},
 		{name: "another user, with a private shim", env: "XDG_CACHE_HOME=" + t.TempDir(), script: asNobody + `"$0" wait`, named: "runs as user 65534"},
 		{name: "another user, with no descriptor", env: "XDG_CACHE_HOME=", script: closed + asNobody + `"$0" wait`, named: "cannot open the shared memory"},

@@ -22,15 +22,15 @@ func TestDoctorRehearsesRun(t *testing.T) {
 		// These two pass for a shim until a process uses them.
 		fake := func(name, code string, link ...string) string {
 			source := filepath.Join(dir, name+".c")
-			if err := os.WriteFile(source, []byte("const char rangebridge_shim_version_1 = 1;\n"+code), 0o600); err != nil {
+			if err := os.WriteFile(source, []byte("const char rangebridge_shim_version_2 = 1;\n"+code), 0o600); err != nil {
 				t.Fatal(err)
 			}
 			testtool.CC(t, append([]string{"-shared", "-fPIC", "-o", source + ".so", source}, link...)...)
 			return source + ".so"
 		}
 		unloadable := fake("unloadable", "extern int from_another_libc; int *p = &from_another_libc;")
-		silent := fake("silent", `int unsetenv(const char *);
-			__attribute__((constructor)) static void lose_the_memory(void) { unsetenv("RANGEBRIDGE_RINGS"); }`, "-Wl,--no-as-needed", built)
+		silent := fake("silent", `int putenv(char *);
+			__attribute__((constructor)) static void lose_the_memory(void) { putenv("RANGEBRIDGE_RINGS=nowhere"); }`, "-Wl,--no-as-needed", built)
 
 		t.Setenv("CC", "/no/such/cc")
 		got, _ = invoke(t, 0, "doctor", "--shim", built)

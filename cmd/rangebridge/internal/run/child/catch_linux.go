@@ -18,8 +18,7 @@ import (
 
 const lastSignal = 64
 
-// The handlers read these.
-var signalPipe, goHandler uintptr
+var signalPipe, goHandler uintptr //nolint:unused // the handlers read them
 
 // action is the kernel's struct sigaction.
 type action struct{ handler, flags, restorer, mask uintptr }

@@ -27,7 +27,9 @@ func TestSentSignalsAreCaughtAndTheRuntimeKeepsItsOwn(t *testing.T) {
 		// A collection has to preempt this loop, by a signal.
 		var spinning atomic.Bool
 		go func() {
-			for spinning.Store(true); spinning.Load(); {
+			spinning.Store(true)
+			for spinning.Load() {
+				continue
 			}
 		}()
 		testtool.Await(t, "the loop", spinning.Load)
