@@ -7,7 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/run/ring"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/names"
@@ -30,31 +30,33 @@ const maxMetadata = 32
 type details struct {
 	thread *ring.Thread
 	domain string
+	// passedOn is nil unless a traceparent is the nearest span of another program above it.
+	passedOn *passedOn
 	// attributes are those that the program gave.
-	attributes          []attribute.KeyValue
-	itt, mark, unclosed bool
+	attributes []attribute.KeyValue
+	// started says that it is a start/end range.
+	itt, mark, started, unclosed bool
 }
 
-// span returns the span of a native range, which has its id.
-func (r *Relater) span(n *node, t *trace, end time.Duration) importer.Span {
-	s := importer.Span{
-		Trace: t.id, ID: n.id, Parent: n.at.anchor.Span, Name: r.texts.clean(n.name),
-		Start: r.config.Epoch.Unix(n.start), End: r.config.Epoch.Unix(end),
+// span returns a range's span, which still needs its name and ids. onlyKept says that it is sent only because it was kept.
+func (c *Config) span(t *trace, d *details, start, end time.Duration, onlyKept bool, more ...attribute.KeyValue) outbox.Span {
+	s := outbox.Span{Trace: t.id, Start: c.Epoch.Unix(start), End: c.Epoch.Unix(end)}
+	if d.passedOn != nil {
+		s.Flags, s.State = d.passedOn.flags, d.passedOn.state
+		if onlyKept {
+			s.State = d.passedOn.keptState
+		}
 	}
-	if parent := n.parent(); parent != nil {
-		s.Parent = parent.id
+	if onlyKept {
+		more = append(more, keep.Unsampled)
 	}
-	if n.at.anchor.Valid() && !n.at.anchor.Sampled {
-		s.Attributes = n.allAttributes(keep.Unsampled)
-	} else {
-		s.Attributes = n.allAttributes()
-	}
+	s.Attributes = d.allAttributes(more...)
 	return s
 }
 
 // allAttributes returns a new list, which ends with more.
 func (d *details) allAttributes(more ...attribute.KeyValue) []attribute.KeyValue {
-	kind, domainKey := "range", importer.DomainKey
+	kind, domainKey := "range", outbox.DomainKey
 	if d.mark {
 		kind = "mark"
 	}
@@ -62,7 +64,7 @@ func (d *details) allAttributes(more ...attribute.KeyValue) []attribute.KeyValue
 		domainKey = ittDomainKey
 	}
 	var room [6]attribute.KeyValue
-	list := append(room[:0], importer.KindKey.String(kind), importer.ProcessKey.Int(d.thread.Process), importer.ThreadKey.Int(d.thread.ID))
+	list := append(room[:0], outbox.KindKey.String(kind), outbox.ProcessKey.Int(d.thread.Process), outbox.ThreadKey.Int(d.thread.ID))
 	if d.thread.Name != "" {
 		list = append(list, threadNameKey.String(d.thread.Name))
 	}
@@ -70,7 +72,7 @@ func (d *details) allAttributes(more ...attribute.KeyValue) []attribute.KeyValue
 		list = append(list, domainKey.String(d.domain))
 	}
 	if d.unclosed {
-		list = append(list, importer.UnclosedKey.Bool(true))
+		list = append(list, outbox.UnclosedKey.Bool(true))
 	}
 	return slices.Concat(list, d.attributes, more)
 }
@@ -86,7 +88,7 @@ func (n *node) addPayload(record *ring.Record) {
 
 // describe adds ITT metadata to a range. A later value replaces an earlier one of its key.
 func (r *Relater) describe(n *node, record *ring.Record) {
-	if n.fate != Sent {
+	if n.fate != Sent && n.fate != OnWorker {
 		return
 	}
 	key := metadataKey

@@ -5,228 +5,292 @@ import (
 	"slices"
 	"unsafe"
 
-	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/importer"
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/internal/base/heapgrowth"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 )
 
 const (
-	// MaxWaiting caps the heap that unsampled spans and their traces take while they wait for a Go
+	// MaxWaiting caps the heap that unsampled spans and their anchors take while they wait for a Go
 	// program's verdict. It includes the garbage that Go lets gather on their account.
 	MaxWaiting     = 64 << 20
 	maxLiveWaiting = MaxWaiting / heapgrowth.PerLiveByte
-	// maxTraces caps the traces of other programs that are remembered.
-	maxTraces = 1 << 16
 
-	// traceBytes includes its entries in a list and a map.
-	traceBytes, linkBytes = 384, 64
+	// anchorBytes includes its entries in a list, a map and its parents.
+	anchorBytes = int(unsafe.Sizeof(anchor{})) + 112
+	// maxAncestors is how far up an open span is looked for.
+	maxAncestors = 64
+	// A trace gets a map of its spans once it has had manySpans.
+	manySpans = 16
 )
 
-// trace is what is known of one trace.
-type trace struct {
-	id [16]byte
-	// spans counts the ranges that have been given an id.
-	spans int
-	// whole says that all of it is to be sent.
-	whole bool
-	held  []heldSpan
-	// bytes is its part of maxLiveWaiting.
-	bytes int
+// anchor is an unsampled span of another program. One with no span id stands for a whole trace:
+// it has all the others as its children, and the cap of the sampled spans.
+type anchor struct {
+	// own caps the spans under it until it is kept. Then kept does, for its whole request.
+	own  trace
+	kept *trace
+	span [8]byte
+	held []outbox.Span
 
-	// The rest is for the trace of another program.
+	// whole is the anchor of its trace, and bySpan is that anchor's index of its children.
+	whole, parent *anchor
+	children      []*anchor
+	bySpan        map[[8]byte]*anchor
+	// seen says that the span was a range. open counts its open ranges and its kept marks that are
+	// due, or for a trace its spans.
+	seen bool
+	open int
 
-	// links holds the unsampled spans that were seen as ranges, and open counts the open ranges.
-	links []link
-	open  int
-	// marked holds the spans that had a kept mark, and kept those and their descendants.
-	marked [][8]byte
-	kept   map[[8]byte]bool
-	// due says that it is in the table's list of traces to settle.
-	due bool
-	// entry is nil once it has been evicted.
-	entry *list.Element
+	// entry is its place in the list that spared chooses. It is nil once the anchor has been evicted.
+	entry  *list.Element
+	spared bool
 }
 
-type link struct{ span, parent [8]byte }
-
-type heldSpan struct {
-	span   importer.Span
-	anchor [8]byte
+// isActive reports whether its request may yet be kept.
+func (a *anchor) isActive() bool {
+	for i := 0; a != nil && i < maxAncestors; a, i = a.parent, i+1 {
+		if a.open > 0 {
+			return true
+		}
+	}
+	return false
 }
 
-// bytes allows for the spare room in the list that holds it.
-func (h *heldSpan) bytes() int { return h.span.Footprint() + int(unsafe.Sizeof(*h)) }
-
-// wants reports whether the ranges under a span are to be sent.
-func (t *trace) wants(anchor *payload.IDs) bool {
-	return t.whole || anchor.Sampled || t.kept[anchor.Span]
+// find returns the anchor of one of a trace's spans, or nil.
+func (a *anchor) find(span [8]byte) *anchor {
+	if a.bySpan == nil && len(a.children) >= manySpans {
+		a.bySpan = map[[8]byte]*anchor{}
+		for _, c := range a.children {
+			if c.entry != nil {
+				a.bySpan[c.span] = c
+			}
+		}
+	}
+	if a.bySpan != nil {
+		return a.bySpan[span]
+	}
+	for _, c := range a.children {
+		if c.span == span && c.entry != nil {
+			return c
+		}
+	}
+	return nil
 }
 
-// table holds the traces of other programs, and accounts for every span that waits.
+func (a *anchor) adopt(child *anchor) {
+	if len(a.children) == cap(a.children) {
+		a.children = slices.DeleteFunc(a.children, func(c *anchor) bool { return c.entry == nil })
+		a.children = slices.Grow(a.children, len(a.children))
+	}
+	a.children = append(a.children, child)
+}
+
+// table holds the anchors, and accounts for every span that waits.
 type table struct {
-	byID map[[16]byte]*trace
-	// Each trace is in one of these, least recently used first. An active one has an open
-	// range of rangebridge's own, so its request may yet be kept.
-	active, idle list.List
-	bytes        int
+	config *Config
+	counts *[Fates]int
+	traces map[[16]byte]*anchor
+	// Each anchor is in one of these, least recently used first. spared has those that were
+	// still active when it was their turn to go.
+	recent, spared list.List
+	bytes          int
 	// A kept mark is acted on after the pass that follows it. By then every ring has been read
 	// up to the time of the mark.
-	dueNext, dueNow []*trace
-	counts          *[Fates]int
+	dueNext, dueNow []*anchor
 }
 
-func (tb *table) init(counts *[Fates]int) { tb.byID, tb.counts = map[[16]byte]*trace{}, counts }
+// heldBytes allows for the spare room in the list that holds the span.
+func heldBytes(s *outbox.Span) int { return s.Footprint() + int(unsafe.Sizeof(*s)) }
 
-func (tb *table) listOf(t *trace) *list.List {
-	if t.open > 0 {
-		return &tb.active
+// get returns an anchor, after evicting others if the table is full.
+func (tb *table) get(id [16]byte, span [8]byte) *anchor {
+	for evicted := true; evicted && tb.bytes >= maxLiveWaiting; {
+		evicted = tb.evictFinished() || tb.evictActive()
 	}
-	return &tb.idle
+	whole := tb.traces[id]
+	if whole == nil {
+		whole = tb.add(&anchor{own: trace{id: id}})
+		tb.traces[id] = whole
+	}
+	a := whole
+	if span != [8]byte{} {
+		a = whole.find(span)
+	}
+	if a == nil {
+		a = tb.add(&anchor{own: trace{id: id}, span: span, whole: whole, kept: whole.kept})
+		whole.adopt(a)
+		whole.open++
+		if whole.bySpan != nil {
+			whole.bySpan[span] = a
+		}
+	}
+	tb.listOf(a).MoveToBack(a.entry)
+	tb.listOf(whole).MoveToBack(whole.entry)
+	return a
 }
 
-// get returns a trace, after evicting others if the table is full.
-func (tb *table) get(id [16]byte) *trace {
-	for (!tb.hasRoom() || len(tb.byID) > maxTraces) && len(tb.byID) > 0 {
-		tb.evictOldest(NoRoom)
-	}
-	t := tb.byID[id]
-	if t != nil {
-		tb.listOf(t).MoveToBack(t.entry)
-		return t
-	}
-	t = &trace{id: id}
-	t.entry, tb.byID[id] = tb.idle.PushBack(t), t
-	tb.charge(t, traceBytes)
-	return t
+func (tb *table) add(a *anchor) *anchor {
+	a.entry = tb.recent.PushBack(a)
+	tb.bytes += anchorBytes
+	return a
 }
 
-// hasRoom reports whether another span can wait, after evicting idle traces if need be. The
-// latest is spared, since it may be the one in hand.
-func (tb *table) hasRoom() bool {
-	for tb.bytes >= maxLiveWaiting && tb.idle.Len() > 1 {
-		tb.evictOldest(NoRoom)
+func (tb *table) listOf(a *anchor) *list.List {
+	if a.spared {
+		return &tb.spared
 	}
-	return tb.bytes < maxLiveWaiting
+	return &tb.recent
 }
 
-func (tb *table) charge(t *trace, bytes int) {
-	t.bytes += bytes
-	tb.bytes += bytes
+func oldest(l *list.List) *anchor {
+	a, _ := l.Front().Value.(*anchor)
+	return a
 }
 
-// evictOldest prefers an idle trace. If it must take an active one, its spans get that fate.
-func (tb *table) evictOldest(ifActive Fate) {
-	from, fate := &tb.idle, Unsampled
-	if from.Len() == 0 {
-		from, fate = &tb.active, ifActive
+// evictFinished evicts an anchor whose request has ended, and reports whether it found one.
+func (tb *table) evictFinished() bool {
+	if tb.spared.Len() > 0 {
+		// One that has just finished gets a whole turn, as its kept mark may be on the way.
+		a := oldest(&tb.spared)
+		tb.requeue(a, a.isActive())
 	}
-	t, _ := from.Remove(from.Front()).(*trace)
-	delete(tb.byID, t.id)
-	tb.drop(t, fate)
-	t.entry, t.links = nil, nil
+	for tb.recent.Len() > 0 {
+		a := oldest(&tb.recent)
+		if !a.isActive() {
+			tb.evict(a, Unsampled)
+			return true
+		}
+		tb.requeue(a, true)
+	}
+	return false
+}
+
+func (tb *table) requeue(a *anchor, spared bool) {
+	tb.listOf(a).Remove(a.entry)
+	a.spared = spared
+	a.entry = tb.listOf(a).PushBack(a)
+}
+
+// evictActive gives up on the spans of an anchor that may yet be kept. It reports whether that made room.
+func (tb *table) evictActive() bool {
+	const tries = 8 // an open anchor that holds nothing has nothing to give
+	for range min(tries, tb.spared.Len()) {
+		a := oldest(&tb.spared)
+		if a.open == 0 {
+			tb.evict(a, NoRoom)
+			return true
+		}
+		tb.requeue(a, true)
+		if held := tb.take(a); len(held) > 0 {
+			tb.counts[NoRoom] += len(held)
+			return true
+		}
+	}
+	return false
+}
+
+func (tb *table) evict(a *anchor, fate Fate) {
+	tb.counts[fate] += len(tb.take(a))
+	tb.listOf(a).Remove(a.entry)
+	if a.whole == nil {
+		delete(tb.traces, a.own.id)
+	} else {
+		delete(a.whole.bySpan, a.span)
+		a.whole.open--
+	}
+	tb.bytes -= anchorBytes
+	a.entry, a.parent, a.children = nil, nil, nil
 }
 
 func (tb *table) evictAll() {
-	for len(tb.byID) > 0 {
-		tb.evictOldest(Unsampled)
-	}
-}
-
-func (tb *table) hold(t *trace, h heldSpan) {
-	t.held = append(t.held, h)
-	tb.charge(t, h.bytes())
-}
-
-// drop gives up on every span that a trace holds.
-func (tb *table) drop(t *trace, fate Fate) {
-	tb.counts[fate] += len(t.held)
-	t.held = nil
-	tb.charge(t, -t.bytes)
-}
-
-// release sends the held spans that are now wanted.
-func (tb *table) release(t *trace, send func(importer.Span)) {
-	t.held = slices.DeleteFunc(t.held, func(h heldSpan) bool {
-		wanted := t.whole || t.kept[h.anchor]
-		if wanted {
-			tb.charge(t, -h.bytes())
-			send(h.span)
-		}
-		return wanted
-	})
-}
-
-// openRange notes an unsampled range of rangebridge's own, and returns its trace for closeRange.
-func (tb *table) openRange(ids payload.IDs) *trace {
-	t := tb.get(ids.Trace)
-	tb.addOpen(t, 1)
-	if !ids.Borrowed {
-		t.links = append(t.links, link{ids.Span, ids.Parent})
-		tb.charge(t, linkBytes)
-		if t.kept != nil {
-			tb.settleLater(t)
+	for _, l := range []*list.List{&tb.recent, &tb.spared} {
+		for l.Len() > 0 {
+			tb.evict(oldest(l), Unsampled)
 		}
 	}
-	return t
 }
 
-func (tb *table) closeRange(t *trace) {
-	if t.entry != nil {
-		tb.addOpen(t, -1)
-	}
+func (tb *table) hold(a *anchor, s outbox.Span) {
+	a.held = append(a.held, s)
+	tb.bytes += heldBytes(&s)
 }
 
-func (tb *table) addOpen(t *trace, n int) {
-	from := tb.listOf(t)
-	t.open += n
-	if to := tb.listOf(t); to != from {
-		t.entry = to.PushBack(from.Remove(t.entry))
+// take returns an anchor's spans, which it then no longer holds.
+func (tb *table) take(a *anchor) (held []outbox.Span) {
+	held, a.held = a.held, nil
+	for i := range held {
+		tb.bytes -= heldBytes(&held[i])
 	}
+	return held
+}
+
+// openRange notes an unsampled range of rangebridge's own. The caller lowers the anchor's open at its end.
+func (tb *table) openRange(ids payload.IDs) *anchor {
+	a := tb.get(ids.Trace, ids.Span)
+	a.open++
+	if ids.Borrowed || a.seen {
+		return a
+	}
+	a.seen = true
+	if ids.Parent != [8]byte{} {
+		a.parent = tb.get(ids.Trace, ids.Parent)
+		a.parent.adopt(a)
+		if a.parent.kept != nil {
+			tb.keep(a, a.parent.kept)
+		}
+	}
+	return a
 }
 
 // markKept notes that the program has exported a span, and all beneath it, though unsampled.
 func (tb *table) markKept(ids payload.IDs) {
-	if !ids.Valid() || ids.Sampled {
-		return
-	}
-	t := tb.get(ids.Trace)
-	t.marked = append(t.marked, ids.Span)
-	tb.charge(t, linkBytes)
-	tb.settleLater(t)
-}
-
-// settleLater keeps the trace active until it is settled.
-func (tb *table) settleLater(t *trace) {
-	if !t.due {
-		t.due, tb.dueNext = true, append(tb.dueNext, t)
-		tb.addOpen(t, 1)
+	if ids.Valid() && !ids.Sampled {
+		a := tb.get(ids.Trace, ids.Span)
+		a.open++
+		tb.dueNext = append(tb.dueNext, a)
 	}
 }
 
-// settleKept sends what the kept marks of the pass before this one ask for.
-func (tb *table) settleKept(send func(importer.Span)) {
-	for _, t := range tb.dueNow {
-		t.due = false
-		t.findKept()
-		tb.release(t, send)
-		tb.closeRange(t)
+// settleKept sends what the kept marks of the pass before this one ask for. Two requests may share a
+// trace, and only one be kept. If a marked span was no range, there is no telling them apart.
+func (tb *table) settleKept() {
+	for _, a := range tb.dueNow {
+		request := &trace{id: a.own.id}
+		tb.keep(a, request)
+		if !a.seen {
+			tb.keep(a.whole, request)
+		}
+		a.open--
 	}
 	tb.dueNow, tb.dueNext = tb.dueNext, nil
 }
 
-// findKept follows the links down from each marked span. Two requests may share a trace, and
-// only one be kept. If a marked span was no range, there is no telling them apart.
-func (t *trace) findKept() {
-	children, seen := map[[8]byte][][8]byte{}, map[[8]byte]bool{}
-	for _, l := range t.links {
-		children[l.parent], seen[l.span] = append(children[l.parent], l.span), true
-	}
-	t.whole = t.whole || slices.ContainsFunc(t.marked, func(span [8]byte) bool { return !seen[span] })
-	t.kept = map[[8]byte]bool{}
-	for queue := slices.Clone(t.marked); len(queue) > 0; queue = queue[1:] {
-		if span := queue[0]; !t.kept[span] {
-			t.kept[span] = true
-			queue = append(queue, children[span]...)
+// keep sends the spans under an anchor and its descendants, now and from now on, as far as the request's cap allows.
+func (tb *table) keep(top *anchor, request *trace) {
+	for queue := []*anchor{top}; len(queue) > 0; queue = queue[1:] {
+		if a := queue[0]; a.kept == nil {
+			a.kept, queue = request, append(queue, a.children...)
+			tb.release(a)
 		}
+	}
+}
+
+func (tb *table) release(a *anchor) {
+	held := tb.take(a)
+	// A pushed range ends after those inside it, so only a start/end range can lose its parent here.
+	over, leftOut := max(0, a.kept.spans+len(held)-tb.config.MaxSpans), map[[8]byte]bool{}
+	for i, s := range held {
+		if i < over {
+			leftOut[s.ID] = true
+			tb.counts[OverCap]++
+			continue
+		}
+		if leftOut[s.Parent] {
+			s.Parent = a.span
+		}
+		a.kept.spans++
+		tb.counts[Sent]++
+		tb.config.Send(s)
 	}
 }
