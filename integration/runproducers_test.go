@@ -87,5 +87,6 @@ func TestRunPassesOnTheTraceState(t *testing.T) {
 	for _, s := range receiver.Seen().Spans {
 		testtool.Want(t, "the state and the flags", fmt.Sprint(s.GetTraceState(), " ", s.GetFlags()), "a=1,b=2 3")
 	}
+	testtool.WantIn(t, runSending(t, append(env, "TRACESTATE=a=1"), "--output", "-", producer(t), "threads", "1", "1").output, `"traceState":"a=1"`, `"flags":3`)
 	testtool.WantIn(t, runSending(t, append(env, "TRACESTATE=nonsense"), "true").output, `TRACESTATE="nonsense" is not`)
 }
