@@ -50,7 +50,7 @@ type Range struct {
 	Clipped bool
 	Traits  Traits
 	Parent  int32
-	// Detail is nil unless a reader was asked for it.
+	// Detail is nil unless a reader was asked for it, or the flight recorder left attributes that every command needs.
 	Detail *Detail
 }
 

@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"strconv"
 	"time"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/spans"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
@@ -31,14 +33,27 @@ type joiner struct {
 func Profiles(profiles []*profile.Profile, withReplaced bool) *profile.Profile {
 	j := joiner{Profile: concatenate(profiles)}
 	j.findParents()
+	j.Note(j.total(spans.SkippedKey), "Requests that the recorder skipped to keep to its rate, so there were more than are counted here")
 	if slices.ContainsFunc(j.Ranges, func(r profile.Range) bool { return r.Is(profile.Snapshot) }) {
 		j.sortOutSnapshots(withReplaced)
 	}
+	j.Note(j.total(spans.DroppedRangesKey)+j.total(spans.DroppedMemoryKey), "Ranges that the recorder dropped from large requests")
 	order := j.parentsFirst()
 	j.correctSkew(order)
 	j.reorder(order)
 	j.rebase()
 	return j.Profile
+}
+
+// total adds up one of the recorder's counts, over the ranges that still stand for themselves.
+func (j *joiner) total(key string) (sum int64) {
+	for i := range int32(len(j.Ranges)) {
+		if r := &j.Ranges[i]; r.Is(profile.Kept) && !r.Is(profile.Replaced) && j.movedTo[i] == i {
+			count, _ := strconv.ParseUint(r.Detail.Get(key), 10, 32) // 0 if it is not there
+			sum += int64(count)
+		}
+	}
+	return sum
 }
 
 // concatenate gives times that count from 1970. A profile with no date begins with the first that has one.

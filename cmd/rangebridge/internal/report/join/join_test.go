@@ -18,7 +18,7 @@ type file = []spanstest.Span
 func joined(withReplaced bool, files ...file) *profile.Profile {
 	var profiles []*profile.Profile
 	for _, f := range files {
-		profiles = append(profiles, testtool.Must(spans.ReadOTLP(strings.NewReader(spanstest.OTLP(f...)), true)))
+		profiles = append(profiles, testtool.Must(spans.ReadOTLP(strings.NewReader(spanstest.OTLP(f...)), withReplaced)))
 	}
 	return join.Profiles(profiles, withReplaced)
 }
@@ -86,9 +86,13 @@ func TestACalleeIsMovedOnlyIfItsClockMustBeWrong(t *testing.T) {
 func snapshot(number int, end float64) file {
 	open := spanstest.With(nil, "rangebridge.unfinished", true)
 	return file{
-		{Trace: 1, ID: 10 * number, Name: "hung", Start: 1000, End: end, Attributes: spanstest.With(open, "rangebridge.snapshot", number)},
-		{Trace: 1, ID: 10*number + 1, Parent: 10 * number, Name: "call", Start: 1010, End: 1090, Kind: spanstest.Client},
+		{Trace: 1, ID: 10 * number, Name: "hung", Start: 1000, End: end, Attributes: copyOf(1, spanstest.With(open, "rangebridge.snapshot", number))},
+		{Trace: 1, ID: 10*number + 1, Parent: 10 * number, Name: "call", Start: 1010, End: 1090, Kind: spanstest.Client, Attributes: copyOf(2, nil)},
 	}
+}
+
+func copyOf(id int, attributes map[string]any) map[string]any {
+	return spanstest.With(attributes, "rangebridge.snapshot_of", spanstest.SpanID(id))
 }
 
 func TestARequestCountsOnceInItsLatestState(t *testing.T) {
@@ -108,13 +112,42 @@ func TestASnapshotsCopyStandsForTheSpanThatWasSent(t *testing.T) {
 	testtool.Want(t, "outline", got, strings.ReplaceAll(whole, "top", "hung"))
 }
 
+func TestACalleeGoesUnderItsCallInTheLatestSnapshot(t *testing.T) {
+	other := file{{Trace: 1, ID: 25, Parent: 20, Name: "other call", Start: 1011, End: 1099, Kind: spanstest.Client, Attributes: copyOf(7, nil)}}
+	got := outline(joined(false, callee(1030)[:1], snapshot(2, 1099), other, snapshot(1, 1095)))
+	testtool.Want(t, "outline", got, "hung:0-99 hung/call:10-90 hung/other call:11-99 hung/call/serve:30-70")
+}
+
+func TestWhatASampledRequestSentAfterItsSnapshotIsPartOfIt(t *testing.T) {
+	early, ended := snapshot(1, 1050), caller()[:1]
+	early[1].End, early[1].Attributes["rangebridge.unfinished"], ended[0].Error = 1050, true, "timeout"
+	early[1].Event, ended[0].Event = "sent", "gave up"
+	p := joined(false, early, ended, file{{Trace: 1, ID: 8, Parent: 1, Name: "retry", Start: 1091, End: 1095}})
+	testtool.Want(t, "outline", outline(p), "hung:0-50 hung/call:10-90 hung/retry:91-95 gave up@hung/call:10")
+	testtool.Want(t, "the call is open, and failed", []bool{p.Ranges[1].Clipped, p.Ranges[1].Is(profile.Failed)}, []bool{false, true})
+}
+
+func TestALinkLeadsToTheSnapshotOfItsSpan(t *testing.T) {
+	p := joined(false, snapshot(1, 1095), file{{Trace: 2, ID: 1, Name: "batch", Start: 1020, End: 1030, Link: [2]int{1, 2}}})
+	testtool.Want(t, "the linked span", p.Marks[0].Link.Span, p.Ranges[1].IDs.Span)
+}
+
+func TestWhatTheRecorderLeftOutIsCountedOnce(t *testing.T) {
+	early, ended := snapshot(1, 1095), caller()
+	early[0].Attributes = spanstest.With(early[0].Attributes, "rangebridge.kept", "p99", "rangebridge.skipped_requests", 40, "rangebridge.dropped_ranges", 5)
+	ended[1].Attributes = spanstest.With(nil, "rangebridge.kept", "p99", "rangebridge.skipped_requests", 2, "rangebridge.dropped_ranges", 6, "rangebridge.dropped_for_memory", 1)
+	for _, withReplaced := range []bool{false, true} {
+		testtool.WantIn(t, strings.Join(joined(withReplaced, early, ended, ended).Notes, ""), "than are counted here: 42.", "from large requests: 7.")
+	}
+}
+
 func TestAnySpansGiveAForestWithParentsFirst(t *testing.T) {
 	testtool.Check(t, 500, func(r *rand.Rand) {
 		draw := func() spanstest.Span {
 			return spanstest.Span{
 				Trace: 1 + r.IntN(2), ID: 1 + r.IntN(9), Parent: r.IntN(10), Service: testtool.Pick(r, "a", "b"), Name: testtool.Pick(r, "x", "y"),
 				Start: float64(r.IntN(4)), End: float64(r.IntN(9)), Kind: r.IntN(4), Event: "event",
-				Attributes: spanstest.With(nil, testtool.Pick(r, "rangebridge.snapshot", "rangebridge.unfinished", "plain", "plain"), true),
+				Attributes: copyOf(r.IntN(20), spanstest.With(nil, testtool.Pick(r, "rangebridge.snapshot", "rangebridge.unfinished", "plain", "plain"), true)),
 			}
 		}
 		p := joined(r.IntN(2) == 0, testtool.Several(r, 12, draw), testtool.Several(r, 12, draw))

@@ -28,6 +28,17 @@ const (
 	statusKey = "otel.status_description"
 )
 
+// The recorder's attributes that a Detail has even if no details were asked for.
+const (
+	KeptKey          = "rangebridge.kept"
+	SnapshotOfKey    = "rangebridge.snapshot_of"
+	SkippedKey       = "rangebridge.skipped_requests"
+	DroppedRangesKey = "rangebridge.dropped_ranges"
+	DroppedMemoryKey = "rangebridge.dropped_for_memory"
+)
+
+var alwaysRead = []string{KeptKey, SnapshotOfKey, SkippedKey, DroppedRangesKey, DroppedMemoryKey}
+
 // maxShared caps the texts of which the spans share one copy, and maxSharedBytes each one's length.
 const maxShared, maxSharedBytes = 1 << 16, 128
 
@@ -103,7 +114,7 @@ func readTraits(r *profile.Range, attributes []profile.Attribute) (inferred bool
 		switch isSet := a.Value == "true"; a.Key {
 		case kindKey:
 			r.Traits |= traitOfKind[a.Value]
-		case "rangebridge.kept":
+		case KeptKey:
 			r.Traits |= profile.Kept
 		case "rangebridge.snapshot":
 			r.Traits |= profile.Snapshot
@@ -143,12 +154,21 @@ func (b *builder) kind(kind profile.Kind) *profile.Kind {
 	return b.kinds[kind]
 }
 
-// detail returns nil if there are no attributes, or if none are wanted.
+// detail returns nil if none of the attributes is wanted.
 func (b *builder) detail(attributes []profile.Attribute) *profile.Detail {
-	if !b.details || len(attributes) == 0 {
+	wanted := attributes
+	if !b.details {
+		wanted = nil
+		for _, a := range attributes {
+			if slices.Contains(alwaysRead, a.Key) {
+				wanted = append(wanted, a)
+			}
+		}
+	}
+	if len(wanted) == 0 {
 		return nil
 	}
-	return &profile.Detail{Attributes: b.shareAll(attributes)}
+	return &profile.Detail{Attributes: b.shareAll(wanted)}
 }
 
 func (b *builder) shareAll(attributes []profile.Attribute) []profile.Attribute {

@@ -17,8 +17,6 @@ type tie string
 const (
 	// byLink is a batch, under the range that waited for it.
 	byLink tie = "link"
-	// byTime is a callee whose parent's id is unknown, under the only unfinished call that can have made it.
-	byTime tie = "time"
 	// byThread is another thread's range, under the step in which it began.
 	byThread tie = "thread"
 	// byBackward is a range of PyTorch's autograd thread, under the one that waited for the backward pass.
@@ -65,27 +63,21 @@ func newForest(p *profile.Profile) *forest {
 // findParents puts each outermost range under another that was running when it began, if that is
 // its trace's or its step's. Any other is the top of a request.
 func (f *forest) findParents() {
-	lastTops, openCalls, steps := map[[16]byte]int32{}, map[[16]byte][]int32{}, map[string]*step{}
-	replaced := make([]bool, len(f.Ranges))
+	lastTops, steps := map[[16]byte]int32{}, map[string]*step{}
 	for i := range int32(len(f.Ranges)) {
 		r := &f.Ranges[i]
 		trace := r.IDs.Trace
 		top, hasTop := lastTops[trace]
 		current := steps[r.Service]
 		_, isStep := pytorch.Step(r.Name)
-		f.parents[i], replaced[i] = r.Parent, r.Is(profile.Replaced)
+		f.parents[i] = r.Parent
 		switch {
 		case r.Parent != profile.None:
-			replaced[i] = replaced[r.Parent]
 			current.see(f.Ranges, i)
-		case replaced[i]:
+		case r.Is(profile.Replaced):
 			f.snapshots[trace] = append(f.snapshots[trace], i)
 		case hasTop && isPartOf(r, &f.Ranges[top]):
 			f.parents[i], f.ties[i] = top, byTrace
-			if caller, ok := f.onlyCaller(r, openCalls[trace]); ok {
-				f.parents[i], f.ties[i] = caller, byTime
-				delete(openCalls, trace)
-			}
 		case current != nil && !isStep && r.Start < f.Ranges[current.top].End:
 			f.parents[i], f.ties[i] = current.place(f.Ranges, r)
 		default:
@@ -96,9 +88,6 @@ func (f *forest) findParents() {
 				steps[r.Service] = &step{top: i, latest: i, backward: map[string]bool{}}
 			}
 		}
-		if r.Clipped && r.Is(profile.Client) && !replaced[i] {
-			openCalls[trace] = append(openCalls[trace], i)
-		}
 	}
 }
 
@@ -106,14 +95,6 @@ func (f *forest) findParents() {
 // Two with the same parent are side by side, as a caller's retries are.
 func isPartOf(r, top *profile.Range) bool {
 	return r.IDs.ParentSpan() != [8]byte{} && r.IDs.Parent != top.IDs.Parent && (r.Start < top.End || top.Clipped)
-}
-
-// onlyCaller returns the caller of a server span, if only one of the open calls can be it.
-func (f *forest) onlyCaller(r *profile.Range, open []int32) (caller int32, ok bool) {
-	if !r.Is(profile.Server) || len(open) != 1 || f.Ranges[open[0]].Service == r.Service {
-		return profile.None, false
-	}
-	return open[0], true
 }
 
 // findBatches follows the links, whichever end has them, from a range to one that began inside it.

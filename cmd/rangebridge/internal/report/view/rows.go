@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/spans"
 	"github.com/rangebridge/rangebridge/internal/profile"
 )
 
@@ -139,7 +140,7 @@ func (b *builder) addRows(out *pageRequest, h *hearing, v *verdict) (rowOf func(
 	}
 	root, wanted, self := h.nodes[0], b.choose(h.nodes, v), selfTimes(h.nodes)
 	for i, n := range h.nodes {
-		for _, key := range []string{"rangebridge.dropped_ranges", "rangebridge.dropped_for_memory"} {
+		for _, key := range []string{spans.DroppedRangesKey, spans.DroppedMemoryKey} {
 			dropped, _ := strconv.Atoi(n.Detail.Get(key))
 			out.Dropped += dropped
 		}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/spans"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
 	"github.com/rangebridge/rangebridge/internal/base/keep/history"
@@ -15,7 +16,7 @@ import (
 
 // The attributes of a kept request's root. Each of the culprit's and the why's begins with their own.
 const (
-	keptKey     = "rangebridge.kept"
+	keptKey     = spans.KeptKey
 	snapshotKey = "rangebridge.snapshot"
 	culpritKey  = "rangebridge.culprit"
 	whyKey      = "rangebridge.why"
@@ -172,7 +173,7 @@ func (h *hearing) statedChain() (chain []blame) {
 	under, lost := int32(0), h.nodes[0].Length()-h.usual.median
 	if parts[0].Part == 0 {
 		chain = append(chain, h.locate(parts[0]))
-		under, lost = chain[0].Node, chain[0].lost()
+		under, lost = chain[0].Node, h.delay(&chain[0])
 	} else if h.usual.count > 0 && !h.usual.isSlow(h.nodes[0].Length()) {
 		lost = 0 // the callee had a stall, which need not have made the whole request slow
 	}
@@ -180,16 +181,21 @@ func (h *hearing) statedChain() (chain []blame) {
 	for under != profile.None && len(parts) > len(chain) && len(chain) < longestChain {
 		inside := h.inside(under)
 		next := slices.IndexFunc(parts, func(b blame) bool {
-			return b.Part != under && inside[b.Part] && h.onPath(int(b.Part)) && 2*b.lost() >= lost
+			// A part that is still open has gone on losing time since its snapshot.
+			since := h.nodes[b.Part].until - h.nodes[b.Part].End
+			return b.Part != under && inside[b.Part] && h.onPath(int(b.Part)) && 2*(b.lost()+since) >= lost
 		})
 		if next < 0 {
 			break
 		}
 		b := h.locate(parts[next])
-		chain, under, lost = append(chain, b), b.Node, b.lost()
+		chain, under, lost = append(chain, b), b.Node, h.delay(&b)
 	}
 	return chain
 }
+
+// delay returns the most that a culprit can have delayed its part by. Its figures add up calls that ran side by side.
+func (h *hearing) delay(b *blame) time.Duration { return min(b.lost(), h.nodes[b.Part].Length()) }
 
 // stated reads the verdict in a node's attributes.
 func stated(n node, part int32) blame {

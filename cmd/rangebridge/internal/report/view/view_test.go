@@ -154,10 +154,10 @@ func TestWhatIsInferredIsNeitherCulpritNorOnThePath(t *testing.T) {
 func snapshotOf(r []span, number int, end float64) []span {
 	r = slices.Clone(r)
 	for i := range r {
+		r[i].End, r[i].Attributes = end, with(nil, "rangebridge.unfinished", true, "rangebridge.snapshot_of", spanstest.SpanID(r[i].ID))
 		if r[i].ID += 10 * number; i > 0 {
 			r[i].Parent += 10 * number
 		}
-		r[i].End, r[i].Attributes = end, with(nil, "rangebridge.unfinished", true)
 	}
 	r[0].Attributes = with(spanstest.Verdict(r[1].Name, r[1].ID, end-r[1].Start, 5), "rangebridge.unfinished", true, "rangebridge.snapshot", number)
 	return r
@@ -168,9 +168,28 @@ func TestAHangIsFollowedThroughEachServicesSnapshot(t *testing.T) {
 	d := pageOf(t, snapshotOf(r[:2], 1, 6000), snapshotOf(r[:2], 2, 16000), snapshotOf(r[2:4], 3, 12000))
 	testtool.Want(t, "groups", groupsOf(d), []string{"1 order slow store read 14.994s"})
 	got := d.Groups[0].Requests[0]
-	testtool.Want(t, "rows", rowsOf(d, got), "order* order/call* order/call/serve*(time) order/call/serve/read*")
+	testtool.Want(t, "rows", rowsOf(d, got), "order* order/call* order/call/serve* order/call/serve/read*")
 	testtool.Want(t, "snapshots", []string{got.Snapshot, got.Earlier[0].Snapshot}, []string{"2", "1"})
 	testtool.Want(t, "the call's self time, though its callee's snapshot is older", got.Rows[1].Self, time.Millisecond)
+}
+
+// The caller's figures add up its calls, and the callees' snapshots are much older than its own.
+func TestAHangIsFollowedThroughCallsSideBySide(t *testing.T) {
+	r := order(1, 0)
+	second := []span{r[1], r[2], r[3]}
+	second[0].ID, second[1].Parent, second[1].ID, second[2].Parent, second[2].ID = 6, 6, 7, 7, 8
+	caller := snapshotOf([]span{r[0], r[1], second[0]}, 1, 46000)
+	caller[0].Attributes = with(caller[0].Attributes, "rangebridge.culprit_self_ms", 2*44999.0, "rangebridge.culprit_calls", 2)
+	d := pageOf(t, caller, snapshotOf(r[2:4], 2, 6000), snapshotOf(second[1:], 3, 6000))
+	testtool.Want(t, "groups", groupsOf(d), []string{"1 order slow store read 45s"})
+	rows := d.Groups[0].Requests[0].Rows
+	testtool.Want(t, "the callees' calls", []string{rows[rows[3].Above].Span, rows[rows[4].Above].Span}, []string{spanstest.SpanID(12), spanstest.SpanID(16)})
+}
+
+func TestACalleeIsBlamedThoughOtherCallsWereAsSlow(t *testing.T) {
+	r := keptOrder(1, 305, "lock")
+	r[0].Attributes = with(spanstest.Verdict("call", 2, 3*308, 24), "rangebridge.culprit_calls", 3)
+	testtool.Want(t, "groups", groupsOf(pageOf(t, r)), []string{"1 order slow store read lock 310ms"})
 }
 
 func TestAPartWhoseCallerIsUnknownIsShownAndNotBlamed(t *testing.T) {

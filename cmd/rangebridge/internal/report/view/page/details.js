@@ -6,7 +6,6 @@ const mostEvents = 200;
 /** The tag and the explanation of each way in which a row came under one that is not its parent. */
 const ties = {
   link: ["linked", "It is linked to the range above, which is taken to have waited for it."],
-  time: ["by time", "Its parent's id is not in the files. It is under the only unfinished call that can have made it."],
   thread: ["other thread", "It ran on another thread, and began during this step."],
   backward: ["", "It ran on the thread of the backward pass, which the range above waited for."],
   trace: ["parent missing", "It is in this trace, but its parent is not in the files."],

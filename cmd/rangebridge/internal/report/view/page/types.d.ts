@@ -77,7 +77,7 @@ interface Row {
   like?: TextIndex;
   service?: TextIndex;
   kind?: "gpu" | "inferred" | "native";
-  tie?: "link" | "time" | "thread" | "backward" | "trace";
+  tie?: "link" | "thread" | "backward" | "trace";
   span?: string;
   trace?: string;
   start: number;
