@@ -120,7 +120,7 @@ func opensOnTheAnswer(t *testing.T, b *browser, page string) {
 	testtool.Want(t, "the headline", b.text("h1"), "5 requests: 5 slow, 1 unfinished")
 	testtool.Want(t, "the groups", strings.Split(b.text(".group > summary"), "|"), []string{
 		"front GET /cart ▲ culpritstore reserve, waiting for a lock stock.Reserve stock.go:12 3 1.2 s",
-		"front GET /feed ▲ culpritrender⋯ 1 unfinished 1 497 ms",
+		"front GET /feed⋯ unfinished ▲ culpritrender 1 ≥ 497 ms",
 		"front GET /cart throttled by its CPU limit 1 80 ms",
 	})
 	testtool.Want(t, "the first group's requests", b.text(".request-line .took"), "650 ms|450 ms|250 ms")
@@ -155,7 +155,7 @@ func showsARequest(t *testing.T, b *browser, page string) {
 
 func showsAHang(t *testing.T, b *browser, page string) {
 	b.open(page, placeOf(4))
-	testtool.WantIn(t, b.text(".answer"), "⋯ snapshot 2", "Still running after 500 ms")
+	testtool.WantIn(t, b.text(".answer"), "⋯ snapshot 2", "Still running after 500 ms", "render: at least 499 ms")
 	testtool.Want(t, "the open range", b.text(selected)+" "+b.text(`[aria-selected="true"] .length`), "render ▲ culprit ⋯ open ≥ 499 ms")
 	b.click(`.facts a[href*="request"]`)
 	b.await(`document.querySelector("h1").innerText.includes("snapshot 1")`)
@@ -222,6 +222,42 @@ func fitsAnyWindow(t *testing.T, b *browser, page string) {
 		papers[b.eval("getComputedStyle(document.body).backgroundColor")] = true
 	}
 	testtool.Want(t, "backgrounds", len(papers), 2)
+}
+
+func TestThePageOfAnErrorStorm(t *testing.T) {
+	f := &spanLines{}
+	fail := func(message string) { f.more = params{"status": params{"code": 2, "message": message}} }
+	for i, message := range []string{"no room for 17", "no room for 18", "disk full", ""} {
+		if f.trace, f.service = i+1, "front"; message != "" {
+			fail("")
+		}
+		f.add(1, 0, "GET /cart", 0, 5, "rangebridge.kept", "error", "rangebridge.skipped_requests", "10")
+		f.service = "store"
+		fail(message)
+		f.add(2, 1, "read", 1, 4, "http.response.status_code", "503")
+	}
+	f.trace, f.service = 5, "front"
+	f.add(1, 0, "GET /cart", 0, 90, blames("call", 2, 88, 8)...)
+	f.add(2, 1, "call", 1, 89)
+	f.service = "store"
+	f.add(3, 2, "read", 2, 88, "rangebridge.kept", "p99", "rangebridge.why", "throttled", "rangebridge.why_ms", "80")
+
+	page, b := pageOf(t, f), startBrowser(t)
+	b.open(page, "")
+	testtool.Want(t, "the headline", b.text("h1"), "5 requests: 1 slow, 3 failed, 1 with an error inside")
+	testtool.WantIn(t, b.text(".notes"), "skipped", ": 40.")
+	testtool.Want(t, "the groups", strings.Split(b.text(".group > summary"), "|"), []string{
+		"front GET /cart ✕ failedin store read 2 × no room for 17 1 × disk full 3 –",
+		"front GET /cart error insideat store read HTTP 503 1 –",
+		"front GET /cart store was throttled by its CPU limit 1 80 ms",
+	})
+	b.open(page, placeOf(3))
+	testtool.WantIn(t, b.text(".sentence"), "It failed in store's read: disk full.")
+	b.open(page, placeOf(4))
+	testtool.WantIn(t, b.text(".sentence"), "Its own status is no error, but there was one in store's read: HTTP 503.")
+	b.open(page, "filter=failed")
+	testtool.Want(t, "those that failed", b.text("h1"), "3 requests on this page matched")
+	b.wantQuiet(page)
 }
 
 func TestNamesStayTextOnThePage(t *testing.T) {

@@ -33,7 +33,7 @@ type joiner struct {
 func Profiles(profiles []*profile.Profile, withReplaced bool) *profile.Profile {
 	j := joiner{Profile: concatenate(profiles)}
 	j.findParents()
-	j.Note(j.total(spans.SkippedKey), "Requests that the recorder skipped to keep to its rate, so there were more than are counted here")
+	j.Note(j.total(spans.SkippedKey), "Requests that the recorder skipped to keep to its rate, and which may be missing here")
 	if slices.ContainsFunc(j.Ranges, func(r profile.Range) bool { return r.Is(profile.Snapshot) }) {
 		j.sortOutSnapshots(withReplaced)
 	}

@@ -137,7 +137,7 @@ func TestWhatTheRecorderLeftOutIsCountedOnce(t *testing.T) {
 	early[0].Attributes = spanstest.With(early[0].Attributes, "rangebridge.kept", "p99", "rangebridge.skipped_requests", 40, "rangebridge.dropped_ranges", 5)
 	ended[1].Attributes = spanstest.With(nil, "rangebridge.kept", "p99", "rangebridge.skipped_requests", 2, "rangebridge.dropped_ranges", 6, "rangebridge.dropped_for_memory", 1)
 	for _, withReplaced := range []bool{false, true} {
-		testtool.WantIn(t, strings.Join(joined(withReplaced, early, ended, ended).Notes, ""), "than are counted here: 42.", "from large requests: 7.")
+		testtool.WantIn(t, strings.Join(joined(withReplaced, early, ended, ended).Notes, ""), "may be missing here: 42.", "from large requests: 7.")
 	}
 }
 

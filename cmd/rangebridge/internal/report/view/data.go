@@ -21,11 +21,19 @@ type pageData struct {
 	Began  float64       `json:"began"`
 	Length time.Duration `json:"length"`
 	// Total counts the requests in the files, of which the page may hold only the worst.
-	Total  int         `json:"total"`
-	Groups []pageGroup `json:"groups"`
-	Texts  []string    `json:"texts"`
+	Total    int          `json:"total"`
+	Troubles pageTroubles `json:"troubles"`
+	Groups   []pageGroup  `json:"groups"`
+	Texts    []string     `json:"texts"`
 	// Resources has the attributes of each process.
 	Resources []pairs `json:"resources"`
+}
+
+type pageTroubles struct {
+	Slow       int `json:"slow"`
+	Failed     int `json:"failed"`
+	Contained  int `json:"contained"`
+	Unfinished int `json:"unfinished"`
 }
 
 // text is an index into pageData.Texts, and 0 for "".
@@ -45,17 +53,27 @@ type pageGroup struct {
 	// WhyAt is the commonest line, and OtherLines counts the rest.
 	WhyAt      string `json:"whyAt"`
 	OtherLines int    `json:"otherLines"`
+	// Failure names where their errors began, if they had any. Contained says that their tops did not fail.
+	Failure        string      `json:"failure"`
+	FailureService string      `json:"failureService"`
+	Contained      bool        `json:"contained"`
+	Errors         []pageError `json:"errors"`
+	Unfinished     bool        `json:"unfinished"`
 
-	Count      int           `json:"count"`
-	Failed     int           `json:"failed"`
-	Unfinished int           `json:"unfinished"`
-	Lost       time.Duration `json:"lost"`
-	AtMost     bool          `json:"atMost"`
-	Usual      time.Duration `json:"usual"`
-	Longest    time.Duration `json:"longest"`
+	Count   int           `json:"count"`
+	Lost    time.Duration `json:"lost"`
+	AtMost  bool          `json:"atMost"`
+	Usual   time.Duration `json:"usual"`
+	Longest time.Duration `json:"longest"`
 	// Plot counts the requests that began in each part of the files' time.
 	Plot     []int          `json:"plot"`
 	Requests []*pageRequest `json:"requests"`
+}
+
+// pageError is a kind of error, with the message of one.
+type pageError struct {
+	Message string `json:"message"`
+	Count   int    `json:"count"`
 }
 
 type pageRequest struct {
@@ -76,6 +94,7 @@ type pageRequest struct {
 	Compared int     `json:"compared"`
 	Chain    []blame `json:"chain,omitempty"`
 	Failure  int32   `json:"failure"`
+	Error    string  `json:"error"`
 	// Rows has each after the one above it. LeftOut counts those that there was no room for, and
 	// Dropped those that the recorder did not send.
 	Rows    []pageRow `json:"rows"`

@@ -16,9 +16,10 @@ const plotBins = 40
 type cause struct {
 	request name
 	outcome outcome
-	// culprit is the last of the chain or, for a request that only failed, where it did.
-	culprit   name
-	peer, why string
+	// culprit is the last of the chain, and failure where the error began.
+	culprit, failure      name
+	peer, why             string
+	contained, unfinished bool
 }
 
 // group is the requests that have one cause.
@@ -36,6 +37,8 @@ type member struct {
 	length time.Duration
 	usual  *usual
 	group  *group
+	// message is that of its error.
+	message string
 }
 
 // groups judges every request, and returns the worst group first.
@@ -54,6 +57,9 @@ func (f *forest) groups(ctx context.Context) ([]*group, error) {
 			}
 			h := hearing{nodes: f.nodes(top), usual: u}
 			m := &member{verdict: h.judge(), top: top, length: f.Ranges[top].Length(), usual: u}
+			if m.failure != profile.None {
+				m.message = f.errorOf(h.nodes[m.failure])
+			}
 			c := causeOf(h.nodes, &m.verdict)
 			if byCause[c] == nil {
 				byCause[c] = &group{cause: c}
@@ -73,11 +79,11 @@ func (f *forest) groups(ctx context.Context) ([]*group, error) {
 }
 
 func causeOf(nodes []node, v *verdict) cause {
-	c := cause{request: nameOf(nodes[0].Range), outcome: v.outcome}
-	switch {
-	case v.outcome == failed:
-		c.culprit = nameOf(nodes[v.failure].Range)
-	case len(v.chain) > 0:
+	c := cause{request: nameOf(nodes[0].Range), outcome: v.outcome, contained: v.contained, unfinished: nodes[0].Clipped}
+	if v.failure != profile.None {
+		c.failure = nameOf(nodes[v.failure].Range)
+	}
+	if len(v.chain) > 0 && v.outcome != failed {
 		last := &v.chain[len(v.chain)-1]
 		c.culprit, c.peer, c.why = name{last.Service, last.Culprit}, last.Peer, last.Why
 	}
@@ -98,25 +104,36 @@ func byWorth(groups []*group) []*member {
 	return append(first, rest...)
 }
 
+// countTroubles counts the requests of every group, whether or not the page has room for it.
+func countTroubles(groups []*group) (t pageTroubles) {
+	for _, g := range groups {
+		add := func(count *int, holds bool) {
+			if holds {
+				*count += len(g.members)
+			}
+		}
+		add(&t.Slow, g.outcome == slow)
+		add(&t.Failed, g.failure != name{} && !g.contained)
+		add(&t.Contained, g.contained)
+		add(&t.Unfinished, g.unfinished)
+	}
+	return t
+}
+
 // describe returns what the page says of a group, apart from its requests.
 func (f *forest) describe(g *group) pageGroup {
 	out := pageGroup{
 		Name: shown(g.request.guard), Service: optional(g.request.service), Outcome: g.outcome,
 		Culprit: optional(g.culprit.guard), CulpritService: optional(g.culprit.service), Peer: optional(g.peer), Why: optional(g.why),
-		Count: len(g.members), Usual: g.members[0].usual.median, Plot: make([]int, plotBins),
+		Failure: optional(g.failure.guard), FailureService: optional(g.failure.service), Contained: g.contained, Errors: commonErrors(g.members),
+		Unfinished: g.unfinished, Count: len(g.members), Usual: g.members[0].usual.median, Plot: make([]int, plotBins),
 	}
 	lines, commonest := map[string]int{}, ""
 	for _, m := range g.members {
 		top := &f.Ranges[m.top]
 		out.Plot[min(plotBins-1, max(0, int(plotBins*float64(top.Start)/float64(f.Length+1))))]++
 		out.Lost, out.AtMost, out.Longest = out.Lost+m.lost, out.AtMost || m.atMost, max(out.Longest, m.length)
-		if m.failure != profile.None {
-			out.Failed++
-		}
-		if top.Clipped {
-			out.Unfinished++
-		}
-		if n := len(m.chain); n > 0 && m.chain[n-1].WhyAt != "" {
+		if n := len(m.chain); n > 0 && m.chain[n-1].WhyAt != "" && g.why != "" {
 			line := m.chain[n-1].WhyAt
 			if lines[line]++; lines[line] > lines[commonest] {
 				commonest = line

@@ -102,7 +102,9 @@ func (b *builder) oneState(nodes []node, u *usual) *pageRequest {
 			addStatedUsual(out.Rows, link)
 		}
 	}
-	out.Failure = rowOf(v.failure)
+	if out.Failure = rowOf(v.failure); v.failure != profile.None {
+		out.Error = b.errorOf(nodes[v.failure])
+	}
 	return out
 }
 

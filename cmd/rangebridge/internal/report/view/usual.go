@@ -2,6 +2,7 @@ package view
 
 import (
 	"cmp"
+	"net"
 	"slices"
 	"time"
 
@@ -132,11 +133,15 @@ func selfTimes(nodes []node) []time.Duration {
 	return self
 }
 
-// peerOf returns whom a client span called, or "".
+// peerOf returns whom a client span called, as the recorder names it, or "".
 func peerOf(r *profile.Range) string {
 	if !r.Is(profile.Client) {
 		return ""
 	}
 	get := r.Detail.Get
-	return cmp.Or(get("peer.service"), get("service.peer.name"), get("server.address"), get("net.peer.name"))
+	host, port := cmp.Or(get("server.address"), get("net.peer.name")), cmp.Or(get("server.port"), get("net.peer.port"))
+	if host != "" && port != "" {
+		host = net.JoinHostPort(host, port)
+	}
+	return cmp.Or(get("peer.service"), get("service.peer.name"), host, get("network.peer.address"), get("net.sock.peer.addr"))
 }

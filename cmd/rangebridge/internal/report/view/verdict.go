@@ -70,8 +70,9 @@ type verdict struct {
 	// lost is the time beyond what is usual. If that is not known it is the whole length, and atMost is set.
 	lost   time.Duration
 	atMost bool
-	// failure is the innermost node that failed with the request, or None.
-	failure int32
+	// failure is the innermost node that failed, or None. contained says that the top itself did not.
+	failure   int32
+	contained bool
 }
 
 // failureCosts is the lost time that a failure is ranked as.
@@ -107,7 +108,8 @@ func (h *hearing) judge() verdict {
 	top := h.nodes[0]
 	rule, length := top.Detail.Get(keptKey), top.Length()
 	keptForTime := !slices.Contains([]string{"", keep.RuleAll, keep.RuleManual, keep.RuleError}, rule)
-	v := verdict{outcome: ordinary, chain: h.statedChain(), failure: h.failure(rule)}
+	v := verdict{outcome: ordinary, chain: h.statedChain(), failure: h.failure()}
+	v.contained = v.failure != profile.None && !top.Is(profile.Failed)
 	if len(v.chain) == 0 && !keptForTime && (h.usual.count > 0 || v.failure == profile.None) {
 		v.chain = h.workOut()
 	} else if len(v.chain) > 0 {
@@ -124,6 +126,10 @@ func (h *hearing) judge() verdict {
 		v.outcome = failed
 	case unknown:
 		v.outcome = alone
+	}
+	// A slight delay must not take a failure away from the others like it.
+	if v.failure != profile.None && v.lost < history.ShortestStall && !top.Clipped {
+		v.outcome = failed
 	}
 	return v
 }
@@ -236,27 +242,4 @@ func (h *hearing) inside(outer int32) []bool {
 		inside[i] = inside[h.nodes[i].above]
 	}
 	return inside
-}
-
-// failure returns the deepest node that failed, if the request failed or was kept for an error.
-// Where the error was handed up to the top, it is the one that this began in.
-func (h *hearing) failure(rule string) int32 {
-	if h.nodes[0].Is(profile.Failed) {
-		handedUp, last := make([]bool, len(h.nodes)), int32(0)
-		for i, n := range h.nodes {
-			if handedUp[i] = n.Is(profile.Failed) && (i == 0 || handedUp[n.above]); handedUp[i] {
-				last = int32(i)
-			}
-		}
-		return last
-	}
-	if rule != keep.RuleError {
-		return profile.None
-	}
-	for i, n := range slices.Backward(h.nodes) {
-		if n.Is(profile.Failed) {
-			return int32(i)
-		}
-	}
-	return 0
 }

@@ -46,6 +46,7 @@ func newPage(ctx context.Context, p *profile.Profile, files []string, l limits) 
 	if err != nil {
 		return nil, err
 	}
+	b.data.Troubles = countTroubles(groups)
 	groups = groups[:min(len(groups), l.maxGroups)]
 	requests := map[*group][]*pageRequest{}
 	var held, cut int64

@@ -61,7 +61,7 @@ func keptOrder(trace int, read float64, why string) []span {
 
 func groupsOf(d *pageData) (lines []string) {
 	for _, g := range d.Groups {
-		lines = append(lines, strings.Join(strings.Fields(fmt.Sprint(g.Count, " ", g.Name, " ", g.Outcome, " ", g.CulpritService, " ", g.Culprit, " ", g.Why, " ", g.Lost)), " "))
+		lines = append(lines, strings.Join(strings.Fields(fmt.Sprint(g.Count, " ", g.Name, " ", g.Outcome, " ", g.CulpritService, " ", g.Culprit, " ", g.Why, " ", g.FailureService, " ", g.Failure, " ", g.Lost)), " "))
 	}
 	return lines
 }
@@ -100,6 +100,46 @@ func TestRequestsAreGroupedByTheirLastCulpritWorstFirst(t *testing.T) {
 	testtool.Want(t, "its rows", rowsOf(d, worst), "order* order/call* order/prefetch order/call/serve* order/call/serve/read*")
 	testtool.Want(t, "its chain", []int32{worst.Chain[0].Node, worst.Chain[1].Part, worst.Chain[1].Node}, []int32{1, 3, 4})
 	testtool.Want(t, "usual times", fmt.Sprint(worst.Rows[0].Usual, worst.Rows[2].Usual, worst.Rows[4].Usual), "10ms 1.5ms 5ms")
+}
+
+// failedOrder hands an error up from its read.
+func failedOrder(r []span, message string) []span {
+	r[0].Error, r[1].Error, r[2].Error, r[3].Error = "502", "500", "500", message
+	return r
+}
+
+func TestAGroupListsItsKindsOfErrorWhateverSlightDelaysTheyHad(t *testing.T) {
+	all := failedOrder(keptOrder(20, 25, "lock"), "disk full")
+	for trace, message := range []string{"dial 10.0.0.1:80: refused", "dial 10.0.0.22:81: refused", "dial db-3:80: refused", "disk full", "got 503", "got 404"} {
+		all = append(all, failedOrder(order(trace+1, 5), message)...)
+	}
+	d := pageOf(t, all)
+	testtool.Want(t, "groups", groupsOf(d), []string{"7 order failed store read 20ms"})
+	testtool.Want(t, "errors", fmt.Sprint(d.Groups[0].Errors, d.Groups[0].WhyAt), "[{dial 10.0.0.1:80: refused 3} {disk full 2} {got 503 1}]")
+}
+
+func TestRequestsThatFailedOrHangAreNotGroupedWithThoseThatWereOnlySlow(t *testing.T) {
+	hung, retried := keptOrder(3, 205, "lock"), order(4, 5)
+	hung[0].Attributes["rangebridge.unfinished"] = true
+	retried[2].Error, retried[2].Attributes = "busy", with(nil, "rangebridge.kept", "error")
+	all := slices.Concat(keptOrder(1, 105, "lock"), failedOrder(keptOrder(2, 305, "lock"), "timeout"), hung, retried)
+	d := pageOf(t, all)
+	testtool.Want(t, "groups", groupsOf(d), []string{
+		"1 order slow store read lock store read 300ms", "1 order failed store serve 0s", "1 order slow store read lock 200ms", "1 order slow store read lock 100ms",
+	})
+	testtool.Want(t, "contained, and unfinished", []bool{d.Groups[0].Contained, d.Groups[1].Contained, d.Groups[2].Unfinished}, []bool{false, true, true})
+	d = pageWithin(t, limits{maxGroups: 1, maxRequests: 9, maxRows: 9, maxBytes: 1 << 20}, all)
+	testtool.Want(t, "the headline, with room for one group", d.Troubles, pageTroubles{Slow: 3, Failed: 1, Contained: 1, Unfinished: 1})
+}
+
+func TestAPeerIsNamedAsTheRecorderNamesIt(t *testing.T) {
+	stated, workedOut, usual := order(1, 5), order(2, 5), usualOrders(3)
+	stated[0].Attributes = with(spanstest.Verdict("call", 2, 308, 8), "rangebridge.culprit_peer", "store:80")
+	for _, r := range [][]span{stated, workedOut} {
+		r[0].End, r[1].End, r[1].Attributes = r[0].End+300, r[1].End+300, with(nil, "server.address", "store", "server.port", 80)
+	}
+	g := pageOf(t, stated, workedOut, usual).Groups[0]
+	testtool.Want(t, "the first group", fmt.Sprint(g.Count, " ", g.Peer), "2 store:80")
 }
 
 func TestTheRecordersFiguresGiveEachCallItsUsualTime(t *testing.T) {

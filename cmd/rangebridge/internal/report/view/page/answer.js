@@ -27,7 +27,7 @@ function whyOf(why) {
  */
 function drawAnswer(request, latest, select) {
   const [top] = request.rows;
-  const states = [...(latest.earlier ?? []), latest];
+  const states = [...(latest.earlier ?? []), latest].sort((a, b) => a.at - b.at || a.rows[0].length - b.rows[0].length);
   const missing = [
     request.leftOut > 0 && `The page has no room for its ${count(request.leftOut, "shortest range")}.`,
     request.dropped > 0 && `The recorder dropped ${count(request.dropped, "range")} of it.`,
@@ -58,7 +58,8 @@ function drawAnswer(request, latest, select) {
 function stateLink(state, shown) {
   const [top] = state.rows;
   const whose = severalServices && top.service ? `${textOf(top.service)}'s` : "its";
-  const label = `${state.snapshot ? `${whose} snapshot ${state.snapshot}` : "its end"}, at ${duration(top.length)}`;
+  const last = top.unfinished ? "its last state" : "its end";
+  const label = `${state.snapshot ? `${whose} snapshot ${state.snapshot}` : last}, at ${duration(top.length)}`;
   return shown ? el("b", "", label) : link({ request: state.key }, "", label);
 }
 
@@ -87,10 +88,10 @@ function sentence(request, select) {
     }),
     chain.length === 0 && request.outcome === "slow" && "No one range explains half of the delay. ",
     failure && [
-      "It failed in ",
+      top.failed ? "It failed in " : "Its own status is no error, but there was one in ",
       failure.service !== top.service && `${textOf(failure.service)}'s `,
       mention(request.failure, textOf(failure.name)),
-      errorOf(failure),
+      request.error && [": ", el("code", "", request.error)],
       ".",
     ],
   ];
@@ -115,7 +116,7 @@ function blamed(request, blame, last, culprit) {
   const usualCalls = Math.round(blame.usualCalls);
   const figures = [
     blame.peer && ` (to ${blame.peer})`,
-    `: ${duration(blame.self)}`,
+    `: ${request.rows[blame.row]?.unfinished ? "at least " : ""}${duration(blame.self)}`,
     blame.calls > 1 && ` in ${count(blame.calls, "call")}`,
     blame.usualSelf > 0 && `, usually ${duration(blame.usualSelf)}`,
     usualCalls > 0 && usualCalls !== blame.calls && ` in ${count(usualCalls, "call")}`,
@@ -125,14 +126,4 @@ function blamed(request, blame, last, culprit) {
   const itself = blame.row === 0 || (blame.row > 0 && request.rows.some((row) => row.above === blame.row && row.kind !== "inferred"));
   const lead = request.outcome === "alone" ? "most of the time is in " : "the culprit is ";
   return [lead, [culprit, itself && !blame.peer && " itself", figures, blame.why && ["It was ", why]]];
-}
-
-/**
- * Returns the start of a row's error, after a colon.
- * @param {Row} row
- */
-function errorOf(row) {
-  const messages = (row.events ?? []).map((event) => attribute(event.attributes, "exception.message"));
-  const message = attribute(row.attributes, "otel.status_description") || messages.find(Boolean);
-  return message && [": ", el("code", "", message.length > 200 ? `${message.slice(0, 200)}…` : message)];
 }

@@ -44,12 +44,8 @@ function plotEnd() {
 }
 
 function headline() {
-  const sum = (/** @type {(group: Group) => number} */ of) => data.groups.reduce((all, group) => all + of(group), 0);
-  const parts = Object.entries({
-    slow: sum((group) => (group.outcome === "slow" ? group.count : 0)),
-    failed: sum((group) => group.failed),
-    unfinished: sum((group) => group.unfinished),
-  });
+  const { slow, failed, contained, unfinished } = data.troubles;
+  const parts = Object.entries({ slow, failed, "with an error inside": contained, unfinished });
   const troubles = parts.filter(([, n]) => n > 0).map(([what, n]) => `${n.toLocaleString("en")}\u00a0${what}`);
   return count(data.total, "request") + (troubles.length > 0 ? `: ${troubles.join(", ")}` : "");
 }
@@ -68,9 +64,10 @@ function drawGroup(group, requests, typed, open) {
     el(
       "span",
       "cause",
-      el("span", "title", named(group.service, group.name)),
-      el("span", "reason", causeOf(group)),
+      el("span", "title", named(group.service, group.name), group.unfinished && tag("unfinished", "⋯ unfinished")),
+      group.outcome !== "failed" && el("span", "reason", causeOf(group)),
       group.whyAt && el("code", "", group.whyAt, group.otherLines > 0 && `, and ${count(group.otherLines, "other line")}`),
+      group.failure && drawFailure(group),
     ),
     el("span", "number count", typed.trim() && requests.length < group.count ? `${requests.length} of ${all}` : all),
     el("span", "number lost", lostTime(group)),
@@ -84,9 +81,10 @@ function drawGroup(group, requests, typed, open) {
   return details;
 }
 
-/** @param {Group | Req} of */
-function lostTime(of) {
-  return of.lost > 0 ? `${of.atMost ? "≤\u00a0" : ""}${duration(of.lost)}` : "–";
+/** @param {Group} group */
+function lostTime({ lost, atMost, unfinished }) {
+  const bound = unfinished ? (atMost ? "" : "≥\u00a0") : atMost ? "≤\u00a0" : "";
+  return lost > 0 ? bound + duration(lost) : "–";
 }
 
 /**
@@ -104,17 +102,36 @@ function named(service, name) {
  */
 function causeOf(group) {
   const culprit = group.culprit && named(group.culpritService === group.service ? "" : group.culpritService, group.culprit);
+  const elsewhere = !culprit && group.culpritService !== group.service && group.culpritService;
   const causes = {
     slow: [
       culprit ? [tag("culprit", "▲ culprit"), culprit, group.peer && ` to ${group.peer}`] : !group.why && "slow, with no single culprit",
-      group.why && [culprit && ", ", whyOf(group.why)],
-      group.failed > 0 && tag("failed", `✕ ${group.failed} failed`),
+      group.why && [culprit && ", ", elsewhere && [el("span", "service", elsewhere), " was "], whyOf(group.why)],
     ],
-    failed: [tag("failed", "✕ failed"), "in ", culprit],
+    failed: "",
     alone: [`took ${duration(group.longest)}`, culprit && [", mostly in ", culprit], "; nothing to compare it with"],
     ordinary: `as usual: about ${duration(group.usual)}, and ${duration(group.longest)} at most`,
   };
-  return [causes[group.outcome], group.unfinished > 0 && tag("unfinished", `⋯ ${group.unfinished} unfinished`)];
+  return causes[group.outcome];
+}
+
+/**
+ * Says where a group's errors began, and lists the commonest.
+ * @param {Group} group
+ */
+function drawFailure(group) {
+  const others = group.count - group.errors.reduce((sum, error) => sum + error.count, 0);
+  const place = named(group.failureService === group.service ? "" : group.failureService, group.failure);
+  return [
+    el("span", "reason", failureTag(group.contained), group.contained ? "at " : "in ", place),
+    group.errors.map((error) => el("code", "", error.count < group.count && `${error.count.toLocaleString("en")} × `, error.message)),
+    group.errors.length > 0 && others > 0 && el("code", "", `and ${count(others, "other")}`),
+  ];
+}
+
+/** @param {boolean} contained whether the request's own status is no error */
+function failureTag(contained) {
+  return contained ? tag("plain", "error inside") : tag("failed", "✕ failed");
 }
 
 /** @param {Group} group */
@@ -172,7 +189,7 @@ function drawRequestLine(request, typed) {
 /** @param {Req} request */
 function stateTags(request) {
   return [
-    request.failure >= 0 && tag("failed", "✕ failed"),
+    request.failure >= 0 && failureTag(!request.rows[0].failed),
     request.snapshot
       ? tag("unfinished", `⋯ snapshot ${request.snapshot}`)
       : request.rows[0].unfinished && tag("unfinished", "⋯ unfinished"),

@@ -54,7 +54,8 @@ class Query {
     if (this.ids.length > 0 && (this.isID(request.trace) || anyRow((r) => this.isID(r.span) || this.isID(r.trace)))) {
       return true;
     }
-    const labels = [request.outcome, request.failure >= 0 && "failed", request.rows[0].unfinished && "unfinished"];
+    const [top] = request.rows;
+    const labels = [request.outcome !== "failed" && request.outcome, top.failed && "failed", top.unfinished && "unfinished"];
     return this.words.every((word, n) => labels.includes(word) || request.trace.startsWith(word) || anyRow((row) => this.hasWord(row, n)));
   }
 }

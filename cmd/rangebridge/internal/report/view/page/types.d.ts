@@ -10,6 +10,7 @@ interface Data {
   began: number;
   length: number;
   total: number;
+  troubles: { slow: number; failed: number; contained: number; unfinished: number };
   groups: Group[];
   texts: string[];
   resources: TextIndex[][];
@@ -25,9 +26,12 @@ interface Group {
   why: string;
   whyAt: string;
   otherLines: number;
+  failure: string;
+  failureService: string;
+  contained: boolean;
+  errors: { message: string; count: number }[];
+  unfinished: boolean;
   count: number;
-  failed: number;
-  unfinished: number;
   lost: number;
   atMost: boolean;
   usual: number;
@@ -50,6 +54,7 @@ interface Req {
   compared: number;
   chain?: Blame[];
   failure: number;
+  error: string;
   rows: Row[];
   leftOut: number;
   dropped: number;
