@@ -61,7 +61,7 @@ func (f *foreign) sortOut(s *profile.Range, on row, x extra) bool {
 	case "gpu_user_annotation", "cuda_sync": // PyTorch repeats the host's slices on a GPU's row
 		return false
 	case "trace":
-		if on.process == "Spans" { // PyTorch's own window
+		if on.process == "Spans" || on.process == "Traces" { // PyTorch's own window, by its newer and its older name
 			return false
 		}
 	}

@@ -73,6 +73,7 @@ const training = `{"traceEvents":[
 {"ph":"X","cat":"gpu_memcpy","name":"copy","pid":0,"tid":3,"ts":1,"dur":2,"args":{"correlation":99,"stream":3}},
 {"ph":"X","cat":"gpu_user_annotation","name":"ProfilerStep#4","pid":0,"tid":3,"ts":60,"dur":20},
 {"ph":"X","cat":"Trace","name":"PyTorch Profiler (0)","pid":"Spans","tid":"PyTorch Profiler","ts":0,"dur":90},
+{"ph":"X","cat":"Trace","name":"PyTorch Profiler (0)","pid":"Traces","tid":"PyTorch Profiler","ts":0,"dur":90},
 {"ph":"M","name":"process_name","pid":7,"args":{"name":"python"}},{"ph":"M","name":"thread_name","pid":7,"tid":7,"args":{"name":"main"}}
 ],"baseTimeNanoseconds":1772373900000000000}`
 
