@@ -46,11 +46,11 @@ type differ struct {
 }
 
 func (d *differ) run(ctx context.Context, c *console, oldPath, newPath string) error {
-	before, err := input.Profile(ctx, oldPath, c.progress)
+	before, err := input.Profile(ctx, []string{oldPath}, c.progress)
 	if err != nil {
 		return err
 	}
-	after, err := input.Profile(ctx, newPath, c.progress)
+	after, err := input.Profile(ctx, []string{newPath}, c.progress)
 	if err != nil {
 		return err
 	}

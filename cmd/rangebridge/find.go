@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -15,14 +16,14 @@ import (
 )
 
 var findCommand = command{
-	usage: "find [FLAGS] FILE [ID]",
+	usage: "find [FLAGS] FILE... [ID]",
 	about: `Prints one request's ranges as a tree, with the marks, errors and GPU work in each,
 and follows links into the batch that served it. With no ID, lists the slowest root
 ranges. ID is a trace id or a span id, or any text that holds one, such as a URL or
 a header.
 
 ` + aboutFiles,
-	least: 1, most: 2,
+	least: 1, most: anyNumber - 1,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var f finder
 		flags.StringVar(&f.name, "name", "", "list the slowest ranges of this `NAME`, at any depth; with an ID, in that trace")
@@ -42,10 +43,11 @@ type finder struct {
 }
 
 func (f *finder) run(ctx context.Context, c *console, args []string) error {
-	if err := f.parse(args); err != nil {
+	paths, err := f.parse(args)
+	if err != nil {
 		return usageError{err}
 	}
-	report, err := input.Report(ctx, args[0], c.progress)
+	report, err := input.Report(ctx, paths, c.progress)
 	if err != nil {
 		return err
 	}
@@ -84,18 +86,24 @@ func (f *finder) ask(ctx context.Context, report *nsight.Report) (*request.Answe
 	}
 }
 
-// parse checks the flags, and reads the id.
-func (f *finder) parse(args []string) (err error) {
+// parse checks the flags. It takes the last of several arguments for the id, unless that names a file.
+func (f *finder) parse(args []string) (paths []string, err error) {
 	if f.limit < 1 {
-		return fmt.Errorf("--limit is %d; use 1 or more", f.limit)
+		return nil, fmt.Errorf("--limit is %d; use 1 or more", f.limit)
 	}
 	if f.jaeger != "" {
-		f.jaeger, err = jaegerBase(f.jaeger)
+		if f.jaeger, err = jaegerBase(f.jaeger); err != nil {
+			return nil, err
+		}
 	}
-	if err == nil && len(args) > 1 {
-		f.id, err = nsight.ParseID(args[1])
+	last := len(args) - 1
+	if info, err := os.Stat(args[last]); last == 0 || err == nil && !info.IsDir() {
+		return args, nil
 	}
-	return err
+	if f.id, err = nsight.ParseID(args[last]); err != nil {
+		return nil, fmt.Errorf("%w; nor is it a file", err)
+	}
+	return args[:last], nil
 }
 
 // jaegerBase returns the URL of Jaeger itself, from that of whichever page was open.

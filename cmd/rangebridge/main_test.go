@@ -213,7 +213,7 @@ func TestUsage(t *testing.T) {
 		testtool.WantIn(t, stdout, "Usage: rangebridge")
 	}
 	for _, args := range []string{
-		"", "fnd", "find", "find a b c", "find a --nope", "find a xyz", "find a 0", "find a -n0", "find a --jaeger http://",
+		"", "fnd", "find", "diff a b c", "find a --nope", "find a xyz", "find a 0", "find a -n0", "find a --jaeger http://",
 		"import a --min-duration 5", "import a --max-spans 0", "import a --trace zz",
 	} {
 		if stdout, stderr := invoke(t, 2, strings.Fields(args)...); stdout != "" || !strings.Contains(stderr, "--help") {

@@ -17,12 +17,12 @@ import (
 )
 
 var summaryCommand = command{
-	usage: "summary [FLAGS] FILE",
+	usage: "summary [FLAGS] FILE...",
 	about: `Prints where the time went: a row for each guard or name, with its calls, times, p50,
 p99 and slowest trace, and the GPU time and top kernels where there are any.
 
 ` + aboutFiles,
-	least: 1, most: 1,
+	least: 1, most: anyNumber - 1,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var s summarizer
 		flags.StringVar(&s.table.SortKey, "sort", "total", "sort by this `COLUMN`: "+strings.Join(summary.SortKeys, ", "))
@@ -41,10 +41,10 @@ type summarizer struct {
 }
 
 func (s *summarizer) run(ctx context.Context, c *console, args []string) error {
-	if err := s.parse(args[0]); err != nil {
+	if err := s.parse(args); err != nil {
 		return usageError{err}
 	}
-	p, err := input.Profile(ctx, args[0], c.progress)
+	p, err := input.Profile(ctx, args, c.progress)
 	if err != nil {
 		return err
 	}
@@ -63,12 +63,12 @@ func (s *summarizer) run(ctx context.Context, c *console, args []string) error {
 }
 
 // parse checks the flags.
-func (s *summarizer) parse(path string) error {
+func (s *summarizer) parse(paths []string) error {
 	s.table.SortKey = strings.ToLower(strings.TrimSpace(s.table.SortKey))
 	if !slices.Contains(summary.SortKeys, s.table.SortKey) {
 		return fmt.Errorf("--sort is %.40q; use one of %s", s.table.SortKey, strings.Join(summary.SortKeys, ", "))
 	}
-	if sameFile(path, s.pprof) {
+	if isAmong(s.pprof, paths) {
 		return errors.New("--pprof names the file that is read; give it another")
 	}
 	return nil

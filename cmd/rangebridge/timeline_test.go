@@ -20,7 +20,7 @@ func TestFindReadsATimeline(t *testing.T) {
 	testtool.WantIn(t, stderr, "A note.")
 	testtool.WantIn(t, got,
 		"       0.000       10.000        5.000        -          -  step 0  [0000000000000001]  (GC paused 0.250 ms)\n",
-		"5.000      launch  [0000000000000006]\n", "5.000        · 1 × launch\n", "(the span asked for)", "(unclosed when the capture ended)")
+		"5.000      launch  [0000000000000006]\n", "5.000        · 1 × launch\n", "(the span asked for)", "(unclosed when recorded)")
 
 	got, _ = invoke(t, 0, "find", "--name", "op a", profileSample("v1.chrome_timeline.json"))
 	testtool.WantIn(t, got, "The slowest 2 of 2 ranges named op a")

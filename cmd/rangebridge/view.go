@@ -33,7 +33,7 @@ and opens it if there is a display.
 type viewer struct{ output string }
 
 func (v *viewer) run(ctx context.Context, c *console, paths []string) error {
-	if slices.ContainsFunc(paths, func(path string) bool { return sameFile(path, v.output) }) {
+	if isAmong(v.output, paths) {
 		return usageError{errors.New("--output names a file that is read; give it another")}
 	}
 	p, err := input.Joined(ctx, paths, c.progress)
@@ -73,6 +73,11 @@ func (v *viewer) write(c *console, page *view.Page) (err error) {
 	}
 	_, err = fmt.Fprintln(c.stdout, path)
 	return err
+}
+
+// isAmong reports whether writing to output would replace one of the paths.
+func isAmong(output string, paths []string) bool {
+	return slices.ContainsFunc(paths, func(path string) bool { return sameFile(path, output) })
 }
 
 // sameFile is false if either is missing. Reading or writing it has the better message.

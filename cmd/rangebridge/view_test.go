@@ -43,6 +43,51 @@ func TestEveryCommandReadsSpans(t *testing.T) {
 	}
 }
 
+func TestFindAndSummaryJoinSeveralFilesOfSpans(t *testing.T) {
+	all := orders(5)
+	files := []string{saved(t, "shop", spanstest.OTLP(all[0], all[3])), saved(t, "quiet", ""), saved(t, "store", spanstest.Jaeger(all[1], all[4]))}
+	got, _ := invoke(t, 0, append([]string{"find"}, files...)...)
+	testtool.WantIn(t, got, "2 of 2 root ranges")
+	got, _ = invoke(t, 0, "find", files[0], files[2], "00000000000000000000000000000002")
+	testtool.WantIn(t, got, "  shop: GET  [", "    store: GET  [")
+	got, _ = invoke(t, 0, append([]string{"summary"}, files...)...)
+	testtool.WantIn(t, strings.Join(strings.Fields(got), " "), "shop: GET 2 14.000 4.000")
+
+	_, stderr := invoke(t, 2, "find", files[0], "missing.jsonl")
+	testtool.WantIn(t, stderr, "nor is it a file")
+	_, stderr = invoke(t, 1, "summary", files[0], profileSample("v1.chrome_timeline.json"))
+	testtool.WantIn(t, stderr, "give it alone")
+}
+
+func TestSummaryAndDiffSayThatKeptRequestsAreNoFairSample(t *testing.T) {
+	all := orders(5)
+	all[0].Attributes = spanstest.With(nil, "rangebridge.kept", "p99", "rangebridge.unsampled", true, "rangebridge.skipped_requests", 9)
+	all[3].Attributes = spanstest.With(nil, "rangebridge.kept", "p99")
+	all[6].Attributes = spanstest.With(all[6].Attributes, "rangebridge.unsampled", true)
+	path := saved(t, "kept", spanstest.OTLP(all...))
+	for _, args := range [][]string{{"summary", path}, {"diff", path, path}} {
+		got, _ := invoke(t, 0, args...)
+		testtool.WantIn(t, got, "worse than the program's own: 1.", "may be missing here: 9.")
+	}
+}
+
+func TestFindGivesManyPausesOneLine(t *testing.T) {
+	all := []spanstest.Span{{Trace: 1, ID: 1, Name: "hung", End: 900}, {Trace: 1, ID: 2, Parent: 1, Name: "call", End: 900}}
+	for n := 1; n <= 4; n++ {
+		all = append(all, spanstest.Span{Trace: 1, ID: 10 + n, Parent: 1, Name: "GC pause", Start: float64(100 * n), End: float64(101 * n)})
+	}
+	got, _ := invoke(t, 0, "find", saved(t, "kept", spanstest.OTLP(all...)), "00000000000000000000000000000001")
+	testtool.WantIn(t, strings.Join(strings.Fields(got), " "), "10.000 4 × GC pause, the longest 4.000 ms", "call [")
+	testtool.Want(t, "lines of pauses", strings.Count(got, "GC pause"), 1)
+}
+
+func TestACollectorsBinaryFileIsRefusedByName(t *testing.T) {
+	for _, head := range []string{"\x00\x00\x03\x10\n\x8d\x06\n\xf0", "\x00\x00\x03\x10\x28\xb5\x2f\xfd\x04"} {
+		_, stderr := invoke(t, 1, "find", saved(t, "traces", head))
+		testtool.WantIn(t, stderr, "format json, with no compression")
+	}
+}
+
 func TestWhatImportWritesIsReadBack(t *testing.T) {
 	lines, _ := invoke(t, 0, "import", "--unsampled", "-o", "-", served(t))
 	got, _ := invoke(t, 0, "find", saved(t, "spans.jsonl", lines), traceB)

@@ -48,6 +48,6 @@ func (r *run) overdueNotes(which string) []string {
 	if most == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s: %s was overdue and still open when the window closed. Its %s ms until then count, as a lower bound.",
+	return []string{fmt.Sprintf("%s: %s was overdue and still open when recorded. Its %s ms until then count, as a lower bound.",
 		which, show(name), ms("%.3f", int64(most)))}
 }

@@ -169,6 +169,8 @@ func unwrap(file io.Reader) (io.Reader, error) {
 		return nil, errNsight
 	case bytes.HasPrefix(head, []byte("rangebridge summary")):
 		return nil, errors.New("this is a profile's summary, which lacks its ranges; give the chrome_timeline.json beside it")
+	case isCollectorBinary(head):
+		return nil, errors.New("it is protobuf or zstd; set the collector's file exporter to format json, with no compression")
 	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
 		text, err = gzip.NewReader(buffered)
 		if err != nil {
@@ -176,6 +178,12 @@ func unwrap(file io.Reader) (io.Reader, error) {
 		}
 	}
 	return transform.NewReader(text, unicode.BOMOverride(transform.Nop)), nil
+}
+
+// isCollectorBinary knows what a file exporter writes in place of JSON: a length of four bytes,
+// and then a message's first field or a zstd frame.
+func isCollectorBinary(head []byte) bool {
+	return len(head) > 8 && head[0] == 0 && (head[4] == '\n' || bytes.HasPrefix(head[4:], []byte("\x28\xb5\x2f\xfd")))
 }
 
 // meter reports how much of a file has been read.

@@ -29,7 +29,7 @@ func open(ctx context.Context, t *testing.T, content string) (*profile.Profile, 
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "file")
 	testtool.Want(t, "error", os.WriteFile(path, []byte(content), 0o600), nil)
-	return input.Profile(ctx, path, func(string, int, int) {})
+	return input.Profile(ctx, []string{path}, func(string, int, int) {})
 }
 
 func compress(text string) string {
@@ -149,7 +149,7 @@ func TestFilesPastTheLimitAreRefusedUnread(t *testing.T) {
 			t.Fatal("the file is being read")
 		}
 	}
-	_, err := input.Profile(t.Context(), sparse(4<<30+1), progress)
+	_, err := input.Profile(t.Context(), []string{sparse(4<<30 + 1)}, progress)
 	testtool.WantIn(t, fmt.Sprint(err), "over the limit of 4 GiB")
 	_, err = input.Joined(t.Context(), []string{sparse(3 << 30), sparse(3 << 30)}, progress)
 	testtool.WantIn(t, fmt.Sprint(err), "the 2 files together are over the limit of 4 GiB")

@@ -15,10 +15,11 @@ import (
 
 // The text is for a terminal; the JSON has everything.
 const (
-	maxWorkLines = 5
-	maxMarkLines = 20
-	maxNameBytes = 100
-	maxIndent    = 40
+	maxWorkLines  = 5
+	maxMarkLines  = 20
+	maxPauseLines = 3
+	maxNameBytes  = 100
+	maxIndent     = 40
 )
 
 // WriteText writes the answer for people, without its notes.
@@ -88,7 +89,7 @@ func (p printer) contents(n *Node, depth int) {
 	if more := len(n.Work) - maxWorkLines; more > 0 {
 		p.row(row{title: fmt.Sprintf("· and %d more names", more)}, depth)
 	}
-	marks, children := n.Marks[:min(len(n.Marks), maxMarkLines)], n.Children
+	marks, children := n.Marks[:min(len(n.Marks), maxMarkLines)], p.foldPauses(n.Children, depth)
 	for len(marks) > 0 || len(children) > 0 {
 		if len(children) == 0 || len(marks) > 0 && marks[0].Time <= children[0].Start {
 			p.row(row{start: ms(marks[0].Time), title: "◆ " + show(marks[0].Name)}, depth)
@@ -104,6 +105,24 @@ func (p printer) contents(n *Node, depth int) {
 	for _, other := range n.Linked {
 		p.node(other, n, depth, true)
 	}
+}
+
+// foldPauses gives a long request's GC pauses one line, and returns the other ranges.
+func (p printer) foldPauses(ranges []*Node, depth int) (others []*Node) {
+	var total, longest time.Duration
+	for _, n := range ranges {
+		if n.Name == "GC pause" && len(n.Children) == 0 && !n.Asked {
+			total, longest = total+n.Duration, max(longest, n.Duration)
+		} else {
+			others = append(others, n)
+		}
+	}
+	pauses := len(ranges) - len(others)
+	if pauses <= maxPauseLines {
+		return ranges
+	}
+	p.row(row{length: ms(total), title: fmt.Sprintf("%d × GC pause, the longest %s ms", pauses, ms(longest))}, depth)
+	return others
 }
 
 func (p printer) list() {
@@ -136,7 +155,7 @@ func remark(holds bool, text string) string {
 func cutRemarks(n *Node) string {
 	return remark(n.BeganEarlier, "began before the capture") +
 		remark(n.LengthUnknown, "length unknown, last seen at "+ms(n.LastSeen)+" ms") +
-		remark(n.Unclosed && !n.Cut, "unclosed when the capture ended") + remark(n.Cut, "unclosed at shutdown, so it ran longer")
+		remark(n.Unclosed && !n.Cut, "unclosed when recorded") + remark(n.Cut, "unclosed at shutdown, so it ran longer")
 }
 
 // title is the range's name, after its service if it has one.
