@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/spans"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
 	"github.com/rangebridge/rangebridge/internal/base/keep/history"
@@ -15,7 +16,7 @@ import (
 
 // The attributes of a kept request's root. Each of the culprit's and the why's begins with their own.
 const (
-	keptKey     = "rangebridge.kept"
+	keptKey     = spans.KeptKey
 	snapshotKey = "rangebridge.snapshot"
 	culpritKey  = "rangebridge.culprit"
 	whyKey      = "rangebridge.why"
@@ -69,8 +70,9 @@ type verdict struct {
 	// lost is the time beyond what is usual. If that is not known it is the whole length, and atMost is set.
 	lost   time.Duration
 	atMost bool
-	// failure is the innermost node that failed with the request, or None.
-	failure int32
+	// failure is the innermost node that failed, or None. contained says that the top itself did not.
+	failure   int32
+	contained bool
 }
 
 // failureCosts is the lost time that a failure is ranked as.
@@ -106,7 +108,8 @@ func (h *hearing) judge() verdict {
 	top := h.nodes[0]
 	rule, length := top.Detail.Get(keptKey), top.Length()
 	keptForTime := !slices.Contains([]string{"", keep.RuleAll, keep.RuleManual, keep.RuleError}, rule)
-	v := verdict{outcome: ordinary, chain: h.statedChain(), failure: h.failure(rule)}
+	v := verdict{outcome: ordinary, chain: h.statedChain(), failure: h.failure()}
+	v.contained = v.failure != profile.None && !top.Is(profile.Failed)
 	if len(v.chain) == 0 && !keptForTime && (h.usual.count > 0 || v.failure == profile.None) {
 		v.chain = h.workOut()
 	} else if len(v.chain) > 0 {
@@ -123,6 +126,10 @@ func (h *hearing) judge() verdict {
 		v.outcome = failed
 	case unknown:
 		v.outcome = alone
+	}
+	// A slight delay must not take a failure away from the others like it.
+	if v.failure != profile.None && v.lost < history.ShortestStall && !top.Clipped {
+		v.outcome = failed
 	}
 	return v
 }
@@ -172,7 +179,7 @@ func (h *hearing) statedChain() (chain []blame) {
 	under, lost := int32(0), h.nodes[0].Length()-h.usual.median
 	if parts[0].Part == 0 {
 		chain = append(chain, h.locate(parts[0]))
-		under, lost = chain[0].Node, chain[0].lost()
+		under, lost = chain[0].Node, h.delay(&chain[0])
 	} else if h.usual.count > 0 && !h.usual.isSlow(h.nodes[0].Length()) {
 		lost = 0 // the callee had a stall, which need not have made the whole request slow
 	}
@@ -180,16 +187,21 @@ func (h *hearing) statedChain() (chain []blame) {
 	for under != profile.None && len(parts) > len(chain) && len(chain) < longestChain {
 		inside := h.inside(under)
 		next := slices.IndexFunc(parts, func(b blame) bool {
-			return b.Part != under && inside[b.Part] && h.onPath(int(b.Part)) && 2*b.lost() >= lost
+			// A part that is still open has gone on losing time since its snapshot.
+			since := h.nodes[b.Part].until - h.nodes[b.Part].End
+			return b.Part != under && inside[b.Part] && h.onPath(int(b.Part)) && 2*(b.lost()+since) >= lost
 		})
 		if next < 0 {
 			break
 		}
 		b := h.locate(parts[next])
-		chain, under, lost = append(chain, b), b.Node, b.lost()
+		chain, under, lost = append(chain, b), b.Node, h.delay(&b)
 	}
 	return chain
 }
+
+// delay returns the most that a culprit can have delayed its part by. Its figures add up calls that ran side by side.
+func (h *hearing) delay(b *blame) time.Duration { return min(b.lost(), h.nodes[b.Part].Length()) }
 
 // stated reads the verdict in a node's attributes.
 func stated(n node, part int32) blame {
@@ -230,27 +242,4 @@ func (h *hearing) inside(outer int32) []bool {
 		inside[i] = inside[h.nodes[i].above]
 	}
 	return inside
-}
-
-// failure returns the deepest node that failed, if the request failed or was kept for an error.
-// Where the error was handed up to the top, it is the one that this began in.
-func (h *hearing) failure(rule string) int32 {
-	if h.nodes[0].Is(profile.Failed) {
-		handedUp, last := make([]bool, len(h.nodes)), int32(0)
-		for i, n := range h.nodes {
-			if handedUp[i] = n.Is(profile.Failed) && (i == 0 || handedUp[n.above]); handedUp[i] {
-				last = int32(i)
-			}
-		}
-		return last
-	}
-	if rule != keep.RuleError {
-		return profile.None
-	}
-	for i, n := range slices.Backward(h.nodes) {
-		if n.Is(profile.Failed) {
-			return int32(i)
-		}
-	}
-	return 0
 }

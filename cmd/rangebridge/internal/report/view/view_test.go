@@ -61,7 +61,7 @@ func keptOrder(trace int, read float64, why string) []span {
 
 func groupsOf(d *pageData) (lines []string) {
 	for _, g := range d.Groups {
-		lines = append(lines, strings.Join(strings.Fields(fmt.Sprint(g.Count, " ", g.Name, " ", g.Outcome, " ", g.CulpritService, " ", g.Culprit, " ", g.Why, " ", g.Lost)), " "))
+		lines = append(lines, strings.Join(strings.Fields(fmt.Sprint(g.Count, " ", g.Name, " ", g.Outcome, " ", g.CulpritService, " ", g.Culprit, " ", g.Why, " ", g.FailureService, " ", g.Failure, " ", g.Lost)), " "))
 	}
 	return lines
 }
@@ -100,6 +100,46 @@ func TestRequestsAreGroupedByTheirLastCulpritWorstFirst(t *testing.T) {
 	testtool.Want(t, "its rows", rowsOf(d, worst), "order* order/call* order/prefetch order/call/serve* order/call/serve/read*")
 	testtool.Want(t, "its chain", []int32{worst.Chain[0].Node, worst.Chain[1].Part, worst.Chain[1].Node}, []int32{1, 3, 4})
 	testtool.Want(t, "usual times", fmt.Sprint(worst.Rows[0].Usual, worst.Rows[2].Usual, worst.Rows[4].Usual), "10ms 1.5ms 5ms")
+}
+
+// failedOrder hands an error up from its read.
+func failedOrder(r []span, message string) []span {
+	r[0].Error, r[1].Error, r[2].Error, r[3].Error = "502", "500", "500", message
+	return r
+}
+
+func TestAGroupListsItsKindsOfErrorWhateverSlightDelaysTheyHad(t *testing.T) {
+	all := failedOrder(keptOrder(20, 25, "lock"), "disk full")
+	for trace, message := range []string{"dial 10.0.0.1:80: refused", "dial 10.0.0.22:81: refused", "dial db-3:80: refused", "disk full", "got 503", "got 404"} {
+		all = append(all, failedOrder(order(trace+1, 5), message)...)
+	}
+	d := pageOf(t, all)
+	testtool.Want(t, "groups", groupsOf(d), []string{"7 order failed store read 20ms"})
+	testtool.Want(t, "errors", fmt.Sprint(d.Groups[0].Errors, d.Groups[0].WhyAt), "[{dial 10.0.0.1:80: refused 3} {disk full 2} {got 503 1}]")
+}
+
+func TestRequestsThatFailedOrHangAreNotGroupedWithThoseThatWereOnlySlow(t *testing.T) {
+	hung, retried := keptOrder(3, 205, "lock"), order(4, 5)
+	hung[0].Attributes["rangebridge.unfinished"] = true
+	retried[2].Error, retried[2].Attributes = "busy", with(nil, "rangebridge.kept", "error")
+	all := slices.Concat(keptOrder(1, 105, "lock"), failedOrder(keptOrder(2, 305, "lock"), "timeout"), hung, retried)
+	d := pageOf(t, all)
+	testtool.Want(t, "groups", groupsOf(d), []string{
+		"1 order slow store read lock store read 300ms", "1 order failed store serve 0s", "1 order slow store read lock 200ms", "1 order slow store read lock 100ms",
+	})
+	testtool.Want(t, "contained, and unfinished", []bool{d.Groups[0].Contained, d.Groups[1].Contained, d.Groups[2].Unfinished}, []bool{false, true, true})
+	d = pageWithin(t, limits{maxGroups: 1, maxRequests: 9, maxRows: 9, maxBytes: 1 << 20}, all)
+	testtool.Want(t, "the headline, with room for one group", d.Troubles, pageTroubles{Slow: 3, Failed: 1, Contained: 1, Unfinished: 1})
+}
+
+func TestAPeerIsNamedAsTheRecorderNamesIt(t *testing.T) {
+	stated, workedOut, usual := order(1, 5), order(2, 5), usualOrders(3)
+	stated[0].Attributes = with(spanstest.Verdict("call", 2, 308, 8), "rangebridge.culprit_peer", "store:80")
+	for _, r := range [][]span{stated, workedOut} {
+		r[0].End, r[1].End, r[1].Attributes = r[0].End+300, r[1].End+300, with(nil, "server.address", "store", "server.port", 80)
+	}
+	g := pageOf(t, stated, workedOut, usual).Groups[0]
+	testtool.Want(t, "the first group", fmt.Sprint(g.Count, " ", g.Peer), "2 store:80")
 }
 
 func TestTheRecordersFiguresGiveEachCallItsUsualTime(t *testing.T) {
@@ -154,10 +194,10 @@ func TestWhatIsInferredIsNeitherCulpritNorOnThePath(t *testing.T) {
 func snapshotOf(r []span, number int, end float64) []span {
 	r = slices.Clone(r)
 	for i := range r {
+		r[i].End, r[i].Attributes = end, with(nil, "rangebridge.unfinished", true, "rangebridge.snapshot_of", spanstest.SpanID(r[i].ID))
 		if r[i].ID += 10 * number; i > 0 {
 			r[i].Parent += 10 * number
 		}
-		r[i].End, r[i].Attributes = end, with(nil, "rangebridge.unfinished", true)
 	}
 	r[0].Attributes = with(spanstest.Verdict(r[1].Name, r[1].ID, end-r[1].Start, 5), "rangebridge.unfinished", true, "rangebridge.snapshot", number)
 	return r
@@ -168,9 +208,28 @@ func TestAHangIsFollowedThroughEachServicesSnapshot(t *testing.T) {
 	d := pageOf(t, snapshotOf(r[:2], 1, 6000), snapshotOf(r[:2], 2, 16000), snapshotOf(r[2:4], 3, 12000))
 	testtool.Want(t, "groups", groupsOf(d), []string{"1 order slow store read 14.994s"})
 	got := d.Groups[0].Requests[0]
-	testtool.Want(t, "rows", rowsOf(d, got), "order* order/call* order/call/serve*(time) order/call/serve/read*")
+	testtool.Want(t, "rows", rowsOf(d, got), "order* order/call* order/call/serve* order/call/serve/read*")
 	testtool.Want(t, "snapshots", []string{got.Snapshot, got.Earlier[0].Snapshot}, []string{"2", "1"})
 	testtool.Want(t, "the call's self time, though its callee's snapshot is older", got.Rows[1].Self, time.Millisecond)
+}
+
+// The caller's figures add up its calls, and the callees' snapshots are much older than its own.
+func TestAHangIsFollowedThroughCallsSideBySide(t *testing.T) {
+	r := order(1, 0)
+	second := []span{r[1], r[2], r[3]}
+	second[0].ID, second[1].Parent, second[1].ID, second[2].Parent, second[2].ID = 6, 6, 7, 7, 8
+	caller := snapshotOf([]span{r[0], r[1], second[0]}, 1, 46000)
+	caller[0].Attributes = with(caller[0].Attributes, "rangebridge.culprit_self_ms", 2*44999.0, "rangebridge.culprit_calls", 2)
+	d := pageOf(t, caller, snapshotOf(r[2:4], 2, 6000), snapshotOf(second[1:], 3, 6000))
+	testtool.Want(t, "groups", groupsOf(d), []string{"1 order slow store read 45s"})
+	rows := d.Groups[0].Requests[0].Rows
+	testtool.Want(t, "the callees' calls", []string{rows[rows[3].Above].Span, rows[rows[4].Above].Span}, []string{spanstest.SpanID(12), spanstest.SpanID(16)})
+}
+
+func TestACalleeIsBlamedThoughOtherCallsWereAsSlow(t *testing.T) {
+	r := keptOrder(1, 305, "lock")
+	r[0].Attributes = with(spanstest.Verdict("call", 2, 3*308, 24), "rangebridge.culprit_calls", 3)
+	testtool.Want(t, "groups", groupsOf(pageOf(t, r)), []string{"1 order slow store read lock 310ms"})
 }
 
 func TestAPartWhoseCallerIsUnknownIsShownAndNotBlamed(t *testing.T) {
