@@ -18,7 +18,7 @@ const maxInferred = 32
 
 // worthSending returns the stays that become spans.
 func worthSending(stays []rowStay) []rowStay {
-	stays = slices.DeleteFunc(slices.Clone(stays), func(s rowStay) bool { return s.Looks < why.EnoughLooks && !s.isLine })
+	stays = slices.DeleteFunc(slices.Clone(stays), func(s rowStay) bool { return !s.IsSure() && !s.isLine })
 	slices.SortStableFunc(stays, func(a, b rowStay) int { return cmp.Compare(b.Length(), a.Length()) })
 	for i := len(stays) - 1; i >= maxInferred; i-- {
 		if !stays[i].isLine {

@@ -2,12 +2,14 @@ package flight_test
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
@@ -20,12 +22,12 @@ import (
 // These tests need real goroutines and real time. Each waits for the looks that it needs. What is
 // made of looks is tested in package why, and how often that is right in the integration tests.
 
-func watchedRig(t *testing.T) *rig {
+func watchedRig(t *testing.T, options ...sdktrace.TracerProviderOption) *rig {
 	if goroutine.Current() == goroutine.Unknown {
 		t.Skip("this platform cannot tell goroutines apart")
 	}
 	testtool.Must(goroutine.NewLooker())
-	return setup{watched: true}.rig(t, "5ms")
+	return setup{watched: true, options: options}.rig(t, "5ms")
 }
 
 //go:noinline
@@ -150,4 +152,71 @@ func TestTheWatchdogCanBeTurnedOff(t *testing.T) {
 	r.wantPaths("hung")
 	testtool.Want(t, "looks", bridge.Status().Looks, before)
 	testtool.Want(t, "the reason", bridge.Status().NoLooks, "SOT_WHY is off")
+}
+
+// blanker is a processor that blanks a span's line and stack as it starts.
+type blanker struct{ sdktrace.SpanProcessor }
+
+func (blanker) OnStart(_ context.Context, s sdktrace.ReadWriteSpan) {
+	for _, kv := range slices.Clone(s.Attributes()) {
+		if kv.Key == "rangebridge.why_at" || kv.Key == "code.stacktrace" {
+			s.SetAttributes(kv.Key.String("blank"))
+		}
+	}
+}
+
+func TestAScrubberHasTheLastWordOnLines(t *testing.T) {
+	r := watchedRig(t, sdktrace.WithSpanProcessor(blanker{tracetest.NewSpanRecorder()}))
+	r.request("request", func(context.Context) { stall(30) })
+	hang(t, r.tracer, 1)
+	flight.Tick()
+	blanks := 0
+	for _, s := range r.spans() {
+		text := fmt.Sprint(s.Attributes)
+		if blanks += strings.Count(text, "blank"); strings.Contains(text, ".go:") {
+			t.Errorf("%s has %s", s.Name, text)
+		}
+	}
+	if blanks < 4 {
+		t.Errorf("only %d attributes were scrubbed", blanks)
+	}
+}
+
+func TestTheWhyIsThatOfTheCallThatWasWaitedFor(t *testing.T) {
+	r, never := watchedRig(t), make(chan struct{})
+	defer close(never)
+	r.request("request", func(ctx context.Context) {
+		for range 3 {
+			go func() {
+				defer region(ctx, "fetch").End()
+				<-never
+			}()
+		}
+		defer region(ctx, "fetch").End()
+		stall(120)
+	})
+	wantLock(t, r.one("request"))
+}
+
+func TestADispatchersIdlingIsNotBlamed(t *testing.T) {
+	r, jobs, spans := watchedRig(t), make(chan context.Context), make(chan trace.Span)
+	defer close(jobs)
+	go func() {
+		for ctx := range jobs {
+			_, span := r.tracer.Start(ctx, "job")
+			spans <- span
+		}
+	}()
+	r.request("quick", func(ctx context.Context) {
+		jobs <- ctx
+		(<-spans).End()
+	})
+	r.forget()
+	r.request("request", func(ctx context.Context) {
+		jobs <- ctx
+		<-spans
+		stall(30)
+	})
+	testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
+	testtool.Want(t, "inferred spans", r.inferred(), []string{"request/" + inLock})
 }

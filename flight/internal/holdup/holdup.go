@@ -70,7 +70,8 @@ func (m *Monitor) noteLateness() time.Duration {
 		return late
 	}
 	cpu := CPU()
-	h.Total = late > 2*why.LongestTurn || cpu > 0 && cpu-m.cpu < late/2
+	h.Idle = cpu > 0 && cpu-m.cpu < late/2
+	h.Total = h.Idle || late > 2*why.LongestTurn
 	if m.quota.throttled() >= late/2 {
 		h.Cause, h.Total = why.Throttled, true
 	}

@@ -83,7 +83,7 @@ func (l *Limiter) Grant(now time.Duration, c Claim) bool {
 		return false
 	}
 	s.asked++
-	if Burst-l.used-1 < max(0, max(s.reserve(now, length), c.reserve(s.had))+s.tieBreak(now, c.Trace)) {
+	if Burst-l.used-1 < max(0, max(s.reserve(now, length), c.reserve(s.had))+s.tieBreak(now, c.Trace)*min(1, s.typical/length)) {
 		s.crowdedUntil = now + crowdedFor
 		return false
 	}

@@ -19,6 +19,8 @@ type Holdup struct {
 	Cause Cause
 	// Total says that none ran. Otherwise the processors were busy with others, for over [LongestTurn].
 	Total bool
+	// Idle says that the process used next to no processor time, so it was not the collector that held it up.
+	Idle bool
 }
 
 // LongestTurn is the most that one busy goroutine can keep another waiting.
@@ -112,16 +114,19 @@ func (c *Case) ofProcess() Answer {
 func (c *Case) causeAt(t time.Duration, stays []Stay) (cause Cause) {
 	for i := range stays {
 		if s := &stays[i]; (Stretch{s.To - s.heldUpFor(), s.To}).has(t) {
-			if cause = Starved; s.Cause == GC {
-				return GC
+			if cause = Starved; s.Cause == GC && (s.cpu == 0 || 2*s.cpu > s.Length()) {
+				cause = GC
+				break
 			}
 		}
 	}
 	for _, h := range c.Holdups {
-		if h.has(t) && !slices.ContainsFunc(c.Stays, func(s Stay) bool { return s.excuses(h, t) }) {
-			if cause = h.Cause; cause != Starved {
-				return cause
-			}
+		switch {
+		case !h.has(t) || slices.ContainsFunc(c.Stays, func(s Stay) bool { return s.excuses(h, t) }):
+		case h.Idle || h.Cause == Throttled:
+			return h.Cause
+		case cause != GC:
+			cause = h.Cause
 		}
 	}
 	return cause

@@ -39,7 +39,7 @@ const (
 	// LookEvery is the shortest time between two looks at one request.
 	LookEvery = 4 * time.Millisecond
 	// timerError is how late an idle processor may wake a goroutine.
-	timerError = 1200 * time.Microsecond
+	timerError = 1500 * time.Microsecond
 	// maxStays caps a log. The lightest goes first.
 	maxStays = 256
 )
@@ -99,6 +99,9 @@ type Stay struct {
 	// cpu is the processor time that the whole process used from the first look to the last.
 	cpu time.Duration
 }
+
+// IsSure reports whether the stay is worth telling by itself.
+func (s *Stay) IsSure() bool { return s.Looks >= EnoughLooks && s.Weight > s.unsure }
 
 // Shift returns the stay that much later.
 func (s Stay) Shift(by time.Duration) Stay {
@@ -178,7 +181,10 @@ func (l *Log) follow(before *trail, look Look, round Round) trail {
 	}
 	// With no processor to spare, looks are taken just when a goroutine has stopped to wait, however briefly.
 	if hasRun && s.Cause != Running && !s.Cause.IsProcessWide() {
-		unsure := min(weight, max(0, round.Late-timerError, cpu-time.Duration(round.Processors-1)*gap))
+		unsure := min(weight, max(0, cpu-time.Duration(round.Processors-1)*gap))
+		if round.Late > timerError {
+			unsure = weight
+		}
 		weight, s.unsure = weight-unsure, s.unsure+unsure
 	}
 	s.Looks++

@@ -51,7 +51,7 @@ func staysOf(parts ...part) (stays []Stay) {
 }
 
 func stop(from, to time.Duration, cause Cause) []Holdup {
-	return []Holdup{{Stretch{from, to}, cause, true}}
+	return []Holdup{{Stretch: Stretch{from, to}, Cause: cause, Total: true}}
 }
 
 // queues is waits for a processor of that length, one after another.
@@ -88,6 +88,8 @@ func TestAnswers(t *testing.T) {
 		"a wait outlasts a stop": {Case{Stays: whole(lock), Holdups: stop(20*ms, 170*ms, Starved)}, *lock},
 		"a stop amid work":       {Case{Stays: again(RunningSite), Holdups: stop(20*ms, 170*ms, Throttled)}, Site{Cause: Throttled}},
 		"a pause":                {Case{Holdups: slices.Concat(stop(20*ms, 170*ms, Starved), stop(20*ms, 170*ms, GC))}, Site{Cause: GC}},
+		"stopped inside a pause": {Case{Holdups: append(stop(20*ms, 170*ms, GC), Holdup{Stretch{20 * ms, 170 * ms}, Starved, true, true})}, Site{Cause: Starved}},
+		"assisting with no core": {Case{Stays: staysOf(part{to: 196 * ms, site: assist, offCPU: true})}, Site{Cause: Starved}},
 		"its own busy loop":      {Case{Stays: again(RunningSite), Holdups: queues(30 * ms)}, *RunningSite},
 		"long queues, no looks":  {Case{Holdups: queues(100 * ms)}, Site{Cause: Starved}},
 		"a wait in a busy one":   {Case{Stays: whole(call), Holdups: queues(26 * ms)}, *call},
