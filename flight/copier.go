@@ -1,15 +1,14 @@
 package flight
 
 import (
-	"cmp"
 	"context"
-	"net"
 	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/attrs"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/native/goroutine"
@@ -126,22 +125,14 @@ func keyOfSpan(s sdktrace.ReadOnlySpan) tree.Key {
 	if s.SpanKind() != trace.SpanKindClient {
 		return key
 	}
-	var service, host, port, address string
-	for _, kv := range s.Attributes() {
-		switch kv.Key {
-		case "peer.service", "service.peer.name":
-			service = attrs.Text(kv.Value)
-		case "server.address", "net.peer.name":
-			host = attrs.Text(kv.Value)
-		case "server.port", "net.peer.port":
-			port = attrs.Text(kv.Value)
-		case "network.peer.address", "net.sock.peer.addr":
-			address = attrs.Text(kv.Value)
+	list := s.Attributes()
+	key.Peer = keep.PeerOf(func(wanted string) string {
+		for i := range list {
+			if string(list[i].Key) == wanted {
+				return attrs.Text(list[i].Value)
+			}
 		}
-	}
-	if host != "" && port != "" {
-		host = net.JoinHostPort(host, port)
-	}
-	key.Peer = cmp.Or(service, host, address)
+		return ""
+	})
 	return key
 }

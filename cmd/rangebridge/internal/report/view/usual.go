@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"net"
 	"slices"
 	"time"
 
@@ -138,10 +137,5 @@ func peerOf(r *profile.Range) string {
 	if !r.Is(profile.Client) {
 		return ""
 	}
-	get := r.Detail.Get
-	host, port := cmp.Or(get("server.address"), get("net.peer.name")), cmp.Or(get("server.port"), get("net.peer.port"))
-	if host != "" && port != "" {
-		host = net.JoinHostPort(host, port)
-	}
-	return cmp.Or(get("peer.service"), get("service.peer.name"), host, get("network.peer.address"), get("net.sock.peer.addr"))
+	return keep.PeerOf(r.Detail.Get)
 }
