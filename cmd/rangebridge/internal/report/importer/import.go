@@ -163,7 +163,7 @@ func (im *importing) send(ctx context.Context, plan *Plan) error {
 		return err
 	}
 	defer collector.Close()
-	sent, err := plan.Run(ctx, newTempoMeter(im.Warn).before(collector.Send), im.Rate, im.Progress)
+	sent, err := plan.Run(ctx, warnOfLargeTrace(collector.Send, im.Warn), im.Rate, im.Progress)
 	var rejection error
 	if collector.Rejected > 0 {
 		rejection = fmt.Errorf("%d spans did not arrive: %w", collector.Rejected, cmp.Or(collector.RejectedFor, err))

@@ -2,7 +2,6 @@ package importer
 
 import (
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -11,21 +10,6 @@ import (
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/report/nsighttest"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
-
-func TestTheMeterWarnsOnlyOfARateThatTempoWouldRefuse(t *testing.T) {
-	for pause, want := range map[time.Duration]int{70 * time.Millisecond: 0, 50 * time.Millisecond: 1} {
-		var warnings []string
-		meter, now := newTempoMeter(func(line string) { warnings = append(warnings, line) }), time.Unix(1, 0)
-		name := strings.Repeat("x", 1e6)
-		for request := range 200 {
-			meter.add([]outbox.Span{{Trace: [16]byte{byte(request)}, Name: name}}, now)
-			now = now.Add(pause)
-		}
-		if len(warnings) != want || want > 0 && !strings.Contains(warnings[0], "15 MB a second") {
-			t.Errorf("a megabyte every %v gives %q", pause, warnings)
-		}
-	}
-}
 
 func TestTheSuggestedRateKeepsLiveTracesWithinTheLimit(t *testing.T) {
 	const spansInTrace = 3

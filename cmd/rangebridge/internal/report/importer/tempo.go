@@ -10,13 +10,11 @@ import (
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 )
 
-// Tempo's default limits. The rate and the burst are those of Tempo 2, which are the lower.
-// Past some limits it drops spans that it has accepted, so only a warning beforehand can tell the user.
+// Tempo's default limits. Past them it drops spans that it has accepted, so only a warning
+// beforehand can tell the user.
 const (
-	tempoBytesPerSecond = 15e6
-	tempoBurstBytes     = 20e6
-	tempoTraceBytes     = 5e6
-	tempoLiveTraces     = 10_000
+	tempoTraceBytes = 5e6
+	tempoLiveTraces = 10_000
 	// tempoIdleSeconds is how long a trace stays live after its last span arrives.
 	tempoIdleSeconds = 10
 	tempoSearchSlack = 2 * time.Minute
@@ -77,48 +75,19 @@ func (p *Plan) rateForLiveTraces() int {
 	return shortest / tempoIdleSeconds
 }
 
-// tempoMeter warns before a request passes a limit on bytes, once for each limit.
+// warnOfLargeTrace returns send, which now warns once before a trace passes Tempo's limit.
 // Sizes are known only as the spans are read.
-type tempoMeter struct {
-	warn func(string)
-	// traceBytes is what has been sent of the traces in each bucket.
-	traceBytes []int
-	// backlog is the part of the burst that was in use at the time of the last request.
-	backlog                    float64
-	last                       time.Time
-	warnedOfSize, warnedOfRate bool
-}
-
-func newTempoMeter(warn func(string)) *tempoMeter {
-	return &tempoMeter{warn: warn, traceBytes: make([]int, traceBuckets)}
-}
-
-// add counts a request that is about to be sent.
-func (m *tempoMeter) add(spans []outbox.Span, now time.Time) {
-	bytes := 0
-	for i := range spans {
-		size, total := spans[i].Size(), &m.traceBytes[bucketOf(spans[i].Trace)]
-		bytes += size
-		*total += size
-		if *total > tempoTraceBytes && !m.warnedOfSize {
-			m.warnedOfSize = true
-			m.warn(fmt.Sprintf("trace %x is about to pass 5 MB, where by default Tempo drops the rest of a trace; "+
-				"for Tempo lower --max-spans, or use --min-duration", spans[i].Trace))
-		}
-	}
-	m.backlog = max(0, m.backlog-now.Sub(m.last).Seconds()*tempoBytesPerSecond) + float64(bytes)
-	m.last = now
-	if m.backlog > tempoBurstBytes && !m.warnedOfRate {
-		m.warnedOfRate = true
-		m.warn(fmt.Sprintf("this is about to pass 15 MB a second, where by default Tempo 2 refuses spans, other senders' too; "+
-			"for Tempo use --rate %d", int(tempoBytesPerSecond/2*float64(len(spans))/float64(bytes))))
-	}
-}
-
-// before returns a outbox.Sender that counts each request, and then gives it to send.
-func (m *tempoMeter) before(send outbox.Sender) outbox.Sender {
+func warnOfLargeTrace(send outbox.Sender, warn func(string)) outbox.Sender {
+	sent, warned := make([]int, traceBuckets), false
 	return func(ctx context.Context, spans []outbox.Span) (int, error) {
-		m.add(spans, time.Now())
+		for i := 0; i < len(spans) && !warned; i++ {
+			bytes := &sent[bucketOf(spans[i].Trace)]
+			*bytes += spans[i].Size()
+			if warned = *bytes > tempoTraceBytes; warned {
+				warn(fmt.Sprintf("trace %x is about to pass 5 MB, where by default Tempo drops the rest of a trace; "+
+					"for Tempo lower --max-spans, or use --min-duration", spans[i].Trace))
+			}
+		}
 		return send(ctx, spans)
 	}
 }
