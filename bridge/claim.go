@@ -12,15 +12,15 @@ import (
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
-// claim rides in the context through tracers that are not ours, to tell a mirror
-// behind them that the span's range is already seen to. Those tracers hide our
-// types and may drop unknown options, but they all pass the context on.
+// claim is put in the context when a mirror calls a tracer that is not ours. It tells any mirror behind that
+// tracer not to make a second range. Such tracers hide our types and may drop unknown options, but they all
+// pass the context on.
 type claim struct {
 	context.Context
 	by    *TracerProvider
 	outer *claim
-	// ranged says that this layer, or one further out, makes the range.
-	ranged bool
+	// hasRange says that this layer, or one further out, makes the range.
+	hasRange bool
 	// spent keeps the claim from covering any other span: the context outlives
 	// the call, and span processors are handed it too.
 	spent atomic.Bool
@@ -49,20 +49,20 @@ func takeClaim(ctx context.Context, by *engine.Owner) *claim {
 
 var looped diag.Once
 
-func (src *source) startClaimed(ctx context.Context, req *request, outer *claim) (context.Context, trace.Span) {
-	if src.mirror == nil && req.label == nil {
-		return src.other().Start(ctx, req.name, req.opts...)
+func (src *source) startClaimed(ctx context.Context, args *startArgs, outer *claim) (context.Context, trace.Span) {
+	if src.mirror == nil && args.label == nil {
+		return src.other().Start(ctx, args.name, args.opts...)
 	}
 	for c := outer; c != nil; c = c.outer {
 		if c.by == src.mirror {
 			looped.Warnf("the global tracer provider is a Mirror of itself, so it makes native ranges and no spans; " +
 				"mirror the SDK's provider, not otel.GetTracerProvider()")
-			return noop.Tracer{}.Start(ctx, req.name)
+			return noop.Tracer{}.Start(ctx, args.name)
 		}
 	}
-	c := &claim{Context: ctx, by: src.mirror, outer: outer, ranged: req.label != nil || outer != nil && outer.ranged}
+	c := &claim{Context: ctx, by: src.mirror, outer: outer, hasRange: args.label != nil || outer != nil && outer.hasRange}
 	defer c.spent.Store(true)
-	ctx, span := src.other().Start(c, req.name, req.opts...)
-	req.owner = cmp.Or(req.owner, c.owner.Load())
+	ctx, span := src.other().Start(c, args.name, args.opts...)
+	args.owner = cmp.Or(args.owner, c.owner.Load())
 	return ctx, span
 }

@@ -45,19 +45,19 @@ func newFineSpan(ancestor trace.Span) (s *fineSpan, self trace.Span) {
 	return s, s
 }
 
-func (src *source) startFine(ctx context.Context, parent trace.Span, req *request) (context.Context, trace.Span) {
+func (src *source) startFine(ctx context.Context, parent trace.Span, args *startArgs) (context.Context, trace.Span) {
 	ancestor := unwrapped(parent)
 	s, self := newFineSpan(ancestor)
-	s.name = req.name
+	s.name = args.name
 	s.init(ctx, self, inert, src)
-	if len(req.opts) > 0 {
-		config := trace.NewSpanStartConfig(req.opts...)
+	if len(args.opts) > 0 {
+		config := trace.NewSpanStartConfig(args.opts...)
 		for _, link := range config.Links() {
 			ancestor.AddLink(link)
 		}
 	}
-	if req.label != nil {
-		s.begin(ctx, req, ancestor, ancestor)
+	if args.label != nil {
+		s.begin(ctx, args, ancestor, ancestor)
 	}
 	return &s.ctx, self
 }

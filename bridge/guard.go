@@ -110,21 +110,21 @@ func (g *Guard) startServing(ctx context.Context, name string, opts []trace.Span
 	if !wanted && !fine && src.transparent() {
 		return src.sdk.Start(ctx, name, opts...)
 	}
-	var req request
-	req.name, req.opts, req.site, req.owner, req.members = name, opts, &g.site, src.owner(), members
+	var args startArgs
+	args.name, args.opts, args.site, args.owner, args.members = name, opts, &g.site, src.owner(), members
 	if wanted {
-		req.label = g.ownLabel()
+		args.label = g.ownLabel()
 		if name != g.site.Name {
-			req.label = engine.Default.Label(req.label.Domain, name)
+			args.label = engine.Default.Label(args.label.Domain, name)
 		}
 	}
 	switch {
 	case !fine:
-		return src.start(ctx, parent, &req, nil)
+		return src.start(ctx, parent, &args, nil)
 	case g.isWindowOnly():
-		return startWindowOnly(ctx, parent, &req)
+		return startWindowOnly(ctx, parent, &args)
 	default:
-		return src.startFine(ctx, parent, &req)
+		return src.startFine(ctx, parent, &args)
 	}
 }
 
@@ -141,8 +141,8 @@ func (g *Guard) registerLabel() *engine.Label {
 	return own
 }
 
-// format runs a formatter. It only ever runs while somebody profiles, which is
-// no time for a program to find a new way of crashing.
+// format runs a name formatter, and survives its panic. A formatter runs only while its level is on, so
+// turning a level on must not crash the program.
 func (g *Guard) format(name func() string) (text string) {
 	defer func() {
 		if p := recover(); p != nil {

@@ -50,11 +50,12 @@ func (src *source) owner() *engine.Owner {
 	return &src.mirror.owner
 }
 
-// transparent reports whether a span with no range can come straight from the SDK.
+// transparent reports whether the SDK's tracer can be called directly for a span with no range: no context
+// holds a wrapper yet.
 func (src *source) transparent() bool { return src.sdk != nil && !everWrapped.Load() }
 
-// request is what a range is started with.
-type request struct {
+// startArgs is what a range is started with.
+type startArgs struct {
 	name  string
 	opts  []trace.SpanStartOption
 	site  *engine.Site
@@ -67,20 +68,20 @@ type request struct {
 
 // start makes the span and, if one is wanted, its range. outer is the claim of
 // a layer further out.
-func (src *source) start(ctx context.Context, parent trace.Span, req *request, outer *claim) (context.Context, trace.Span) {
-	innerCtx := src.innerContext(ctx, parent, req.label != nil)
+func (src *source) start(ctx context.Context, parent trace.Span, args *startArgs, outer *claim) (context.Context, trace.Span) {
+	innerCtx := src.innerContext(ctx, parent, args.label != nil)
 	var inner trace.Span
 	if src.sdk != nil {
-		innerCtx, inner = src.sdk.Start(innerCtx, req.name, req.opts...)
+		innerCtx, inner = src.sdk.Start(innerCtx, args.name, args.opts...)
 	} else {
-		innerCtx, inner = src.startClaimed(innerCtx, req, outer)
+		innerCtx, inner = src.startClaimed(innerCtx, args, outer)
 	}
-	if engine.Started(inner); req.label == nil {
+	if engine.Started(inner); args.label == nil {
 		return innerCtx, inner
 	}
 	s := wrap(innerCtx, inner, src)
 	s.ctx.fromSDK = src.sdk != nil
-	s.begin(ctx, req, inner, parent)
+	s.begin(ctx, args, inner, parent)
 	return &s.ctx, s.ctx.span
 }
 

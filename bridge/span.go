@@ -77,10 +77,10 @@ func (s *span) init(ctx context.Context, self, inner trace.Span, src *source) *s
 }
 
 // begin opens the span's range. It goes by the ids of own, and parent is the span in ctx.
-func (s *span) begin(ctx context.Context, req *request, own, parent trace.Span) {
+func (s *span) begin(ctx context.Context, args *startArgs, own, parent trace.Span) {
 	var start engine.SpanStart
 	r := &s.rng
-	r.Label, r.Site, r.Owner = req.label, req.site, req.owner
+	r.Label, r.Site, r.Owner = args.label, args.site, args.owner
 	r.IDs.Set(own.SpanContext())
 
 	// The first two cases spare most spans a look-up or two, and a copy of the parent's ids.
@@ -100,8 +100,8 @@ func (s *span) begin(ctx context.Context, req *request, own, parent trace.Span) 
 	if above != nil && above.IDs.Valid() && above.IDs.Trace != r.IDs.Trace {
 		above = nil
 	}
-	if len(req.opts) > 0 && (s.Span == inert || engine.Default.Alone() == nil) {
-		start.Config = trace.NewSpanStartConfig(req.opts...)
+	if len(args.opts) > 0 && (s.Span == inert || engine.Default.SoleSDKObserver() == nil) {
+		start.Config = trace.NewSpanStartConfig(args.opts...)
 		if start.Config.NewRoot() {
 			above = nil
 		}
@@ -111,7 +111,7 @@ func (s *span) begin(ctx context.Context, req *request, own, parent trace.Span) 
 	}
 
 	s.ctx.rng = r
-	start.Name, start.Span, start.Members = req.name, s.Span, req.members
+	start.Name, start.Span, start.Members = args.name, s.Span, args.members
 	start.Given, start.Context = ctx, s.ctx.Context
 	engine.Default.Begin(r, above, &start)
 	s.ctx.Context = start.Context

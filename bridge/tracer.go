@@ -10,7 +10,7 @@ import (
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
-// The sites of the spans that are not a guard's: those that are shown, and those that are not.
+// The sites of the spans that are not a guard's. Tools and windows show ordinary ones, and not spanOnly ones.
 var (
 	ordinary engine.Site
 	spanOnly = engine.Site{SpanOnly: true}
@@ -33,23 +33,23 @@ func (t *tracer) Start(ctx context.Context, name string, opts ...trace.SpanStart
 	}
 	ctx = orBackground(ctx)
 	parent := trace.SpanFromContext(ctx)
-	if alone := engine.Default.Alone(); alone != nil && t.sdk != nil && isRecorded(parent) {
+	if sole := engine.Default.SoleSDKObserver(); sole != nil && t.sdk != nil && isRecorded(parent) {
 		ctx, span := t.sdk.Start(t.innerContext(ctx, parent, true), name, opts...)
 		if engine.Started(span); !isRecorded(span) {
-			alone.Dropped(span.SpanContext().SpanID())
+			sole.Dropped(span.SpanContext().SpanID())
 		}
 		return ctx, span
 	}
-	req := request{name: name, opts: opts, site: t.site, owner: t.owner()}
+	args := startArgs{name: name, opts: opts, site: t.site, owner: t.owner()}
 	var outer *claim
 	// Looking for a claim walks the context, and with no range only a loop could need one.
 	if wanted || t.sdk == nil {
-		outer = takeClaim(ctx, req.owner)
+		outer = takeClaim(ctx, args.owner)
 	}
-	if wanted && (outer == nil || !outer.ranged) {
-		req.label = t.label(name)
+	if wanted && (outer == nil || !outer.hasRange) {
+		args.label = t.label(name)
 	}
-	return t.start(ctx, parent, &req, outer)
+	return t.start(ctx, parent, &args, outer)
 }
 
 func (t *tracer) label(name string) *engine.Label {

@@ -22,8 +22,8 @@ var inertSource = source{provider: inert.TracerProvider()}
 
 // startWindowOnly begins a range that leaves spans as a guard that is off would. The span that it
 // returns speaks only to the range, and the span in the context only to parent.
-func startWindowOnly(ctx context.Context, parent trace.Span, req *request) (context.Context, trace.Span) {
-	if req.label == nil {
+func startWindowOnly(ctx context.Context, parent trace.Span, args *startArgs) (context.Context, trace.Span) {
+	if args.label == nil {
 		return ctx, inert
 	}
 	both := &struct {
@@ -43,7 +43,7 @@ func startWindowOnly(ctx context.Context, parent trace.Span, req *request) (cont
 	}
 	own.init(ctx, inContext, inert, &inertSource)
 	ancestor := unwrapped(parent)
-	own.begin(ctx, req, ancestor, ancestor)
+	own.begin(ctx, args, ancestor, ancestor)
 	return &own.ctx, own
 }
 

@@ -14,15 +14,15 @@ const (
 	// maxBytes caps all requests together, and maxRequestBytes one.
 	maxBytes        = 64 << 20
 	maxRequestBytes = 8 << 20
-	// Past highWater the oldest requests are let go, down to lowWater. The room above is for
-	// those that grow meanwhile.
+	// Past highWater the oldest requests are evicted, until the total is down to lowWater. The room above
+	// highWater is for requests that grow meanwhile.
 	highWater = maxBytes / 8 * 7
 	lowWater  = maxBytes / 4 * 3
-	// quantum is the least that a request takes from the shared count at a time.
-	quantum = 512
+	// minCharge is the least that a request takes from the shared count at a time.
+	minCharge = 512
 
-	// requestBytes allows for the rare part, and for the allocator's rounding.
-	requestBytes = int(unsafe.Sizeof(request{})+unsafe.Sizeof(rarely{})) + 64
+	// requestBytes includes the extras, and the allocator's rounding.
+	requestBytes = int(unsafe.Sizeof(request{})+unsafe.Sizeof(requestExtras{})) + 64
 	heldBytes    = int(unsafe.Sizeof(heldSpan{}))
 	// openSpanBytes stands for an open span until it is measured.
 	openSpanBytes = heldBytes + sdkspan.BareSize
@@ -38,8 +38,8 @@ type account struct{ used, taken, chunks int }
 func (r *request) charge(bytes int) bool {
 	if short := r.used + bytes - r.taken; short > 0 {
 		// A large request takes more at a time, and so touches the shared count less often.
-		more := short + min(max(quantum, r.taken/8), maxRequestBytes/128)
-		if r.used+bytes > maxRequestBytes || !r.take(more, maxBytes) {
+		extra := short + min(max(minCharge, r.taken/8), maxRequestBytes/128)
+		if r.used+bytes > maxRequestBytes || !r.take(extra, maxBytes) {
 			return false
 		}
 	}
@@ -47,8 +47,8 @@ func (r *request) charge(bytes int) bool {
 	return true
 }
 
-// overdraw charges for what is held already, whatever the caps say.
-func (r *request) overdraw(bytes int) {
+// chargeAnyway charges for memory that is held already, even past the caps.
+func (r *request) chargeAnyway(bytes int) {
 	if short := r.used + bytes - r.taken; short > 0 {
 		r.take(short, 1<<62)
 	}
@@ -83,10 +83,10 @@ func (a *account) close() {
 	a.shrink()
 }
 
-// resize changes what a span is charged, whatever the caps say.
+// resize changes what a span is charged, even past the caps.
 func (r *request) resize(h *heldSpan, bytes int) {
 	r.refund(h.bytes)
-	r.overdraw(bytes)
+	r.chargeAnyway(bytes)
 	h.bytes = bytes
 }
 
@@ -142,12 +142,12 @@ func (d *drops) publish() {
 
 // appendDrops adds what the caps took from the request and its followers.
 func (r *request) appendDrops(list []attribute.KeyValue) []attribute.KeyValue {
-	more := r.more()
-	more.dropped.publish()
-	pastCap, forMemory := more.dropped.pastCapRanges, more.dropped.lost()
-	for _, f := range more.followers {
+	extra := r.extras()
+	extra.dropped.publish()
+	pastCap, forMemory := extra.dropped.pastCapRanges, extra.dropped.lost()
+	for _, f := range extra.followers {
 		f.mu.Lock()
-		theirs := &f.rare.dropped
+		theirs := &f.extra.dropped
 		theirs.publish()
 		pastCap, forMemory = pastCap+theirs.pastCapRanges, forMemory+theirs.lost()
 		f.mu.Unlock()

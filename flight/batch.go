@@ -5,8 +5,8 @@ import (
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
-// makeBatch holds a span that has just started apart, as a batch that follows its members and
-// its parent. It returns the batch's place.
+// makeBatch turns a span that has just started into a batch: a request of its own, which is sent if its
+// parent's request or any member's is kept. It returns the batch's place.
 func (h *heldSpan) makeBatch(members []place) place {
 	at, n := h.lock()
 	r := at.request
@@ -27,8 +27,8 @@ func (h *heldSpan) makeBatch(members []place) place {
 	return place{request: b}
 }
 
-// moveToBatch returns nil if there is no room. Nobody knows the span's place yet but the index, so
-// no way is left behind, which a worker's span would gather for as long as it made batches.
+// moveToBatch moves a span to a new request, which is nil if there is no room. It updates the index in place
+// of calling [request.recordMove], whose records would pile up under a long-lived worker's span.
 func (r *request) moveToBatch(i int32) *request {
 	b := r.moveToOwnRequest(i)
 	if b == nil {
@@ -52,13 +52,13 @@ func beginSpanlessBatch(e *engine.Event, parent engine.State, start *engine.Span
 	} else if e.IDs.Valid() && droppedSpans.has(e.IDs.Span) {
 		return engine.State{}
 	}
-	o, said := members[0].request.outlet, notesOf(start)
-	b := newRequest(start.Given, o, e.Label.Text, said.startOr(o.recorder.now()))
+	o, noted := members[0].request.outlet, notesOf(start)
+	b := newRequest(start.Given, o, e.Label.Text, noted.startOr(o.recorder.now()))
 	if b == nil {
 		return engine.State{}
 	}
 	b.kind = batch
-	b.setSpanlessRoot(e, said)
+	b.setSpanlessRoot(e, noted)
 	b.unlock()
 	b.serve(members)
 	return place{request: b}.state()
@@ -77,13 +77,13 @@ func (r *request) addBatch(under tree.Ref, b *request) {
 	if r == b || r.stage == gone {
 		return
 	}
-	more := r.more()
-	switch n := len(more.followers); {
-	case n > 0 && more.followers[n-1].request == b:
-	case more.batches >= maxBatches:
-		more.dropped.pastCap(1)
-	case r.letGo:
-		more.dropped.forMemory(1)
+	extra := r.extras()
+	switch n := len(extra.followers); {
+	case n > 0 && extra.followers[n-1].request == b:
+	case extra.batches >= maxBatches:
+		extra.dropped.pastCap(1)
+	case r.evicted:
+		extra.dropped.forMemory(1)
 	default:
 		b.mu.Lock()
 		r.addFollower(follower{b, under, true})

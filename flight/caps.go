@@ -13,7 +13,7 @@ const (
 	// maxRanges caps a request. spareRanges is the room past that for open ranges, whose length is not yet known.
 	maxRanges   = 10_000
 	spareRanges = 1000
-	// sharedSpans is how many ranges a young request holds before its spans get their own copy of their text.
+	// sharedSpans is how many ranges a young request holds before it starts to detach its ended spans.
 	sharedSpans = 32
 )
 
@@ -35,16 +35,16 @@ func (r *request) add(parent int32, start time.Duration, size int, sampled bool)
 		lost = 0
 	}
 	if r.tree.Len() >= maxRanges+spareRanges {
-		r.more().dropped.pastCap(lost)
+		r.extras().dropped.pastCap(lost)
 		return ref, nil
 	}
 	full := r.tree.Full()
 	if full {
 		size += chunkBytes
 	}
-	paid := !r.letGo && (size == 0 || r.charge(size))
-	if !paid && (r.letGo || !r.isOverItsCap(size)) {
-		r.more().dropped.forMemory(lost)
+	paid := !r.evicted && (size == 0 || r.charge(size))
+	if !paid && (r.evicted || !r.isOverItsCap(size)) {
+		r.extras().dropped.forMemory(lost)
 		return ref, nil
 	}
 	if full {
@@ -57,7 +57,7 @@ func (r *request) add(parent int32, start time.Duration, size int, sampled bool)
 	ref, n = r.tree.Add(parent, start)
 	if !paid && !r.makeRoomFor(size, ref) {
 		r.tree.Remove(ref.Index)
-		r.more().dropped.forMemory(lost)
+		r.extras().dropped.forMemory(lost)
 		return ref, nil
 	}
 	return ref, n
@@ -70,40 +70,40 @@ func (r *request) isOverItsCap(bytes int) bool {
 
 // makeRoomFor drops the shortest ranges until it can charge bytes for the one at ref. That one may go too.
 func (r *request) makeRoomFor(bytes int, ref tree.Ref) (charged bool) {
-	r.dropShortestWhile(func() bool { return r.isOverItsCap(bytes) && r.tree.Find(ref) != nil }, r.more().dropped.forMemory)
+	r.dropShortestWhile(func() bool { return r.isOverItsCap(bytes) && r.tree.Find(ref) != nil }, r.extras().dropped.forMemory)
 	return r.tree.Find(ref) != nil && r.charge(bytes)
 }
 
-// payFor charges for a span that has ended with that size, or else gives up the span or its contents.
-func (r *request) payFor(ref tree.Ref, h *heldSpan, size int) {
-	if more := size - h.bytes; more > 0 && !r.charge(more) && !r.makeRoomFor(more, ref) {
+// chargeEnded charges for a span that has ended with that size, or else gives up the span or its contents.
+func (r *request) chargeEnded(ref tree.Ref, h *heldSpan, size int) {
+	if extra := size - h.bytes; extra > 0 && !r.charge(extra) && !r.makeRoomFor(extra, ref) {
 		n := r.tree.Find(ref)
 		switch {
 		case n == nil:
 		case n.Ended() && n.IsLeaf() && ref.Index != tree.Root:
-			r.drop(ref.Index, r.more().dropped.forMemory)
+			r.drop(ref.Index, r.extras().dropped.forMemory)
 		default: // the rest of the tree needs it
 			h.span, h.detached = sdkspan.Stripped(h.span), true
-			r.more().dropped.calls++
+			r.extras().dropped.calls++
 		}
 		return
 	}
 	h.bytes = max(h.bytes, size)
 }
 
-// settle measures an ended span in full, and gives it its own copy of its text. A short attribute
+// detach measures an ended span in full, and gives it its own copy of its text. A short attribute
 // may be part of a large body, which it keeps alive and the caps cannot see.
-func (r *request) settle(ref tree.Ref, h *heldSpan) {
+func (r *request) detach(ref tree.Ref, h *heldSpan) {
 	if !h.detached && h.state != spanOpen && h.span != nil {
 		h.span, h.detached = sdkspan.Detached(h.span), true
-		r.payFor(ref, h, heldBytes+sdkspan.Size(h.span))
+		r.chargeEnded(ref, h, heldBytes+sdkspan.Size(h.span))
 	}
 }
 
 // trim drops the shortest ranges until the request is within its cap.
 func (r *request) trim() {
 	if r.tree.Len() > maxRanges && r.stage == running {
-		r.dropShortestWhile(func() bool { return r.tree.Len() > maxRanges }, r.more().dropped.pastCap)
+		r.dropShortestWhile(func() bool { return r.tree.Len() > maxRanges }, r.extras().dropped.pastCap)
 	}
 }
 
@@ -137,7 +137,7 @@ func (r *request) drop(i int32, count func(int)) {
 // isUnsent reports whether the range would leave only if its request were kept.
 func (e *entry) isUnsent() bool { return e.held == nil || !e.held.sampled }
 
-// best returns the copy of a span that says most of it, or nil if none is held.
+// best returns one processor's copy of the span, an ended one if it can. It is nil if none is held.
 func (h *heldSpan) best() (best *heldSpan) {
 	for ; h != nil; h = h.twin {
 		if h.span != nil && (best == nil || best.state == spanOpen) {

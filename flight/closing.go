@@ -88,9 +88,9 @@ func (p *processor) drain(ctx context.Context) error {
 	return fmt.Errorf("rangebridge: "+text, abandoned)
 }
 
-// isDeaf reports whether the provider has stopped telling its processors of spans, as newer SDKs
+// ignoresSpans reports whether the provider has stopped telling its processors of spans, as newer SDKs
 // do when their Shutdown begins. A flush with no time fails only if there is a processor to flush.
-func (o *outlet) isDeaf() bool {
+func (o *outlet) ignoresSpans() bool {
 	provider, ok := o.provider.(shutdown.Provider)
 	if !ok || !o.closing.Load() {
 		return false
@@ -100,9 +100,9 @@ func (o *outlet) isDeaf() bool {
 	return provider.ForceFlush(done) == nil
 }
 
-var deafWarning diag.Once
+var ignoredSpansWarning diag.Once
 
-func warnOfDeafProvider() {
-	deafWarning.Warnf("this OpenTelemetry SDK takes no spans once Shutdown has begun, so the flight recorder lost some that it wanted; " +
+func warnOfIgnoredSpans() {
+	ignoredSpansWarning.Warnf("this OpenTelemetry SDK takes no spans once Shutdown has begun, so the flight recorder lost some that it wanted; " +
 		"shut the provider down with bridge.Mirror(provider).Shutdown")
 }

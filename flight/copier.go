@@ -32,7 +32,7 @@ type requestCopy struct {
 	sources []source
 	// stays is set by [copier.addWhy].
 	stays []rowStay
-	// partial says that the request had been let go, or was gone.
+	// partial says that the request had been evicted, or was gone.
 	partial bool
 }
 
@@ -53,7 +53,7 @@ func (c *copier) Flatten(shortest time.Duration) *tree.Flat {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	n := r.tree.Len()
-	c.last = &requestCopy{Flat: tree.Flat{Ranges: make([]tree.Range, 0, n)}, sources: make([]source, 0, n), partial: r.letGo || r.stage == gone}
+	c.last = &requestCopy{Flat: tree.Flat{Ranges: make([]tree.Range, 0, n)}, sources: make([]source, 0, n), partial: r.evicted || r.stage == gone}
 	c.add(r, 0, shortest, r.age(), map[*request]bool{})
 	return &c.last.Flat
 }
@@ -62,9 +62,9 @@ func (c *copier) Flatten(shortest time.Duration) *tree.Flat {
 func (c *copier) add(r *request, parent int32, shortest, now time.Duration, seen map[*request]bool) {
 	into, shift := c.last, r.origin.Sub(c.request.origin)
 	var rows map[tree.Ref]int32
-	if r.rare != nil && len(r.rare.followers) > 0 {
-		rows = make(map[tree.Ref]int32, len(r.rare.followers))
-		for _, f := range r.rare.followers {
+	if r.extra != nil && len(r.extra.followers) > 0 {
+		rows = make(map[tree.Ref]int32, len(r.extra.followers))
+		for _, f := range r.extra.followers {
 			rows[f.under] = -1
 		}
 	}
@@ -83,7 +83,7 @@ func (c *copier) add(r *request, parent int32, shortest, now time.Duration, seen
 	if rows == nil || onlyRoot {
 		return
 	}
-	for _, f := range r.rare.followers {
+	for _, f := range r.extra.followers {
 		if under := rows[f.under]; under >= 0 && !seen[f.request] {
 			seen[f.request] = true
 			c.addFollower(f, under, shortest, now, seen)
@@ -106,8 +106,8 @@ func (c *copier) sourceOf(at place, e *entry, row *tree.Range) source {
 	if e.label != nil {
 		row.Name = e.name()
 		if c.withNotes && e.notes != nil {
-			said := *e.notes
-			s.notes = &said
+			noted := *e.notes
+			s.notes = &noted
 		}
 	} else if h := e.held.best(); h != nil {
 		s.span, s.outlet, row.Awaited = h.span, h.outlet, e.held.isHop

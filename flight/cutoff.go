@@ -25,23 +25,24 @@ func (rec *recorder) cutOff(p *processor) {
 	for round, cut := 0, true; cut; round++ {
 		cut = false
 		for r := range rec.requests.all {
-			protect(func() { cut = r.cutOff(p, round == 0) || cut })
+			recoverPanic(func() { cut = r.cutOff(p, round == 0) || cut })
 		}
 	}
 }
 
-// cutOff reports whether it ended the request. With first unset, it ends only a follower of a kept one.
-// A request whose own provider goes on is not ended, and is sent as a snapshot.
+// cutOff ends the request by force if a rule would keep it, and reports whether it did. After the first round
+// it ends only followers of kept requests. If the root's own provider is not shutting down, it sends a
+// snapshot instead.
 func (r *request) cutOff(p *processor, first bool) bool {
 	r.mu.Lock()
-	more, goesOn := r.more(), !r.outlet.closing.Load() && !shutdown.Leaving()
-	if r.stage != running || more.cut != nil || r.inOtherBubble || !r.canBeEnded() || goesOn && !first || !slices.Contains(r.processors(), p) {
+	extra, goesOn := r.extras(), !r.outlet.closing.Load() && !shutdown.Leaving()
+	if r.stage != running || extra.cut != nil || r.inOtherBubble || !r.canBeEnded() || goesOn && !first || !slices.Contains(r.processors(), p) {
 		r.unlock()
 		return false
 	}
 	c := &cut{copier: &copier{request: r, withNotes: goesOn}}
-	asItStands, follows := r.describe(r.age(), c.copier), more.decision
-	judge := first && r.kind == ordinary && (follows == nil || more.shown)
+	current, follows := r.describe(r.age(), c.copier), extra.decision
+	judge := first && r.kind == ordinary && (follows == nil || extra.hadSnapshot)
 	r.unlock()
 
 	if rec := r.outlet.recorder; judge {
@@ -49,18 +50,18 @@ func (r *request) cutOff(p *processor, first bool) bool {
 		if goesOn {
 			rule = (*keep.Judge).LastLook
 		}
-		c.verdict = rule(rec.judge.Load(), rec.uptime(), &asItStands)
+		c.verdict = rule(rec.judge.Load(), rec.uptime(), &current)
 		r.mu.Lock()
-		more.watch = asItStands.Watch
+		extra.watch = current.Watch
 		r.mu.Unlock()
 	}
 	switch {
 	case c.verdict.Rule == "" && follows == nil:
 		return false
-	case !goesOn && r.outlet.isDeaf():
+	case !goesOn && r.outlet.ignoresSpans():
 		if first {
 			diag.Flight.AbandonedRequests.Add(1)
-			warnOfDeafProvider()
+			warnOfIgnoredSpans()
 		}
 		return false
 	case !goesOn:
@@ -68,9 +69,9 @@ func (r *request) cutOff(p *processor, first bool) bool {
 		r.endByForce(c)
 		return true
 	case c.verdict.Rule == "":
-		c.verdict = keep.Verdict{Rule: follows.rule, Snapshot: asItStands.Watch.NextSnapshot()}
+		c.verdict = keep.Verdict{Rule: follows.rule, Snapshot: current.Watch.NextSnapshot()}
 	}
-	r.sendSnapshot(c.copier, c.verdict, asItStands.Watch)
+	r.sendSnapshot(c.copier, c.verdict, current.Watch)
 	return false
 }
 
@@ -88,8 +89,8 @@ func (r *request) endByForce(c *cut) {
 		r.unlock()
 		return
 	}
-	more, age := r.more(), r.age()
-	more.cut = c
+	extra, age := r.extras(), r.age()
+	extra.cut = c
 	for i, n := range r.tree.All {
 		if e := &n.Value; e.held == nil && !n.Ended() {
 			if e.notes == nil {
@@ -103,11 +104,11 @@ func (r *request) endByForce(c *cut) {
 	r.unlock()
 
 	for _, s := range r.openSpans() {
-		protectSpan(func() {
+		recoverSpanPanic(func() {
 			if live, ok := s.live.(trace.Span); ok && live.IsRecording() {
 				live.SetAttributes(keep.Unfinished)
 				live.End(trace.WithTimestamp(r.origin.Add(age)))
-				s.giveUp() // if a processor in front of ours has kept the end back
+				s.markWithheld() // if a processor in front of ours has kept the end back
 			}
 		})
 	}
@@ -128,7 +129,7 @@ func (rec *recorder) forget(p *processor) {
 			r.unlock()
 			continue
 		}
-		if r.stage == running && r.kind == ordinary && !r.letGo && !r.more().watch.Skipped() {
+		if r.stage == running && r.kind == ordinary && !r.evicted && !r.extras().watch.Skipped() {
 			diag.Flight.UnfinishedRequests.Add(1)
 		}
 		if r.stage == running || r.stage == lingering || r.stage == judged && !r.kept {
@@ -153,7 +154,7 @@ func (r *request) forgetSpansOf(p *processor) {
 			r.released = &heldSpan{outlet: h.outlet, span: h.span, nextReleased: r.released}
 		}
 		if n.Value.held.twin == nil && !h.sampled {
-			r.more().dropped.pastCapRanges++
+			r.extras().dropped.pastCapRanges++
 		}
 	}
 }

@@ -33,9 +33,10 @@ type following struct {
 	batches, lateWork int
 	// decision is set once it is to be sent.
 	decision *decision
-	// shown says that it has had its snapshot for running past the decision's time.
-	shown bool
-	// links leads from its ranges to the batches that served them and have no ids until they are made.
+	// hadSnapshot says that it ran past decision.until, and a snapshot was sent for that reason.
+	hadSnapshot bool
+	// links maps a range to the batches that served it and have no span yet. The links are added when those are
+	// made.
 	links map[tree.Ref][]*madeSpan
 }
 
@@ -50,7 +51,7 @@ type decision struct {
 
 // isPastLinger reports whether the request is to be sent, by a decision whose time is over.
 func (r *request) isPastLinger() bool {
-	return r.rare != nil && r.rare.decision != nil && r.outlet.recorder.uptime() >= r.rare.decision.until
+	return r.extra != nil && r.extra.decision != nil && r.outlet.recorder.uptime() >= r.extra.decision.until
 }
 
 type follower struct {
@@ -63,65 +64,65 @@ type follower struct {
 
 // canBeFollowed reports whether late work that begins now could be sent with r.
 func (r *request) canBeFollowed() bool {
-	return r.stage != gone && !r.letGo && (r.rare == nil || r.rare.lateWork < maxRanges) && (!r.kept || !r.isPastLinger())
+	return r.stage != gone && !r.evicted && (r.extra == nil || r.extra.lateWork < maxRanges) && (!r.kept || !r.isPastLinger())
 }
 
 // addFollower needs both requests locked.
 func (r *request) addFollower(f follower) {
-	more, theirs := r.more(), f.more()
+	extra, theirs := r.extras(), f.extras()
 	if f.isBatch {
-		more.batches++
+		extra.batches++
 	} else {
-		more.lateWork++
+		extra.lateWork++
 	}
 	if !r.kept {
-		more.followers = append(more.followers, f)
+		extra.followers = append(extra.followers, f)
 		theirs.leaders++
 	} else {
-		theirs.decision = cmp.Or(theirs.decision, more.decision)
+		theirs.decision = cmp.Or(theirs.decision, extra.decision)
 	}
 }
 
-// leadFollowers has the followers of a request that was just kept sent too.
-func (r *request) leadFollowers() {
-	more := r.rare
-	followers, d := more.followers, more.decision
-	more.followers = nil
+// keepFollowers passes the decision of a request that was just kept on to its followers.
+func (r *request) keepFollowers() {
+	extra := r.extra
+	followers, d := extra.followers, extra.decision
+	extra.followers = nil
 	for _, f := range followers {
 		f.mu.Lock()
 		if root := &f.root().Value; f.isBatch && root.notes != nil && root.span == [8]byte{} {
-			if more.links == nil {
-				more.links = map[tree.Ref][]*madeSpan{}
+			if extra.links == nil {
+				extra.links = map[tree.Ref][]*madeSpan{}
 			}
-			more.links[f.under] = append(more.links[f.under], root.notes.made)
+			extra.links[f.under] = append(extra.links[f.under], root.notes.made)
 		}
 		f.mu.Unlock()
-		r.afterUnlock(func() { f.hearFromLeader(d) })
+		r.afterUnlock(func() { f.onLeaderVerdict(d) })
 	}
 }
 
 // dismissFollowers tells them that the request will not be sent.
 func (r *request) dismissFollowers() {
-	for _, f := range r.rare.followers {
-		r.afterUnlock(func() { f.hearFromLeader(nil) })
+	for _, f := range r.extra.followers {
+		r.afterUnlock(func() { f.onLeaderVerdict(nil) })
 	}
-	r.rare.followers = nil
+	r.extra.followers = nil
 }
 
-// hearFromLeader takes one leader's decision, or nil if that was not kept.
-func (r *request) hearFromLeader(d *decision) {
+// onLeaderVerdict takes one leader's decision, or nil if that was not kept.
+func (r *request) onLeaderVerdict(d *decision) {
 	r.mu.Lock()
 	defer r.unlock()
-	more := r.rare
-	more.leaders--
-	more.decision = cmp.Or(more.decision, d)
+	extra := r.extra
+	extra.leaders--
+	extra.decision = cmp.Or(extra.decision, d)
 	switch {
-	case r.stage == running && r.kind == lateRegion && more.decision == nil && more.leaders == 0:
+	case r.stage == running && r.kind == lateRegion && extra.decision == nil && extra.leaders == 0:
 		r.free()
 	case r.stage != judged || r.kept:
-	case more.decision != nil:
+	case extra.decision != nil:
 		r.keep()
-	case more.leaders == 0:
+	case extra.leaders == 0:
 		r.free()
 	}
 }
@@ -129,10 +130,10 @@ func (r *request) hearFromLeader(d *decision) {
 // marksWithBatches returns the request's marks, and those of the batches that served it.
 func (r *request) marksWithBatches(depth int) marks {
 	m := r.marks
-	if r.rare == nil || depth == 0 {
+	if r.extra == nil || depth == 0 {
 		return m
 	}
-	for _, f := range r.rare.followers {
+	for _, f := range r.extra.followers {
 		if !f.isBatch {
 			continue
 		}
@@ -147,8 +148,8 @@ func (r *request) marksWithBatches(depth int) marks {
 	return m
 }
 
-// beginAfter is [newRequest] for a range whose parent is at that place, which may be the zero
-// place. If not, its request is no longer running, and is locked; beginAfter unlocks it.
+// beginAfter is [newRequest] for a range that has no running request to join. at is the zero place, or its
+// parent's place in a request that has ended. That request is locked, and beginAfter unlocks it.
 func beginAfter(ctx context.Context, at place, o *outlet, name string, start time.Time) *request {
 	r := newRequest(ctx, o, name, start)
 	if earlier := at.request; earlier != nil {
@@ -161,8 +162,9 @@ func beginAfter(ctx context.Context, at place, o *outlet, name string, start tim
 	return r
 }
 
-// gainVerdict is for a request that now holds more than regions.
-func (r *request) gainVerdict() {
+// makeOrdinary gives a lateRegion request a verdict of its own. Call it when that gains a range that is no
+// region.
+func (r *request) makeOrdinary() {
 	if r.kind == lateRegion {
 		r.kind = ordinary
 	}
@@ -191,17 +193,17 @@ func (r *request) splitOffOpenWork() {
 			r.addFollower(follower{request: head, under: r.tree.RefOf(n.Parent())})
 			to[i] = place{request: head}
 		}
-		r.leaveWayTo(i, to[i])
+		r.recordMove(i, to[i])
 		order = append(order, i)
 	}
 	for _, i := range slices.Backward(order) {
 		r.tree.Remove(i)
 	}
-	if more := r.rare; more != nil {
-		more.followers = slices.DeleteFunc(more.followers, func(f follower) bool {
-			at, moved := more.moved[f.under]
+	if extra := r.extra; extra != nil {
+		extra.followers = slices.DeleteFunc(extra.followers, func(f follower) bool {
+			at, moved := extra.moved[f.under]
 			if moved {
-				theirs := at.request.more()
+				theirs := at.request.extras()
 				theirs.followers = append(theirs.followers, follower{f.request, at.ref, f.isBatch})
 			}
 			return moved
@@ -236,7 +238,7 @@ func (r *request) moveUnder(above place, i int32) place {
 	to, n := above.request, r.tree.At(i)
 	shift := r.origin.Sub(to.origin)
 	if to.tree.Full() {
-		to.overdraw(chunkBytes)
+		to.chargeAnyway(chunkBytes)
 		to.grow()
 	}
 	ref, copied := to.tree.Add(above.ref.Index, n.Start+shift)
@@ -244,7 +246,7 @@ func (r *request) moveUnder(above place, i int32) place {
 		to.tree.End(ref.Index, n.End+shift)
 	}
 	if n.Value.held != nil || n.Value.bytes() > 0 {
-		to.gainVerdict()
+		to.makeOrdinary()
 	}
 	r.moveEntry(i, place{to, ref})
 	return place{to, ref}
@@ -255,17 +257,17 @@ func (r *request) moveEntry(i int32, to place) {
 	e := r.tree.At(i).Value
 	to.request.tree.At(to.ref.Index).Value = e
 	r.refund(e.bytes())
-	to.request.overdraw(e.bytes())
+	to.request.chargeAnyway(e.bytes())
 }
 
-// leaveWayTo lets those who know a node by its place here find it where it has gone.
-func (r *request) leaveWayTo(i int32, to place) {
-	more := r.more()
-	if more.moved == nil {
-		more.moved = map[tree.Ref]place{}
+// recordMove notes where a node has moved to, so that [place.lock] still finds it by its old place.
+func (r *request) recordMove(i int32, to place) {
+	extra := r.extras()
+	if extra.moved == nil {
+		extra.moved = map[tree.Ref]place{}
 	}
-	more.moved[r.tree.RefOf(i)] = to
-	if stays := more.looks.Take(why.In(r.tree.RefOf(i))); len(stays) > 0 {
-		to.request.more().looks.Put(stays, to.ref, r.origin.Sub(to.request.origin))
+	extra.moved[r.tree.RefOf(i)] = to
+	if stays := extra.looks.Take(why.In(r.tree.RefOf(i))); len(stays) > 0 {
+		to.request.extras().looks.Put(stays, to.ref, r.origin.Sub(to.request.origin))
 	}
 }

@@ -12,9 +12,10 @@ import (
 	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
-// A look shows the goroutine that began a range, which may have handed the work to another. So what
-// was seen of a range is given up if it ends elsewhere. While it is open, it is given up if that goroutine
-// has since begun a span of another trace, or idles as one does that hands such spans over.
+// The watchdog looks at the goroutine that began a range, but that one may have handed the work to another. So
+// the looks at a range are discarded if it ends on another goroutine. While it is open, they are discarded if
+// its goroutine has since begun a span of another trace, or is idle and ranges of that name are known to be
+// handed over.
 
 // lastTraces has the trace of the last span that each goroutine began, above the 16 bits of its tag.
 // One goroutine may take the place of another.
@@ -47,33 +48,34 @@ func placeOfName(e *entry) (place *atomic.Uint64, hash uint64) {
 	return &handedOver[hash%uint64(len(handedOver))], hash
 }
 
-// checkGoroutine is for a range that is ending on the calling goroutine. If it began on another,
-// that one was in the range's parent, or in none. The request is locked.
+// checkGoroutine discards the looks at a range that is ending on another goroutine than it began on. If its
+// parent began on that same goroutine, the parent gets them. The request is locked.
 func (r *request) checkGoroutine(ref tree.Ref, n *node) {
-	if n.Value.goroutine == goroutine.CurrentHandle() || r.rare != nil && r.rare.cut != nil {
+	if n.Value.goroutine == goroutine.CurrentHandle() || r.extra != nil && r.extra.cut != nil {
 		return
 	}
 	if place, hash := placeOfName(&n.Value); place.Load() != hash {
 		place.Store(hash)
 	}
-	if r.rare == nil {
+	if r.extra == nil {
 		return
 	}
-	stays := r.rare.looks.Take(why.In(ref))
+	stays := r.extra.looks.Take(why.In(ref))
 	if ref.Index != tree.Root && r.tree.At(n.Parent()).Value.goroutine == n.Value.goroutine {
 		for _, s := range stays {
 			s.HasChild = true
 		}
-		r.rare.looks.Put(stays, r.tree.RefOf(n.Parent()), 0)
+		r.extra.looks.Put(stays, r.tree.RefOf(n.Parent()), 0)
 	}
 }
 
-// trustedStays needs the request locked.
+// trustedStays discards the stays that may show other work than their range's, and returns the rest. The
+// request is locked.
 func (r *request) trustedStays() []*why.Stay {
-	if r.rare == nil || r.stage == gone {
+	if r.extra == nil || r.stage == gone {
 		return nil
 	}
-	r.rare.looks.Take(func(s *why.Stay) bool {
+	r.extra.looks.Take(func(s *why.Stay) bool {
 		n := r.tree.Find(s.Range)
 		if n == nil || n.Ended() {
 			return n == nil
@@ -85,5 +87,5 @@ func (r *request) trustedStays() []*why.Stay {
 		place, hash := placeOfName(&n.Value)
 		return place.Load() == hash && (s.Cause == why.Channel || s.Cause == why.Wait || s.Cause == why.Sleep)
 	})
-	return r.rare.looks.Stays
+	return r.extra.looks.Stays
 }

@@ -67,12 +67,12 @@ func (c *copier) makeLine(x *reasons) {
 	at, n := c.last.sources[s.row].lock()
 	r := at.request
 	defer r.unlock()
-	if n == nil || r.kept && r.rare.leaders == 0 { // its spans are gone
+	if n == nil || r.kept && r.extra.leaders == 0 { // its spans are gone
 		return
 	}
 	if m := r.inferredUnder(at.ref.Index); m != nil {
 		row, from := &c.last.Ranges[s.row], s.From+c.request.origin.Sub(r.origin)
-		r.more().looks.Take(func(other *why.Stay) bool { return other.Range == at.ref && other.From == from })
+		r.extras().looks.Take(func(other *why.Stay) bool { return other.Range == at.ref && other.From == from })
 		o := s.inferred(m, c.request.origin, why.Stretch{From: row.Start, To: row.End})
 		x.lineSpan, x.lineIn = &o, at
 		r.afterUnlock(func() { x.line = m.finish(c.request.origin.Add(o.end), nil) })

@@ -33,44 +33,44 @@ func (r *request) endRoot(at time.Duration) {
 	if r.tree.HasOpen() {
 		r.splitOffOpenWork()
 	}
-	switch more := r.rare; {
-	case more != nil && more.cut != nil:
+	switch extra := r.extra; {
+	case extra != nil && extra.cut != nil:
 		r.unlock()
-		why := more.cut.copier.explain(more.cut.verdict)
+		explained := extra.cut.copier.explain(extra.cut.verdict)
 		r.mu.Lock()
-		r.conclude(why)
-	case r.kind != ordinary, more != nil && more.decision != nil && !r.isPastLinger():
+		r.conclude(explained)
+	case r.kind != ordinary, extra != nil && extra.decision != nil && !r.isPastLinger():
 		r.conclude(nil)
 	default:
 		r.conclude(r.judge())
 	}
 }
 
-// trial is what the judge is given. It is pooled, as every request needs one.
-type trial struct {
+// judgeInput is what the judge is given. It is pooled, as every request needs one.
+type judgeInput struct {
 	keep.Request
 	copier copier
 }
 
-var trials = sync.Pool{New: func() any { return new(trial) }}
+var judgeInputs = sync.Pool{New: func() any { return new(judgeInput) }}
 
 // judge returns why a request that has ended is kept, or nil. The request is unlocked meanwhile.
 func (r *request) judge() *reasons {
-	t, _ := trials.Get().(*trial)
+	t, _ := judgeInputs.Get().(*judgeInput)
 	t.copier.request = r
 	t.Request = r.describe(r.root().End, &t.copier)
 	t.GaveUp = r.wasGivenUpOn()
 	r.unlock()
 	rec := r.outlet.recorder
-	var why *reasons
+	var explained *reasons
 	if v := rec.judge.Load().Decide(rec.uptime(), &t.Request); v.Rule != "" {
 		t.copier.addWhy(&v)
-		why = t.copier.explain(v)
+		explained = t.copier.explain(v)
 	}
-	*t = trial{}
-	trials.Put(t)
+	*t = judgeInput{}
+	judgeInputs.Put(t)
 	r.mu.Lock()
-	return why
+	return explained
 }
 
 // describe returns what the judge needs to know of a request of that length.
@@ -81,25 +81,25 @@ func (r *request) describe(length time.Duration, ranges *copier) keep.Request {
 	}
 	m := r.marksWithBatches(maxBatchDepth)
 	d.Failed, d.ByHand, d.MarkedAt = m.failed, m.byHand, m.markedAt
-	if r.rare != nil {
-		d.Watch = r.rare.watch
+	if r.extra != nil {
+		d.Watch = r.extra.watch
 	}
 	return d
 }
 
 // conclude acts on the verdict, which is nil if that does not keep it. It unlocks the request.
-func (r *request) conclude(why *reasons) {
+func (r *request) conclude(explained *reasons) {
 	defer r.unlock()
 	r.stage = judged
-	switch more := r.rare; {
-	case why != nil:
-		more = r.more()
-		more.decision, more.reasons = &decision{rule: why.verdict.Rule, until: r.outlet.recorder.uptime() + lingerFor}, why
+	switch extra := r.extra; {
+	case explained != nil:
+		extra = r.extras()
+		extra.decision, extra.reasons = &decision{rule: explained.verdict.Rule, until: r.outlet.recorder.uptime() + lingerFor}, explained
 		r.keep()
-	case more != nil && more.decision != nil:
+	case extra != nil && extra.decision != nil:
 		r.keep()
-	case more != nil && more.leaders > 0:
-		r.passSampledRoot(nil)
+	case extra != nil && extra.leaders > 0:
+		r.sendSampledRoot(nil)
 	default:
 		r.free()
 	}
@@ -107,35 +107,35 @@ func (r *request) conclude(why *reasons) {
 
 // keep hands a judged request to the sender, and has its batches and late work follow it.
 func (r *request) keep() {
-	more := r.more()
-	j := &job{request: r, decision: more.decision, isPart: more.reasons == nil}
+	extra := r.extras()
+	j := &job{request: r, decision: extra.decision, isPart: extra.reasons == nil}
 	for h := range r.root().Value.held.copies {
 		if h.state == spanWaiting && !h.sampled {
-			r.payFor(tree.Ref{}, h, heldBytes+sdkspan.Size(h.span))
+			r.chargeEnded(tree.Ref{}, h, heldBytes+sdkspan.Size(h.span))
 		}
 	}
 	if !j.isPart {
-		more.reasons.attributes = r.appendDrops(more.reasons.attributes)
+		extra.reasons.attributes = r.appendDrops(extra.reasons.attributes)
 	}
 	j.bytes, j.processors = r.taken, r.processors()
 	if r.kept = r.outlet.sender.add(j); !r.kept {
-		if !j.isPart && !r.letGo { // letting go has counted it
+		if !j.isPart && !r.evicted { // the eviction has counted it
 			diag.Flight.AbandonedRequests.Add(1)
 		}
-		why := cmp.Or(more.reasons, &reasons{})
-		why.attributes = appendCount(why.attributes, droppedMemoryKey, more.dropped.lost()+r.countUnsent()+len(more.followers))
-		r.passSampledRoot(why)
+		explained := cmp.Or(extra.reasons, &reasons{})
+		explained.attributes = appendCount(explained.attributes, droppedMemoryKey, extra.dropped.lost()+r.countUnsent()+len(extra.followers))
+		r.sendSampledRoot(explained)
 		r.free()
 		return
 	}
-	r.passSampledRoot(more.reasons)
+	r.sendSampledRoot(extra.reasons)
 	r.afterUnlock(r.prepareTracers())
 	r.markInTools()
-	r.leadFollowers()
+	r.keepFollowers()
 }
 
-// passSampledRoot lets a root that the SDK sampled go on, with those reasons if any.
-func (r *request) passSampledRoot(why *reasons) {
+// sendSampledRoot lets a root that the SDK sampled go on, with those reasons if any.
+func (r *request) sendSampledRoot(explained *reasons) {
 	root := r.root().Value.held
 	if root == nil || !root.sampled {
 		return
@@ -143,8 +143,8 @@ func (r *request) passSampledRoot(why *reasons) {
 	for h := range root.copies {
 		if h.state == spanWaiting {
 			h.state = spanDone
-			r.released = &heldSpan{outlet: h.outlet, span: why.addTo(h.span, h.outlet.processor), nextReleased: r.released}
-			if why != nil {
+			r.released = &heldSpan{outlet: h.outlet, span: explained.addTo(h.span, h.outlet.processor), nextReleased: r.released}
+			if explained != nil {
 				r.afterUnlock(func() { h.outlet.unflushed.Store(true) })
 			}
 		}
@@ -185,7 +185,7 @@ var markSite engine.Site
 // parent's ids, and the mark would speak for the parent.
 func (r *request) markInTools() {
 	e, root := engine.Default, r.root().Value.held
-	if root == nil || r.generation > 0 && r.kind == ordinary && r.rare.reasons == nil || !e.WantsMarks() {
+	if root == nil || r.generation > 0 && r.kind == ordinary && r.extra.reasons == nil || !e.WantsMarks() {
 		return
 	}
 	ids := payload.IDsOf(root.spanContext())
@@ -214,8 +214,8 @@ func (r *request) free() {
 	r.root().Value = entry{}
 	r.releaseBelowRoot()
 	r.close()
-	if r.rare != nil && r.rare.reasons != nil && r.rare.reasons.lineSpan != nil {
-		r.afterUnlock(r.rare.reasons.lineSpan.made.discard)
+	if r.extra != nil && r.extra.reasons != nil && r.extra.reasons.lineSpan != nil {
+		r.afterUnlock(r.extra.reasons.lineSpan.made.discard)
 	}
 }
 
@@ -229,8 +229,8 @@ func (r *request) releaseBelowRoot() {
 		}
 	}
 	r.tree.Clear(func(c *chunk) { chunks.Put(c) })
-	if more := r.rare; more != nil {
-		more.dropped.publish()
+	if extra := r.extra; extra != nil {
+		extra.dropped.publish()
 		r.dismissFollowers()
 	}
 }

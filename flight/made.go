@@ -39,10 +39,10 @@ type madeSpan struct {
 	starting, ending sync.Once
 	// span is nil if it was dropped.
 	span trace.Span
-	// ended is what each processor of ours was given at its end, and passed says that those have gone on.
-	mu     sync.Mutex
-	ended  []endedSpan
-	passed bool
+	// ended has the span as each processor of ours saw it end. taken says that [madeSpan.take] has returned them.
+	mu    sync.Mutex
+	ended []endedSpan
+	taken bool
 }
 
 // madeParent is the parent in the context of a made span, by which our sampler and processor know it.
@@ -71,7 +71,7 @@ func (m *madeSpan) started() trace.Span {
 		if m.site != nil {
 			options = append(options, attributesOf(m.site))
 		}
-		protectSpan(func() {
+		recoverSpanPanic(func() {
 			tracer := m.tracer
 			if tracer == nil {
 				tracer = m.outlet.tracer(m.domain)
@@ -90,15 +90,16 @@ type endedSpan struct {
 	span sdktrace.ReadOnlySpan
 }
 
-// beingEnded holds each made span by its ids, while it ends. count spares other spans the look-up.
+// beingEnded maps the ids of each made span to it, while its End runs. When count is 0, OnEnd skips the
+// look-up.
 var beingEnded struct {
 	sync.Map
 	count atomic.Int32
 }
 
-// finish ends the span, once, after say has made its calls on it. say may be nil. Our processors
-// hold the end back, and finish returns what they were given. Hold no lock.
-func (m *madeSpan) finish(at time.Time, say func(trace.Span)) []endedSpan {
+// finish calls replay, which may be nil, and ends the span, both only once. Our processors do not pass that
+// end on: finish returns what each of them was given. Hold no lock.
+func (m *madeSpan) finish(at time.Time, replay func(trace.Span)) []endedSpan {
 	m.ending.Do(func() {
 		span := m.started()
 		if span == nil {
@@ -107,9 +108,9 @@ func (m *madeSpan) finish(at time.Time, say func(trace.Span)) []endedSpan {
 		key := keyOf(span.SpanContext())
 		beingEnded.count.Add(1)
 		beingEnded.Store(key, m)
-		protectSpan(func() {
-			if say != nil {
-				say(span)
+		recoverSpanPanic(func() {
+			if replay != nil {
+				replay(span)
 			}
 			span.End(trace.WithTimestamp(at))
 		})
@@ -121,12 +122,12 @@ func (m *madeSpan) finish(at time.Time, say func(trace.Span)) []endedSpan {
 	return m.ended
 }
 
-// wasUnheard reports whether a span that is finished reached no processor, as its provider was shutting down.
-func (m *madeSpan) wasUnheard() bool {
+// wasIgnored reports whether a span that is finished reached no processor, as its provider was shutting down.
+func (m *madeSpan) wasIgnored() bool {
 	m.mu.Lock()
 	ended := len(m.ended)
 	m.mu.Unlock()
-	return ended == 0 && m.span != nil && m.outlet.isDeaf()
+	return ended == 0 && m.span != nil && m.outlet.ignoresSpans()
 }
 
 // holdMade reports whether s is a made span that is being finished, and if so holds it for p.
@@ -145,14 +146,14 @@ func (p *processor) holdMade(key spanKey, s sdktrace.ReadOnlySpan) bool {
 }
 
 // take is [madeSpan.finish] for the one caller that passes the spans on. Any later one gets none.
-func (m *madeSpan) take(at time.Time, say func(trace.Span)) []endedSpan {
-	ended := m.finish(at, say)
+func (m *madeSpan) take(at time.Time, replay func(trace.Span)) []endedSpan {
+	ended := m.finish(at, replay)
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.passed {
+	if m.taken {
 		return nil
 	}
-	m.passed = true
+	m.taken = true
 	return ended
 }
 
@@ -160,18 +161,18 @@ func (m *madeSpan) take(at time.Time, say func(trace.Span)) []endedSpan {
 func (m *madeSpan) discard() {
 	m.starting.Do(func() {})
 	for _, e := range m.take(m.start, nil) {
-		protect(func() { e.to.pass(e.span) })
+		recoverPanic(func() { e.to.sendUnchanged(e.span) })
 	}
 }
 
-// protectSpan is [protect] for work on one span of a kept request.
-func protectSpan(work func()) {
-	if !protect(work) {
+// recoverSpanPanic is [recoverPanic], and also counts the span as dropped if work panics.
+func recoverSpanPanic(work func()) {
+	if !recoverPanic(work) {
 		diag.Flight.DroppedRanges.Add(1)
 	}
 }
 
-// madeFor returns the span of a range that has none. It may not be started yet.
+// madeFor returns the made span of a region or a fine range, and creates it if need be. It does not start it.
 func (r *request) madeFor(i int32) *madeSpan {
 	n := r.tree.At(i)
 	if n.Value.notes != nil && n.Value.notes.made != nil {
@@ -204,11 +205,11 @@ func (r *request) newMade(n *node) *madeSpan {
 }
 
 // setSpanlessRoot makes a range with no span the root. If it is in no trace, its span begins one.
-func (r *request) setSpanlessRoot(e *engine.Event, said *notes) {
+func (r *request) setSpanlessRoot(e *engine.Event, noted *notes) {
 	root := r.root()
-	root.Value = entry{label: e.Label, notes: said, span: e.IDs.Span, ctx: r.ctx, goroutine: goroutine.CurrentHandle()}
-	if said != nil {
-		r.overdraw(said.bytes)
+	root.Value = entry{label: e.Label, notes: noted, span: e.IDs.Span, ctx: r.ctx, goroutine: goroutine.CurrentHandle()}
+	if noted != nil {
+		r.chargeAnyway(noted.bytes)
 	}
 	r.newMade(root).parent = spanContextOf(spanKey{e.IDs.Trace, e.IDs.Span}, e.IDs.Sampled)
 }

@@ -23,7 +23,7 @@ const (
 	callBytes = 2 * int(unsafe.Sizeof(engine.SpanCall{}))
 )
 
-// notes is what the program said to a fine range. It is said to the range's span, if that is ever made.
+// notes records the calls on a fine range, which are replayed on its span if that is ever made.
 type notes struct {
 	// options are those that it started with, and calls what came after.
 	options []trace.SpanStartOption
@@ -81,7 +81,7 @@ func (r *request) note(n *notes, call *engine.SpanCall) {
 		size, listed = size+callBytes, true
 	}
 	if listed && len(n.calls) == maxCalls || !r.charge(size) {
-		r.more().dropped.calls++
+		r.extras().dropped.calls++
 		return
 	}
 	r.refund(replaced)
@@ -98,8 +98,8 @@ func (r *request) note(n *notes, call *engine.SpanCall) {
 	}
 }
 
-// sayTo makes the calls on a span.
-func (n *notes) sayTo(span trace.Span) {
+// replayOn makes the calls on a span.
+func (n *notes) replayOn(span trace.Span) {
 	for _, call := range n.calls {
 		switch call.Kind {
 		case engine.AddEvent:

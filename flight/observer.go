@@ -17,8 +17,8 @@ type observer struct{ _ byte }
 
 var theObserver observer
 
-// unowned is the Holder in the State of a range that the observer does not end: a span, or
-// a range that found no room. Its place is where its children go.
+// unowned takes the place of request as a State's Holder, for a range that the observer must not end: a span,
+// or a range that found no room. The State's place is then where the range's children go.
 type unowned request
 
 func (p place) state() engine.State {
@@ -156,11 +156,11 @@ func lockParent(e *engine.Event, parent engine.State) (at place, n *node) {
 
 // beginSpanless holds a fine range or, with no start, a region.
 func beginSpanless(ctx context.Context, e *engine.Event, parent engine.State, start *engine.SpanStart) engine.State {
-	var said *notes
+	var noted *notes
 	size := 0
 	if start != nil {
-		said = notesOf(start)
-		size = said.bytes
+		noted = notesOf(start)
+		size = noted.bytes
 	}
 	if !e.Label.Listed {
 		size += labelBytes + len(e.Label.Text)
@@ -168,11 +168,11 @@ func beginSpanless(ctx context.Context, e *engine.Event, parent engine.State, st
 	at, above := lockParent(e, parent)
 	r := at.request
 	if r == nil || r.stage != running {
-		return beginLateSpanless(ctx, at, e, said)
+		return beginLateSpanless(ctx, at, e, noted)
 	}
 	began := r.timeOf(e.Start)
-	if said != nil && !said.start.IsZero() {
-		began = said.start.Sub(r.origin)
+	if noted != nil && !noted.start.IsZero() {
+		began = noted.start.Sub(r.origin)
 	}
 	if above != nil {
 		above.Value.noteRegion()
@@ -182,18 +182,18 @@ func beginSpanless(ctx context.Context, e *engine.Event, parent engine.State, st
 		r.unlock()
 		return at.unownedState()
 	}
-	n.Value = entry{label: e.Label, notes: said, span: e.IDs.Span, ctx: ctx, goroutine: goroutine.CurrentHandle()}
-	if said != nil {
-		r.gainVerdict()
+	n.Value = entry{label: e.Label, notes: noted, span: e.IDs.Span, ctx: ctx, goroutine: goroutine.CurrentHandle()}
+	if noted != nil {
+		r.makeOrdinary()
 	}
 	r.unlock()
 	return place{r, ref}.state()
 }
 
-// beginLateSpanless is for a range whose request has ended. That is locked, or else at is the zero place.
-// A region cannot fail, and is too small to be judged, so it is held only to follow that request.
-func beginLateSpanless(ctx context.Context, at place, e *engine.Event, said *notes) engine.State {
-	isRegion := said == nil
+// beginLateSpanless begins a region or a fine range whose request has ended. That request is locked, unless at
+// is the zero place. A region is never judged by itself, so it is held only if it can follow that request.
+func beginLateSpanless(ctx context.Context, at place, e *engine.Event, noted *notes) engine.State {
+	isRegion := noted == nil
 	var o *outlet
 	switch earlier := at.request; {
 	case earlier != nil && (!e.IDs.Valid() || isRegion && !earlier.canBeFollowed()):
@@ -206,7 +206,7 @@ func beginLateSpanless(ctx context.Context, at place, e *engine.Event, said *not
 	if o == nil {
 		return engine.State{}
 	}
-	r := beginAfter(ctx, at, o, e.Label.Text, said.startOr(o.recorder.now()))
+	r := beginAfter(ctx, at, o, e.Label.Text, noted.startOr(o.recorder.now()))
 	if r == nil {
 		return engine.State{}
 	}
@@ -214,7 +214,7 @@ func beginLateSpanless(ctx context.Context, at place, e *engine.Event, said *not
 	if isRegion {
 		r.kind = lateRegion
 	}
-	r.setSpanlessRoot(e, said)
+	r.setSpanlessRoot(e, noted)
 	return place{request: r}.state()
 }
 
@@ -269,12 +269,12 @@ func endSpanless(p place, owned bool, outcome engine.Outcome) {
 	}
 	r.checkGoroutine(at.ref, n)
 	end := r.timeOf(outcome.End)
-	if said := n.Value.notes; said != nil {
-		if n.Failed = outcome.Failed && !isCancellation(said.description); n.Failed {
+	if noted := n.Value.notes; noted != nil {
+		if n.Failed = outcome.Failed && !isCancellation(noted.description); n.Failed {
 			r.mark(&r.failed)
 		}
-		if !said.end.IsZero() {
-			end = said.end.Sub(r.origin)
+		if !noted.end.IsZero() {
+			end = noted.end.Sub(r.origin)
 		}
 	}
 	if at.ref.Index == tree.Root {

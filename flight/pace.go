@@ -14,15 +14,15 @@ const (
 	flushBytes = 4 << 20
 )
 
-// pace is when a processor flushes next. A kept request waits whole and compact in the recorder,
-// while a queue that overflows takes only part of it.
+// pace decides when a processor flushes next. Flushing holds the sender back, so kept requests wait whole in
+// the recorder, and do not overflow next's queue.
 type pace struct {
 	unflushedSpans, unflushedBytes atomic.Int64
 	// unflushed says that part of a kept request may be waiting for its batch to fill.
 	unflushed, flushing atomic.Bool
 }
 
-// sent notes a kept span of that size, and holds the sender back if next has had its fill.
+// sent counts a kept span of that size, and flushes next once flushSpans or flushBytes is reached.
 func (p *processor) sent(by *sender, bytes int) {
 	p.unflushed.Store(true)
 	if spans, bytes := p.unflushedSpans.Add(1), p.unflushedBytes.Add(int64(bytes)); spans < flushSpans && bytes < flushBytes {
@@ -40,7 +40,7 @@ func (p *processor) flushSoon() {
 	if p.unflushed.Load() && !p.flushing.Swap(true) {
 		background.Go(func() {
 			defer p.flushing.Store(false)
-			protect(p.flush)
+			recoverPanic(p.flush)
 		})
 	}
 }

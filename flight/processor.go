@@ -80,12 +80,12 @@ func (p *processor) OnEnd(s sdktrace.ReadOnlySpan) {
 	}
 	key := keyOf(s.SpanContext())
 	if h := spanIndex.find(key); (h == nil || !h.end(p, s)) && !p.holdMade(key, s) {
-		p.pass(s)
+		p.sendUnchanged(s)
 	}
 }
 
-// pass gives next a span as it is.
-func (p *processor) pass(s sdktrace.ReadOnlySpan) {
+// sendUnchanged gives next a span as it is.
+func (p *processor) sendUnchanged(s sdktrace.ReadOnlySpan) {
 	if !p.isSyncer || s.SpanContext().IsSampled() {
 		p.next.OnEnd(s)
 	}

@@ -72,13 +72,13 @@ func (c *copier) explain(v keep.Verdict) *reasons {
 	r := at.request
 	defer r.unlock()
 	switch {
-	case n == nil || r.kept && r.rare.leaders == 0: // its spans are gone
+	case n == nil || r.kept && r.extra.leaders == 0: // its spans are gone
 	case n.Value.held != nil:
 		x.blameSpan(n.Value.held)
 	case n.Ended():
 		m := r.madeFor(at.ref.Index)
-		said, end := *n.Value.notes, r.origin.Add(n.End)
-		r.afterUnlock(func() { x.culprit = m.finish(end, said.sayTo) })
+		noted, end := *n.Value.notes, r.origin.Add(n.End)
+		r.afterUnlock(func() { x.culprit = m.finish(end, noted.replayOn) })
 	case n.Value.notes == nil || n.Value.notes.renamed == "":
 		m := r.madeFor(at.ref.Index)
 		r.afterUnlock(func() {

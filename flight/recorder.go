@@ -137,14 +137,15 @@ func (rec *recorder) uptime() time.Duration {
 	return rec.now().Sub(rec.began)
 }
 
-// run is the loop that does what time alone brings about. It exports nothing, so it does not wait for a collector.
+// run is the recorder's loop, which ticks and makes room. It exports nothing, so it never waits for a
+// collector.
 func (rec *recorder) run(ctx context.Context, ticks <-chan time.Time) {
 	for {
 		select {
 		case <-ticks:
 			rec.tick()
 		case <-rec.crowded:
-			protect(rec.makeRoom)
+			recoverPanic(rec.makeRoom)
 		case <-ctx.Done():
 			return
 		}
@@ -160,15 +161,15 @@ func (rec *recorder) tick() {
 	}
 	now, idle := rec.now(), 0
 	for r := range rec.requests.all {
-		protect(func() { r.tick(now, &idle) })
+		recoverPanic(func() { r.tick(now, &idle) })
 	}
 }
 
 var processorPanicked diag.Once
 
-// protect runs work that calls the user's samplers or processors on the recorder's account.
-// It reports whether work returned.
-func protect(work func()) (returned bool) {
+// recoverPanic runs work that calls the user's samplers or processors, and turns a panic into a warning. It
+// reports whether work returned.
+func recoverPanic(work func()) (returned bool) {
 	defer func() {
 		if p := recover(); !returned {
 			processorPanicked.Warnf("a span processor or sampler panicked on a span of the flight recorder's, which is lost: %.200q\n%s",

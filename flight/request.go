@@ -54,7 +54,7 @@ type request struct {
 	usesTicks    bool
 	// inOtherBubble says that it goes by a synctest bubble's time, which its recorder cannot read.
 	inOtherBubble bool
-	// generation counts the requests that it has outlived.
+	// generation counts how often this work has outlived a root, and become a request of its own.
 	generation uint8
 	// isWatched says that it is on one of the watchdog's lists.
 	isWatched atomic.Bool
@@ -69,28 +69,29 @@ type request struct {
 	kind  kind
 	// kept says that it was handed to the sender.
 	kept bool
-	// letGo says that all but its root was given up, for lack of memory.
-	letGo bool
+	// evicted says that all but its root was given up, for lack of memory.
+	evicted bool
 	marks
 	// ctx is the context in which the root was started.
 	ctx  context.Context
 	tree tree.Tree[entry]
 	account
-	upkeep
+	tickState
 	// released lists the spans whose processors must be given them once mu is unlocked.
 	released *heldSpan
-	// rare is nil for most requests. Use [request.more].
-	rare *rarely
+	// extra is nil for most requests. Use [request.extras].
+	extra *requestExtras
 }
 
-// marks are what the program has said of a request. markedAt is when it first did.
+// marks say whether the request failed or was given to [Keep], and markedAt is its age when either first
+// happened.
 type marks struct {
 	failed, byHand bool
 	markedAt       time.Duration
 }
 
-// rarely is the part of a request that most do without.
-type rarely struct {
+// requestExtras is the part of a request that most do without.
+type requestExtras struct {
 	following
 	// moved says where the ranges went that became requests of their own.
 	moved map[tree.Ref]place
@@ -107,11 +108,11 @@ type rarely struct {
 	looksBytes int
 }
 
-func (r *request) more() *rarely {
-	if r.rare == nil {
-		r.rare = &rarely{}
+func (r *request) extras() *requestExtras {
+	if r.extra == nil {
+		r.extra = &requestExtras{}
 	}
-	return r.rare
+	return r.extra
 }
 
 // entry is one range: a span of the SDK's, or else a region or a fine range.
@@ -145,17 +146,17 @@ func (p place) lock() (now place, n *node) {
 		if r.stage != gone {
 			n = r.tree.Find(p.ref)
 		}
-		if n != nil || r.rare == nil || r.rare.moved[p.ref].request == nil {
+		if n != nil || r.extra == nil || r.extra.moved[p.ref].request == nil {
 			return p, n
 		}
-		p = r.rare.moved[p.ref]
+		p = r.extra.moved[p.ref]
 		r.mu.Unlock()
 	}
 }
 
-// unlock also does what had to wait for it, as that runs the user's code.
+// unlock unlocks the request, and then does the work that was put off because it runs the user's code.
 func (r *request) unlock() {
-	if r.released == nil && (r.rare == nil || r.rare.afterUnlock == nil) {
+	if r.released == nil && (r.extra == nil || r.extra.afterUnlock == nil) {
 		r.mu.Unlock()
 	} else {
 		r.unlockAndRelease()
@@ -165,17 +166,17 @@ func (r *request) unlock() {
 func (r *request) unlockAndRelease() {
 	spans, work := r.released, ([]func())(nil)
 	r.released = nil
-	if r.rare != nil {
-		work, r.rare.afterUnlock = r.rare.afterUnlock, nil
+	if r.extra != nil {
+		work, r.extra.afterUnlock = r.extra.afterUnlock, nil
 	}
 	r.mu.Unlock()
 	for spans != nil {
-		protect(func() {
+		recoverPanic(func() {
 			for spans != nil {
 				h := spans
 				s := h.span
 				spans, h.nextReleased, h.span = h.nextReleased, nil, nil
-				h.outlet.pass(s)
+				h.outlet.sendUnchanged(s)
 			}
 		})
 	}
@@ -184,7 +185,7 @@ func (r *request) unlockAndRelease() {
 	}
 }
 
-func (r *request) afterUnlock(do func()) { r.more().afterUnlock = append(r.more().afterUnlock, do) }
+func (r *request) afterUnlock(do func()) { r.extras().afterUnlock = append(r.extras().afterUnlock, do) }
 
 // newRequest returns a running request with an empty root, locked. It returns nil if there is no room.
 func newRequest(ctx context.Context, o *outlet, name string, start time.Time) *request {

@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// A request with over shedFrom ranges, that is still growing, sheds some before it is let go.
+	// A growing request with more than shedFrom ranges drops its shortest ones, and is not evicted.
 	shedFrom = 64
-	// maxLetGo caps the requests of which only the root is left.
-	maxLetGo = 10_000
+	// maxEvicted caps the requests of which only the root is left.
+	maxEvicted = 10_000
 )
 
 func (rec *recorder) wakeForRoom() {
@@ -32,28 +32,28 @@ func (rec *recorder) makeRoom() {
 	if diag.Flight.HeldBytes.Load() <= lowWater {
 		return
 	}
-	var lingerers, others []*request
-	letGo := 0
+	var lingeringOnes, others []*request
+	evicted := 0
 	for r := range rec.requests.all {
 		r.mu.Lock()
 		switch {
 		case r.stage == lingering:
-			lingerers = append(lingerers, r)
+			lingeringOnes = append(lingeringOnes, r)
 		case !r.kept:
 			others = append(others, r)
 		}
-		if r.letGo {
-			letGo++
+		if r.evicted {
+			evicted++
 		}
 		r.mu.Unlock()
 	}
 	slices.SortFunc(others, func(a, b *request) int { return cmp.Compare(a.origin.Sub(b.origin), 0) })
-	for _, r := range append(lingerers, others...) {
+	for _, r := range append(lingeringOnes, others...) {
 		if diag.Flight.HeldBytes.Load() <= lowWater {
 			return
 		}
-		r.lastLook()
-		r.giveWay(&letGo)
+		r.snapshotBeforeEviction()
+		r.freeMemory(&evicted)
 	}
 	if diag.Flight.HeldBytes.Load() > highWater {
 		time.Sleep(10 * time.Millisecond) // the rest is waiting for the sender
@@ -72,45 +72,45 @@ func countAbandoned() {
 	warnMemoryFull()
 }
 
-// lastLook shows a request that is about to be let go, if a rule would keep it. When very many
-// hang at once, none is held for long enough to be overdue.
-func (r *request) lastLook() {
+// snapshotBeforeEviction sends a snapshot of a request that is about to be evicted, if a rule would keep it.
+// When very many hang at once, none is held for long enough to be overdue.
+func (r *request) snapshotBeforeEviction() {
 	r.mu.Lock()
-	if r.stage != running || r.kind != ordinary || r.letGo || r.inOtherBubble || r.canShed() || r.more().watch.WasTried() {
+	if r.stage != running || r.kind != ordinary || r.evicted || r.inOtherBubble || r.canShed() || r.extras().watch.WasTried() {
 		r.unlock()
 		return
 	}
 	c := &copier{request: r, withNotes: true}
-	asItStands := r.describe(r.age(), c)
+	current := r.describe(r.age(), c)
 	r.unlock()
 	rec := r.outlet.recorder
-	verdict := rec.judge.Load().LastLook(rec.uptime(), &asItStands)
-	r.sendSnapshot(c, verdict, asItStands.Watch)
+	verdict := rec.judge.Load().LastLook(rec.uptime(), &current)
+	r.sendSnapshot(c, verdict, current.Watch)
 }
 
-// giveWay frees most of a request's memory. letGo counts those of which only the root is left.
-func (r *request) giveWay(letGo *int) {
+// freeMemory frees most of a request's memory. evicted counts those of which only the root is left.
+func (r *request) freeMemory(evicted *int) {
 	r.mu.Lock()
 	defer r.unlock()
 	switch {
 	case r.stage == lingering:
 		r.free()
 	case r.stage == judged && !r.kept:
-		r.more().dropped.forMemory(r.countUnsent() + 1)
+		r.extras().dropped.forMemory(r.countUnsent() + 1)
 		r.free()
 	case r.stage != running:
-	case r.letGo:
-		if *letGo > maxLetGo {
-			*letGo--
+	case r.evicted:
+		if *evicted > maxEvicted {
+			*evicted--
 			r.free()
 		}
 	case r.canShed():
 		goal := r.used / 4
-		r.dropShortestWhile(func() bool { return r.used > goal && r.tree.Len() > shedFrom }, r.more().dropped.forMemory)
+		r.dropShortestWhile(func() bool { return r.used > goal && r.tree.Len() > shedFrom }, r.extras().dropped.forMemory)
 		r.shrink()
 	default:
-		*letGo++
-		r.letGoOfAllButRoot()
+		*evicted++
+		r.evictAllButRoot()
 	}
 }
 
@@ -121,16 +121,16 @@ func (r *request) canShed() bool {
 	return age-r.activeAt(age) < idleAfter && r.tree.Len() > shedFrom && r.used > 2*r.chunks*chunkBytes
 }
 
-// letGoOfAllButRoot leaves a request that is still judged, and can be kept alone.
-func (r *request) letGoOfAllButRoot() {
-	more := r.more()
-	if warnMemoryFull(); !more.watch.Skipped() { // or it is counted already
+// evictAllButRoot frees everything under the root. The request is still judged, and its root can be kept.
+func (r *request) evictAllButRoot() {
+	extra := r.extras()
+	if warnMemoryFull(); !extra.watch.Skipped() { // or it is counted already
 		diag.Flight.AbandonedRequests.Add(1)
 	}
-	more.dropped.forMemory(r.countUnsent() + len(more.followers))
-	r.letGo = true
+	extra.dropped.forMemory(r.countUnsent() + len(extra.followers))
+	r.evicted = true
 	r.releaseBelowRoot()
-	r.loosen(func(sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan { return nil })
+	r.dropReferences(func(sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan { return nil })
 	for h := range r.root().Value.held.copies {
 		h.bytes = 0
 	}
@@ -138,10 +138,10 @@ func (r *request) letGoOfAllButRoot() {
 	r.shrink()
 }
 
-// loosen lets go of what the program may have abandoned, and only the recorder would keep alive:
-// all of the context but its baggage, and the open spans, for which it holds stand-ins until they end.
-func (r *request) loosen(standIn func(live sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan) {
-	r.isLoose = true
+// dropReferences stops the request from keeping alive what the program may have abandoned. Of each context it
+// keeps only the baggage, and it replaces each open span with what standIn returns.
+func (r *request) dropReferences(standIn func(live sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan) {
+	r.referencesDropped = true
 	r.ctx = withBaggageOf(r.ctx, context.Background())
 	for _, n := range r.tree.All {
 		n.Value.ctx = withBaggageOf(n.Value.ctx, context.Background())
@@ -153,17 +153,17 @@ func (r *request) loosen(standIn func(live sdktrace.ReadOnlySpan) sdktrace.ReadO
 	}
 }
 
-// loosenEndedBefore lets a long request keep alive no more of its old ranges' contexts than their baggage.
-func (r *request) loosenEndedBefore(then time.Duration) {
-	if then <= r.loosenedTo {
+// dropContextsEndedBefore keeps only the baggage of the contexts of ranges that ended before then.
+func (r *request) dropContextsEndedBefore(then time.Duration) {
+	if then <= r.contextsDroppedTo {
 		return
 	}
 	for _, n := range r.tree.All {
-		if n.Ended() && n.End < then && n.End >= r.loosenedTo {
+		if n.Ended() && n.End < then && n.End >= r.contextsDroppedTo {
 			n.Value.ctx = withBaggageOf(n.Value.ctx, r.ctx)
 		}
 	}
-	r.loosenedTo = then
+	r.contextsDroppedTo = then
 }
 
 func withBaggageOf(from, base context.Context) context.Context { //nolint:revive // both are data here

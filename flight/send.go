@@ -21,10 +21,10 @@ type outgoing struct {
 	parent         int32
 	start, end     time.Duration
 	failed, linked bool
-	// Either it has ended spans, one for each processor, or its span is made and say makes the calls on that.
-	spans []endedSpan
-	made  *madeSpan
-	say   func(trace.Span)
+	// Either spans is set, with one ended span for each processor, or made is, and replay makes the calls on it.
+	spans  []endedSpan
+	made   *madeSpan
+	replay func(trace.Span)
 	// It gains these reasons, and a link to each batch.
 	reasons *reasons
 	batches []*madeSpan
@@ -57,18 +57,18 @@ const (
 func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *madeSpan) {
 	r.mu.Lock()
 	defer r.unlock()
-	more, age := r.rare, r.age()
+	extra, age := r.extra, r.age()
 	rows := make(map[int32]int32, r.tree.Len())
 	for i, n := range r.tree.ParentsFirst {
 		rows[i] = int32(len(ranges))
-		o := outgoing{parent: rows[n.Parent()], start: n.Start, end: n.End, failed: n.Failed, batches: more.links[r.tree.RefOf(i)]}
+		o := outgoing{parent: rows[n.Parent()], start: n.Start, end: n.End, failed: n.Failed, batches: extra.links[r.tree.RefOf(i)]}
 		if e := &n.Value; e.held == nil {
 			o.made = r.madeFor(i)
-			said := *e.notes
+			noted := *e.notes
 			if !n.Ended() {
-				o.end, said.unfinished = age, true
+				o.end, noted.unfinished = age, true
 			}
-			o.say = said.sayTo
+			o.replay = noted.replayOn
 		}
 		ranges = append(ranges, o)
 	}
@@ -81,21 +81,21 @@ func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *
 			ranges = append(ranges, s.inferred(m, r.origin, ranges[s.row].stretch()))
 		}
 	}
-	if x := more.reasons; x != nil && x.lineSpan != nil {
+	if x := extra.reasons; x != nil && x.lineSpan != nil {
 		line := *x.lineSpan
 		if line.parent = 0; x.lineIn.request == r {
 			line.parent = rows[x.lineIn.ref.Index]
 		}
 		ranges = append(ranges, line)
 	}
-	ranges[0].reasons = more.reasons
-	if more.reasons != nil {
+	ranges[0].reasons = extra.reasons
+	if extra.reasons != nil {
 		pause = r.pauseMaker()
 	}
 	for i, n := range r.tree.All {
 		r.takeSpans(&n.Value, &ranges[rows[i]])
 	}
-	more.links = nil
+	extra.links = nil
 	r.shrink()
 	return ranges, pause
 }
@@ -103,14 +103,14 @@ func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *
 // takeSpans moves an entry's spans into o, and lets go of what is then no longer needed.
 func (r *request) takeSpans(e *entry, o *outgoing) {
 	// A batch's other members have yet to be judged, and may blame one of its ranges.
-	needed := r.rare.leaders > 0
+	needed := r.extra.leaders > 0
 	if !needed {
 		e.ctx = nil
 	}
 	switch {
 	case e.notes == nil:
 	case needed:
-		r.overdraw(madeBytes)
+		r.chargeAnyway(madeBytes)
 	default:
 		r.refund(e.notes.bytes)
 		e.notes = nil
@@ -153,13 +153,13 @@ func (s *sender) send(origin time.Time, ranges []outgoing) {
 		case o.made.outlet.stopped.Err() != nil:
 			o.made.discard()
 		default:
-			if o.spans = o.made.take(origin.Add(o.end), o.say); o.made.wasUnheard() {
+			if o.spans = o.made.take(origin.Add(o.end), o.replay); o.made.wasIgnored() {
 				diag.Flight.DroppedRanges.Add(1)
-				warnOfDeafProvider()
+				warnOfIgnoredSpans()
 			}
 		}
 		for _, e := range o.spans {
-			protectSpan(func() { e.to.sendKept(s, o.reasons.addTo(e.span, e.to), links) })
+			recoverSpanPanic(func() { e.to.sendKept(s, o.reasons.addTo(e.span, e.to), links) })
 		}
 	}
 }

@@ -18,8 +18,8 @@ const (
 	maxBacklog = maxBytes / 2
 )
 
-// sender hands on, in turn, the kept requests whose root is one processor's. Each has a goroutine
-// of its own, so a provider that is stuck holds up only the requests that have a part in it.
+// sender sends, one at a time, the kept requests whose root belongs to one processor. Each sender has its own
+// goroutine, so a provider that is stuck holds up only the requests that have spans in it.
 type sender struct {
 	recorder *recorder
 	wake     chan struct{}
@@ -42,7 +42,8 @@ type job struct {
 	request *request
 	// snapshot is nil for the request itself.
 	snapshot *snapshot
-	// isPart says that it follows a request that was accepted, and must not be missing from it.
+	// isPart says that it follows a kept request. It is accepted even past maxBacklog, so that the two arrive
+	// together.
 	isPart     bool
 	bytes      int
 	processors []*processor
@@ -89,10 +90,10 @@ func (s *sender) run(ctx context.Context) {
 			return
 		}
 		if j.snapshot != nil {
-			protect(func() { j.snapshot.send(j.request) })
+			recoverPanic(func() { j.snapshot.send(j.request) })
 			diag.Flight.HeldBytes.Add(-int64(j.bytes))
 		} else {
-			protect(j.request.send)
+			recoverPanic(j.request.send)
 			j.request.mu.Lock()
 			j.request.linger()
 			j.request.unlock()

@@ -18,8 +18,8 @@ type snapshot struct {
 	root *madeSpan
 }
 
-// sendSnapshot acts on a look at a running request, which left that watch. If the verdict has a
-// rule, and there is room, it hands the sender a copy. Hold no lock.
+// sendSnapshot stores the watch that the judge left for a running request. If the verdict has a rule, and
+// there is room, it hands the sender a copy. Hold no lock.
 func (r *request) sendSnapshot(c *copier, v keep.Verdict, watch keep.Watch) {
 	if v.Rule != "" && v.Culprit == nil {
 		c.Flatten(0)
@@ -27,7 +27,7 @@ func (r *request) sendSnapshot(c *copier, v keep.Verdict, watch keep.Watch) {
 	c.addWhy(&v)
 	r.mu.Lock()
 	defer r.unlock()
-	if r.rare.watch = watch; v.Rule == "" || r.stage != running {
+	if r.extra.watch = watch; v.Rule == "" || r.stage != running {
 		return
 	}
 	s := &snapshot{requestCopy: c.last, verdict: v, drops: r.appendDrops(nil)}
@@ -66,17 +66,17 @@ func (snap *snapshot) send(r *request) {
 	if snap.root != nil {
 		top.above, top.parent = snap.root.above, snap.root.parent
 	}
-	why := &reasons{verdict: snap.verdict, attributes: append(snap.verdict.Reasons(), snap.drops...)}
+	explained := &reasons{verdict: snap.verdict, attributes: append(snap.verdict.Reasons(), snap.drops...)}
 	if c := snap.verdict.Culprit; c != nil && ranges[c.Range].made != nil {
 		o := &ranges[c.Range]
-		why.culprit = o.made.finish(r.origin.Add(o.end), o.say)
+		explained.culprit = o.made.finish(r.origin.Add(o.end), o.replay)
 	}
-	ranges[0].reasons = why
+	ranges[0].reasons = explained
 	for _, s := range worthSending(snap.stays) {
 		if above := ranges[s.row].made; above != nil {
 			o := s.inferred(&madeSpan{ctx: above.ctx, outlet: above.outlet, above: above}, r.origin, ranges[s.row].stretch())
 			if ranges = append(ranges, o); s.isLine {
-				why.line = o.made.finish(r.origin.Add(o.end), nil)
+				explained.line = o.made.finish(r.origin.Add(o.end), nil)
 			}
 		}
 	}
@@ -85,13 +85,13 @@ func (snap *snapshot) send(r *request) {
 
 // describe fills in the made copy of a range.
 func (from *source) describe(o *outgoing, open bool) {
-	m, said := o.made, &notes{}
+	m, noted := o.made, &notes{}
 	if from.notes != nil {
-		said = from.notes
+		noted = from.notes
 	}
-	said.unfinished, o.say = open, said.sayTo
+	noted.unfinished, o.replay = open, noted.replayOn
 	if from.span == nil {
-		m.domain, m.name, m.options = from.label.Domain.Name, from.label.Text, said.options
+		m.domain, m.name, m.options = from.label.Domain.Name, from.label.Text, noted.options
 		return
 	}
 
@@ -107,12 +107,12 @@ func (from *source) describe(o *outgoing, open bool) {
 		trace.WithSpanKind(span.SpanKind()), trace.WithAttributes(span.Attributes()...), trace.WithLinks(linksOf(span)...),
 		trace.WithAttributes(keep.SnapshotOf(own.SpanID())),
 	}
-	said.code, said.description = span.Status().Code, span.Status().Description
-	o.say = func(copied trace.Span) {
+	noted.code, noted.description = span.Status().Code, span.Status().Description
+	o.replay = func(copied trace.Span) {
 		for _, e := range span.Events() {
 			copied.AddEvent(e.Name, trace.WithTimestamp(e.Time), trace.WithAttributes(e.Attributes...))
 		}
-		said.sayTo(copied)
+		noted.replayOn(copied)
 	}
 }
 

@@ -26,7 +26,7 @@ type heldSpan struct {
 	outlet *outlet
 	// hasRegions says that a range with no span has begun directly under it.
 	hasRegions atomic.Bool
-	// starting says that its processor's next is being told of its start.
+	// starting is true while the OnStart of its processor's next runs.
 	starting atomic.Bool
 	sampled  bool
 	// isHop says that it serves a call that came through a propagator.
@@ -38,7 +38,7 @@ type heldSpan struct {
 	// detached says that span is a copy, which shares no text with the program.
 	detached bool
 	bytes    int
-	// span is the live span while it is open, and then the ended one. It may be nil: see [request.loosen].
+	// span is the live span while it is open, and then the ended one. It may be nil: see [request.dropReferences].
 	span sdktrace.ReadOnlySpan
 	// twin is the same span, as a further processor of its provider has it.
 	twin         *heldSpan
@@ -51,7 +51,7 @@ const (
 	spanOpen spanState = iota
 	// spanWaiting has ended, and next has not been told.
 	spanWaiting
-	// spanDone is owed to nobody.
+	// spanDone has been given to next, or never will be.
 	spanDone
 )
 
@@ -89,7 +89,7 @@ func (p *processor) hold(ctx context.Context, s sdktrace.ReadWriteSpan) *heldSpa
 			return nil
 		}
 		h = &heldSpan{place: place{r, ref}}
-		r.gainVerdict()
+		r.makeOrdinary()
 		n.Value = entry{held: h, span: key.span, ctx: ctx, goroutine: g}
 	} else {
 		if r = beginAfter(ctx, at, o, s.Name(), start); r == nil {
@@ -123,7 +123,7 @@ func orRoot(ref tree.Ref, n *node) int32 {
 	return ref.Index
 }
 
-// addTwin is for a span that another processor holds already. It returns nil if it is left to that one.
+// addTwin adds o's copy of a span that another processor holds already. It returns nil if o is to hold none.
 func (h *heldSpan) addTwin(o *outlet, s sdktrace.ReadWriteSpan) *heldSpan {
 	at, n := h.lock()
 	defer at.request.unlock()
@@ -166,7 +166,8 @@ func (h *heldSpan) isAwaited() bool {
 	return false
 }
 
-// end takes in the span as it has ended, and reports whether it is p's to pass on no longer.
+// end stores the span as it has ended. It reports whether the request has taken it; if not, the caller passes
+// it on.
 func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
 	events := s.Events()
 	failed, endTime := hasFailed(s.Status(), events), s.EndTime()
@@ -194,7 +195,8 @@ func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
 	return taken
 }
 
-// spanEnded unlocks the request.
+// spanEnded ends the span's range once every processor has seen it end, and charges for it. It unlocks the
+// request.
 func (r *request) spanEnded(ref tree.Ref, own *heldSpan, at time.Time, size int) {
 	last := !r.tree.At(ref.Index).Value.held.isAwaited()
 	if ref.Index == tree.Root {
@@ -212,9 +214,9 @@ func (r *request) spanEnded(ref tree.Ref, own *heldSpan, at time.Time, size int)
 	if own.span != nil {
 		// Most spans are gone before it is worth measuring them in full, or copying their text.
 		if r.isOld || r.tree.Len() > sharedSpans {
-			r.settle(ref, own)
+			r.detach(ref, own)
 		} else {
-			r.payFor(ref, own, size)
+			r.chargeEnded(ref, own, size)
 		}
 	}
 	r.trim()
@@ -239,7 +241,7 @@ func isPanicking() bool {
 	var callers [32]uintptr
 	frames := runtime.CallersFrames(callers[:runtime.Callers(3, callers[:])])
 	for {
-		if frame, more := frames.Next(); frame.Function == "runtime.gopanic" || !more {
+		if frame, extra := frames.Next(); frame.Function == "runtime.gopanic" || !extra {
 			return frame.Function == "runtime.gopanic"
 		}
 	}

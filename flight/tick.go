@@ -17,27 +17,28 @@ const (
 	// end, so no more than maxIdle such requests keep their context and their open spans alive.
 	idleAfter = time.Minute
 	maxIdle   = 100
-	// toldWithin is far longer than a span's end takes to reach its processors.
+	// toldWithin is far longer than a span's end takes to reach its processors. After it, one in front of ours has
+	// withheld the end.
 	toldWithin = 500 * time.Millisecond
 )
 
-// upkeep is what the recorder's loop notes on a request.
-type upkeep struct {
-	// wasTicked and isOld say that the loop has met it once, and twice.
+// tickState is what the recorder's loop notes on a request.
+type tickState struct {
+	// wasTicked is set by the first tick that finds the request, and isOld by the second.
 	wasTicked, isOld bool
 	// changed says that a range has begun since the last tick, and changedAt is when one last had.
 	changed   bool
 	changedAt time.Duration
-	// isLoose says that [request.loosen] has been called since then.
-	isLoose bool
-	// loosenedTo is how far [request.loosenEndedBefore] has come.
-	loosenedTo time.Duration
-	// lookDue is the age at which the watchdog wants it back.
+	// referencesDropped says that [request.dropReferences] has been called since changedAt.
+	referencesDropped bool
+	// contextsDroppedTo is how far [request.dropContextsEndedBefore] has come.
+	contextsDroppedTo time.Duration
+	// lookDue is the age at which to offer the request to the watchdog again.
 	lookDue time.Duration
 }
 
 // activeAt returns about when a range last began in a request of that age.
-func (u *upkeep) activeAt(age time.Duration) time.Duration {
+func (u *tickState) activeAt(age time.Duration) time.Duration {
 	if u.changed && u.wasTicked {
 		return age
 	}
@@ -47,58 +48,59 @@ func (u *upkeep) activeAt(age time.Duration) time.Duration {
 // tick does what is due for one request. idle counts the idle ones that have kept their context.
 func (r *request) tick(now time.Time, idle *int) {
 	age := now.Sub(r.origin)
-	if look, show := r.keepUp(age, idle); look || show {
-		r.look(age, show)
+	if checkOverdue, mustSnapshot := r.maintain(age, idle); checkOverdue || mustSnapshot {
+		r.checkOverdue(age, mustSnapshot)
 	}
 }
 
-// keepUp reports whether the request is due to be looked at, and whether it must be shown as it stands.
-func (r *request) keepUp(age time.Duration, idle *int) (look, show bool) {
+// maintain frees or trims the request as its age requires. It reports whether to check if it is overdue, and
+// whether it needs a snapshot whatever the rules say, as a follower that outlasts its kept leader does.
+func (r *request) maintain(age time.Duration, idle *int) (checkOverdue, mustSnapshot bool) {
 	r.mu.Lock()
 	defer r.unlock()
 	if r.stage == gone || r.stage == judging {
 		return false, false
 	}
 	if r.wasTicked && !r.isOld {
-		r.settleAll()
+		r.detachAll()
 	}
 	if r.changed || !r.wasTicked {
-		r.changed, r.changedAt, r.isLoose, r.lookDue = false, age, false, 0
+		r.changed, r.changedAt, r.referencesDropped, r.lookDue = false, age, false, 0
 	}
 	r.wasTicked = true
 
-	more := r.more()
+	extra := r.extras()
 	pastLinger := r.isPastLinger()
 	switch {
-	case r.stage == lingering && pastLinger && more.leaders == 0:
+	case r.stage == lingering && pastLinger && extra.leaders == 0:
 		r.free()
 	case r.stage != running || r.inOtherBubble:
 	case r.kind == lateRegion && pastLinger:
 		r.afterUnlock(func() { r.endByForce(&cut{}) })
-	case r.letGo:
+	case r.evicted:
 	default:
-		if age-r.changedAt >= idleAfter && !r.isLoose {
+		if age-r.changedAt >= idleAfter && !r.referencesDropped {
 			if *idle++; *idle > maxIdle {
-				r.loosen(func(s sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan { return sdkspan.Detached(sdkspan.Peek(s)) })
+				r.dropReferences(func(s sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan { return sdkspan.Detached(sdkspan.Peek(s)) })
 			}
 		}
 		if age >= r.lookDue {
 			r.outlet.recorder.watchdog.offer(r)
 		}
-		show, more.shown = pastLinger && !more.shown, pastLinger
-		return more.watch.Due(age), show
+		mustSnapshot, extra.hadSnapshot = pastLinger && !extra.hadSnapshot, pastLinger
+		return extra.watch.Due(age), mustSnapshot
 	}
 	return false, false
 }
 
-// settleAll is for a request that has turned out to be held for a while.
-func (r *request) settleAll() {
+// detachAll detaches every ended span. Call it once the request has turned out to be long-lived.
+func (r *request) detachAll() {
 	r.isOld, r.firstName = true, strings.Clone(r.firstName)
 	for i, n := range r.tree.All {
 		ref := r.tree.RefOf(i)
 		for h := range n.Value.held.copies {
 			if r.tree.Find(ref) != nil {
-				r.settle(ref, h)
+				r.detach(ref, h)
 			}
 		}
 	}
@@ -129,39 +131,39 @@ func (r *request) openSpans() (open []openSpan) {
 	return open
 }
 
-// look measures a running request, and sends a snapshot if it is overdue or must be shown.
-func (r *request) look(age time.Duration, show bool) {
+// checkOverdue measures a running request, and sends a snapshot if it is overdue or mustSnapshot is set.
+func (r *request) checkOverdue(age time.Duration, mustSnapshot bool) {
 	for _, s := range r.openSpans() {
 		if end := s.live.EndTime(); !end.IsZero() && age-end.Sub(r.origin) > toldWithin {
-			s.giveUp()
+			s.markWithheld()
 			continue
 		}
 		s.measure()
 	}
 
 	r.mu.Lock()
-	if r.stage != running || r.letGo {
+	if r.stage != running || r.evicted {
 		r.unlock()
 		return
 	}
-	r.loosenEndedBefore(age - idleAfter)
+	r.dropContextsEndedBefore(age - idleAfter)
 	c := &copier{request: r, withNotes: true}
-	asItStands, follows := r.describe(age, c), r.rare.decision
+	current, follows := r.describe(age, c), r.extra.decision
 	// A follower is judged by itself only once it has outstayed its leader.
-	ownVerdict := r.kind == ordinary && !show && (follows == nil || r.rare.shown)
+	ownVerdict := r.kind == ordinary && !mustSnapshot && (follows == nil || r.extra.hadSnapshot)
 	r.unlock()
 
 	var verdict keep.Verdict
 	rec := r.outlet.recorder
 	if ownVerdict {
-		verdict = rec.judge.Load().Look(rec.uptime(), &asItStands)
+		verdict = rec.judge.Load().Look(rec.uptime(), &current)
 	} else {
-		asItStands.Watch.Skip(age)
+		current.Watch.Skip(age)
 	}
-	if show {
-		verdict = keep.Verdict{Rule: follows.rule, Snapshot: asItStands.Watch.NextSnapshot()}
+	if mustSnapshot {
+		verdict = keep.Verdict{Rule: follows.rule, Snapshot: current.Watch.NextSnapshot()}
 	}
-	r.sendSnapshot(c, verdict, asItStands.Watch)
+	r.sendSnapshot(c, verdict, current.Watch)
 }
 
 // measure charges for what an open span holds by now.
@@ -180,8 +182,8 @@ func (s openSpan) measure() {
 	at.request.resize(h, size)
 }
 
-// giveUp is for a span that has ended, when a processor in front of ours has kept that back. It is never sent.
-func (s openSpan) giveUp() {
+// markWithheld ends a span whose end a processor in front of ours has withheld. The span is never sent.
+func (s openSpan) markWithheld() {
 	end := s.live.EndTime()
 	at, n := s.lock()
 	r := at.request

@@ -96,7 +96,7 @@ func (w *watchdog) run(ctx context.Context) {
 	}
 }
 
-// wake is for a request that has just been listed. w may be nil. Do not call it in a synctest bubble.
+// wake starts the scans, for a request that has just begun. w may be nil. Do not call it in a synctest bubble.
 func (w *watchdog) wake() {
 	if w != nil && !w.awake.Load() && w.judge.Load().Rules().Timed() && w.awake.CompareAndSwap(false, true) {
 		w.sleep(scanEvery)
@@ -116,7 +116,7 @@ func (w *watchdog) sleep(d time.Duration) {
 	}
 }
 
-// offer is for an old request that may be late. w may be nil.
+// offer makes a candidate of an old request that may be late by now. w may be nil.
 func (w *watchdog) offer(r *request) {
 	if w == nil || r.inOtherBubble || r.isWatched.Load() || !w.judge.Load().Rules().Timed() {
 		return
@@ -186,7 +186,7 @@ func (w *watchdog) scan(now time.Time) {
 		if s == isLate && !w.hasPlaceFor(c) {
 			s = needsNoWatch
 		}
-		w.file(c, s)
+		w.enqueue(c, s)
 	}
 }
 
@@ -200,7 +200,7 @@ func (w *watchdog) hasPlaceFor(c *watched) bool {
 	return len(w.late) < maxLate/4*3 || len(w.late) < maxLate && alike < 4
 }
 
-func (w *watchdog) file(c *watched, s standing) {
+func (w *watchdog) enqueue(c *watched, s watchState) {
 	switch s {
 	case isLate:
 		w.late = append(w.late, c)
@@ -226,7 +226,7 @@ func (w *watchdog) lookAtLate(now time.Time, lateness time.Duration) (next time.
 				queued = queued || c.queued
 			}
 		}
-		if w.file(c, s); s == isLate {
+		if w.enqueue(c, s); s == isLate {
 			next = min(next, c.due.Sub(now))
 		}
 	}

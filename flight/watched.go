@@ -28,12 +28,12 @@ const (
 	backoff = 16
 )
 
-// standing is what the watchdog makes of a request.
-type standing uint8
+// watchState is what the watchdog makes of a request.
+type watchState uint8
 
 const (
 	// needsNoWatch has ended, or is left to the recorder's loop.
-	needsNoWatch standing = iota
+	needsNoWatch watchState = iota
 	mayBeLateSoon
 	isLate
 )
@@ -60,7 +60,8 @@ type target struct {
 	hasChild  bool
 }
 
-// targets returns those that began first. The request is locked.
+// targets returns the request's goroutines, up to maxGoroutines, in the order in which their ranges began. The
+// request is locked.
 func (r *request) targets() (list []target) {
 	parents, seen := map[int32]bool{}, map[goroutine.Handle]int{}
 	for i, n := range r.tree.Open {
@@ -82,12 +83,12 @@ func (r *request) targets() (list []target) {
 }
 
 // check works out whether the request is late: as a whole, or in one call.
-func (c *watched) check(w *watchdog, now time.Time) standing {
+func (c *watched) check(w *watchdog, now time.Time) watchState {
 	age := now.Sub(c.origin)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.stage != running || c.letGo:
+	case c.stage != running || c.evicted:
 		return needsNoWatch
 	case age < shortestLate:
 		return mayBeLateSoon
@@ -135,7 +136,8 @@ func (c *watched) whenLate(judge *keep.Judge, age time.Duration) (at time.Durati
 	return at
 }
 
-// callLateAfter is for an open range. It goes by no peer, as a span's attributes are best left alone while it is in use.
+// callLateAfter returns the length at which an open range is late. It ignores the peer, as reading an open
+// span's attributes would race with the program.
 func callLateAfter(judge *keep.Judge, request string, ref tree.Ref, n *node) time.Duration {
 	name, isClient := "", false
 	switch h := n.Value.held.best(); {
@@ -149,7 +151,7 @@ func callLateAfter(judge *keep.Judge, request string, ref tree.Ref, n *node) tim
 }
 
 // look takes one round of looks, and sets when the next is due.
-func (c *watched) look(w *watchdog, now time.Time, round why.Round) standing {
+func (c *watched) look(w *watchdog, now time.Time, round why.Round) watchState {
 	var stayed time.Duration
 	stayed, c.queued = c.lookAt(w, c.targets, round)
 	w.spend(now, len(c.targets))
@@ -187,16 +189,16 @@ func (r *request) lookAt(w *watchdog, targets []target, round why.Round) (stayed
 	if r.stage != running {
 		return 0, queued
 	}
-	more, age := r.more(), r.age()
+	extra, age := r.extras(), r.age()
 	looks = slices.DeleteFunc(looks, func(l why.Look) bool {
 		n := r.tree.Find(l.Range)
 		return n == nil || n.Ended()
 	})
 	round.At = age
-	more.looks.Add(round, looks)
-	if grown := more.looks.Bytes() - more.looksBytes; grown > 0 {
-		r.overdraw(grown)
-		more.looksBytes += grown
+	extra.looks.Add(round, looks)
+	if grown := extra.looks.Bytes() - extra.looksBytes; grown > 0 {
+		r.chargeAnyway(grown)
+		extra.looksBytes += grown
 	}
-	return more.looks.Stayed(age), queued
+	return extra.looks.Stayed(age), queued
 }

@@ -19,7 +19,7 @@ type rowStay struct {
 	isLine bool
 }
 
-// addWhy completes a verdict on the last copy. Hold no lock.
+// addWhy adds the cause and the line to a verdict that was made on the last copy. Hold no lock.
 func (c *copier) addWhy(v *keep.Verdict) {
 	w := c.request.outlet.recorder.watchdog
 	if w == nil || v.Rule == "" || v.Lost <= 0 || c.last.partial {
@@ -58,7 +58,8 @@ func (s *rowStay) bearsOn(found *culprit.Finding) bool {
 	return isLate && (!s.HasChild || s.To >= gap.From && s.From <= gap.To)
 }
 
-// confirm looks at a request that hangs until it is sure where. In a crowd the watchdog may never have.
+// confirm looks at a hung request until enough looks agree. When many are late, the watchdog may not have
+// looked at this one.
 func (r *request) confirm(w *watchdog) {
 	r.mu.Lock()
 	targets := r.targets()

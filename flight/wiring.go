@@ -10,9 +10,9 @@ import (
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
 
-// patience is how many spans a provider may start that reach no sampler of ours, when that
-// could be the doing of a sampler around it.
-const patience = 100
+// spansBeforeWarning is how many of a provider's spans may miss our sampler before we warn. A sampler around
+// ours may be dropping them on purpose.
+const spansBeforeWarning = 100
 
 // wiring warns of a provider that lacks the recorder's sampler or its processor. The SDK does
 // not say what a provider was given, so it goes by what the first spans reach.
@@ -22,8 +22,9 @@ type wiringCheck struct {
 	// samplers counts those that were made, and unasked those of them that no provider has used yet.
 	samplers, unasked      atomic.Int32
 	anyAsked, anyProcessor atomic.Bool
-	// While doubted is above 0, a sampler notes in lastAsked which span it was asked about.
-	doubted   atomic.Int32
+	// unchecked counts the providers that are still being checked. While there are any, a sampler notes in
+	// lastAsked which span it was asked about.
+	unchecked atomic.Int32
 	lastAsked atomic.Uint64
 	warned    diag.Once
 }
@@ -47,7 +48,7 @@ func (w *wiringCheck) samplerAsked(s *sampler, id trace.TraceID, parent trace.Sp
 			w.warn("processor", keep.ProcessorLine)
 		}
 	}
-	if w.doubted.Load() > 0 {
+	if w.unchecked.Load() > 0 {
 		w.lastAsked.Store((&spanKey{id, parent.SpanContext().SpanID()}).hash())
 	}
 }
@@ -55,12 +56,12 @@ func (w *wiringCheck) samplerAsked(s *sampler, id trace.TraceID, parent trace.Sp
 // spanStarted checks a provider of ours by one of its spans.
 func (w *wiringCheck) spanStarted(e *engine.Event, recorded, held bool) {
 	seen := &e.Owner.SpansChecked
-	if seen.Load() > patience {
+	if seen.Load() > spansBeforeWarning {
 		return
 	}
 	n := seen.Add(1)
 	if n == 1 {
-		w.doubted.Add(1)
+		w.unchecked.Add(1)
 	}
 	switch hasSampler := w.lastAsked.Load() == (&spanKey{e.IDs.Trace, e.IDs.Parent}).hash(); {
 	case w.samplers.Load() == 0:
@@ -68,13 +69,13 @@ func (w *wiringCheck) spanStarted(e *engine.Event, recorded, held bool) {
 	case recorded && !held && n == 1 && (e.IDs.Sampled || w.anyAsked.Load()):
 		w.warn("processor", keep.ProcessorLine)
 	case hasSampler:
-	case n < patience:
+	case n < spansBeforeWarning:
 		return
 	case w.unasked.Load() == 0:
 		w.warn("sampler", keep.SamplerLine)
 	}
-	if seen.Swap(2*patience) < 2*patience {
-		w.doubted.Add(-1)
+	if seen.Swap(2*spansBeforeWarning) < 2*spansBeforeWarning {
+		w.unchecked.Add(-1)
 	}
 }
 

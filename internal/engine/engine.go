@@ -44,8 +44,8 @@ type listeners struct {
 	observers []listener
 	// plain is set for the ranges of one tool's plain API, and is that tool.
 	plain *Tool
-	// alone is set if it is the only listener.
-	alone SDKObserver
+	// soleSDK is set if it is the only listener.
+	soleSDK SDKObserver
 }
 
 // New returns an engine with no listeners. budget is asked when first needed.
@@ -90,8 +90,8 @@ func (e *Engine) WantsMarks() bool {
 	return len(l.tools) > 0 || slices.ContainsFunc(l.observers, func(o listener) bool { return o.instants != nil })
 }
 
-// Alone returns the only listener if that is an [SDKObserver], or else nil.
-func (e *Engine) Alone() SDKObserver { return e.current().alone }
+// SoleSDKObserver returns the only listener if that is an [SDKObserver], or else nil.
+func (e *Engine) SoleSDKObserver() SDKObserver { return e.current().soleSDK }
 
 // Attached reports whether any native tool is listening.
 func (e *Engine) Attached() bool { return len(e.current().tools) > 0 }
@@ -126,7 +126,7 @@ func (e *Engine) gather() *listeners {
 		}
 	}
 	if len(l.tools) == 0 && len(l.observers) == 1 {
-		l.alone = l.observers[0].sdk
+		l.soleSDK = l.observers[0].sdk
 	}
 	e.listeners.Store(l)
 	e.idle.Store(len(l.tools) == 0 && len(l.observers) == 0)

@@ -56,7 +56,7 @@ type nest struct {
 	// serial is the holder's. A goroutine that exits inside a region leaves its nest to the next with its ID.
 	serial goroutine.Serial
 	top    *frame
-	// spare saves a loop of regions the way to the pool.
+	// spare is the last frame that ended, so that a loop of regions need not use the pool.
 	spare *frame
 }
 

@@ -36,14 +36,14 @@ type SpanObserver interface {
 	Update(State, SpanCall)
 }
 
-// SDKObserver is an [Observer] that is also a span processor, and so has the SDK's spans already.
-// It wants every site. While it listens alone, a tracer's span under a recorded one needs no range, and no span's
-// options are read.
+// SDKObserver is an [Observer] that is also a span processor, and so has the SDK's spans already. It wants
+// every site. While it is the only listener, a tracer makes no range for the child of a recorded span, and
+// reads no span's options.
 type SDKObserver interface {
 	Observer
 	// BeginRegion takes the place of Begin, and is also given the region's context.
 	BeginRegion(ctx context.Context, e *Event, parent State) State
-	// Dropped is told of such a span if a sampler dropped it.
+	// Dropped is told of such a child if a sampler dropped it.
 	Dropped(span trace.SpanID)
 }
 
@@ -209,8 +209,8 @@ func (r *Range) beginObservers(ctx context.Context, parent *Range, start *SpanSt
 func (r *Range) endObservers() {
 	outcome := Outcome{End: max(clock.Now(), r.Start), Failed: codes.Code(r.status.Load()) == codes.Error}
 	outcome.Renamed = r.renamed.Load()
-	if alone := r.listeners.alone; alone != nil {
-		alone.End(r.firstState, &r.Event, outcome)
+	if soleSDK := r.listeners.soleSDK; soleSDK != nil {
+		soleSDK.End(r.firstState, &r.Event, outcome)
 		return
 	}
 	for i := range r.listeners.observers {

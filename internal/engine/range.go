@@ -14,8 +14,8 @@ import (
 type Range struct {
 	Event
 
-	// turn is even while the range is open. A region's Range is used again, and
-	// counts on, so that a stale End does not match.
+	// turn is even while the range is open, and End makes it odd. A region's Range is used again with a higher
+	// turn, so a second End of the earlier region does not match.
 	turn   atomic.Uint64
 	status atomic.Uint32 // a codes.Code
 	flags  atomic.Uint32
@@ -134,7 +134,7 @@ func (r *Range) pinnedByCaller() bool {
 	return r.pinnedBy == goroutine.Unknown || r.pinnedBy == goroutine.Current()
 }
 
-// NoteErrorMark reports whether r is about to get its first mark for a failure.
+// NoteErrorMark records that the tools get a mark for r's failure, and reports whether it is the first.
 func (r *Range) NoteErrorMark() (first bool) { return r.set(errorMarked) }
 
 // Ended reports whether End has been called.

@@ -112,9 +112,9 @@ func (e *Engine) BeginRegion(ctx context.Context, label *Label, site *Site, in *
 			parent = &around.Range
 		}
 	}
-	if l.alone != nil && parent != nil && parent.listeners == l { // the flight recorder's usual case
+	if l.soleSDK != nil && parent != nil && parent.listeners == l { // the flight recorder's usual case
 		f.stamp(parent)
-		f.firstState = l.alone.BeginRegion(ctx, &f.Event, parent.firstState)
+		f.firstState = l.soleSDK.BeginRegion(ctx, &f.Event, parent.firstState)
 	} else {
 		f.beginObservers(ctx, parent, nil)
 	}
