@@ -4,6 +4,7 @@ package integration
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -51,31 +52,29 @@ func (b *background) processorTime(t testing.TB) (total time.Duration) {
 	return total
 }
 
-// BenchmarkServer measures the processor time of examples/server for a request, with the flight
-// recorder and in three ways without it. The four servers are loaded in turns.
-func BenchmarkServer(b *testing.B) {
-	const rounds, clients, each = 24, 32, 64
+// side is one of the servers that a benchmark compares.
+type side struct {
+	name string
+	*server
+	keeps bool
+}
+
+// serverEnv starts a collector, and returns the settings of a server that has the recorder and samples 1%.
+func serverEnv(b *testing.B) []string {
 	collector := &otlptest.Receiver{CountOnly: true}
 	collector.Start(b)
-	env := slices.Concat(fineAndKept, []string{
+	return slices.Concat(fineAndKept, []string{
 		"OTEL_EXPORTER_OTLP_ENDPOINT=" + collector.Address, "OTEL_TRACES_SAMPLER=parentbased_traceidratio", "OTEL_TRACES_SAMPLER_ARG=0.01",
 	})
-	off := slices.Concat(env, []string{"SOT_KEEP="})
-	sides := []struct {
-		name string
-		*server
-	}{
-		{"recorder", startServer(b, env)},
-		{"recordonly", startBuiltServer(b, buildRecordOnlyServer(b), off)},
-		{"export-all", startServer(b, slices.Concat(off, []string{"OTEL_TRACES_SAMPLER=always_on"}))},
-		{"no-recorder", startServer(b, off)},
-	}
-	// Each side follows each other one equally often.
-	orders := [][]int{{0, 1, 3, 2}, {1, 2, 0, 3}, {2, 3, 1, 0}, {3, 0, 2, 1}}
+}
+
+// compareServers loads the sides in turns. It prints the first one's processor time for a request beside each other's.
+func compareServers(b *testing.B, sides ...side) {
+	const rounds, clients, each = 100, 32, 32
+	random, spent := rand.New(rand.NewPCG(1, 2)), make([]time.Duration, len(sides))
 	// A round ends for all at once, so a side also pays for what it exports or collects after its turn.
-	spent := make([]time.Duration, len(sides))
-	round := func(order []int) (perRequest []time.Duration) {
-		for _, i := range order {
+	round := func() (perRequest []time.Duration) {
+		for _, i := range random.Perm(len(sides)) {
 			sides[i].ask(b, clients, each)
 		}
 		for i, s := range sides {
@@ -84,22 +83,46 @@ func BenchmarkServer(b *testing.B) {
 		}
 		return perRequest
 	}
-	round(orders[0]) // to warm up
+	for range 3 { // to warm up
+		round()
+	}
 	for b.Loop() {
-		for n := range rounds {
-			costs := round(orders[n%len(orders)])
+		for range rounds {
+			costs := round()
 			for i, floor := range sides[1:] {
-				const line = "\nBenchmarkCost/case=server-cpu-against-%s/from=many/side=%s 1 %d ns/op\n"
-				fmt.Printf(line, floor.name, "floor", costs[i+1])
-				fmt.Printf(line, floor.name, "ours", costs[0])
+				const line = "\nBenchmarkCost/case=%s-against-%s/from=many/side=%s 1 %d ns/op\n"
+				fmt.Printf(line, sides[0].name, floor.name, "floor", costs[i+1])
+				fmt.Printf(line, sides[0].name, floor.name, "ours", costs[0])
 			}
 		}
 	}
-	for i, s := range sides {
+	for _, s := range sides {
 		s.stop(b, syscall.SIGTERM, 0) // it exits with 1 if it lost a span
 		(&testtool.Result{Output: s.output()}).WantWarnings(b)
-		if kept := !strings.Contains(s.output(), " KeptRequests:0 "); kept != (i == 0) {
+		if kept := !strings.Contains(s.output(), " KeptRequests:0 "); kept != s.keeps {
 			b.Errorf("the side %s said\n%s", s.name, s.output())
 		}
 	}
+}
+
+// BenchmarkServer measures examples/server with the flight recorder, and without it or its watchdog.
+func BenchmarkServer(b *testing.B) {
+	env := serverEnv(b)
+	off := slices.Concat(env, []string{"SOT_KEEP="})
+	compareServers(b,
+		side{"server", startServer(b, env), true},
+		side{"why-off", startServer(b, slices.Concat(env, []string{"SOT_WHY=off"})), true},
+		side{"recordonly", startBuiltServer(b, buildRecordOnlyServer(b), off), false},
+		side{"export-all", startServer(b, slices.Concat(off, []string{"OTEL_TRACES_SAMPLER=always_on"})), false},
+		side{"no-recorder", startServer(b, off), false},
+	)
+}
+
+// BenchmarkServerStalling measures the watchdog while the server stalls for about half of the time.
+func BenchmarkServerStalling(b *testing.B) {
+	env := append(serverEnv(b), "FAULT_EVERY=50")
+	compareServers(b,
+		side{"stalling-server", startServer(b, env), true},
+		side{"why-off", startServer(b, slices.Concat(env, []string{"SOT_WHY=off"})), true},
+	)
 }
