@@ -28,6 +28,12 @@ import (
 // ForceFlush and Shutdown hand next the kept spans that are waiting, until their context's
 // deadline or else for SOT_SHUTDOWN_TIMEOUT. Shutdown also ends and sends the running requests
 // that a rule would keep already.
+//
+// The recorder stops after each 512 kept spans or 4 MiB, until next has flushed them, so the
+// slowest of several exporters sets the pace. The SDK's batcher has one queue for kept and
+// sampled spans, and what it drops is not counted, so add 512 to its WithMaxQueueSize. The SDK's
+// syncer has no queue, so a slow export can fill the recorder, which then lets the oldest running
+// requests go.
 func Processor(next sdktrace.SpanProcessor) sdktrace.SpanProcessor {
 	rules := keep.Current()
 	if rules == (keep.Rules{}) || next == nil {

@@ -8,19 +8,13 @@ const EnvVar = keep.EnvVar
 // Rules says which requests are kept. The zero Rules keeps none, and turns the recorder off.
 type Rules struct{ parsed keep.Rules }
 
-// ParseRules reads a list of rules, separated by commas. A request is kept if any applies.
+// ParseRules reads a list of rules in the form of SOT_KEEP, such as "auto,250ms". The module's
+// docs/flight.md says what each rule keeps.
 //
-//	auto        p99, stall or error
-//	250ms       it took longer than that
-//	p99, p99.9  it was slower than that share of recent requests of its name
-//	stall       one call in it took far longer than is usual for its name
-//	error       a span or range of it ended with the status Error, or in a panic
-//	all         always, with no limit on the rate; for debugging
-//	manual      only through [Keep], which works beside any other rule too
-//	local       beside another rule: never for a caller's sake, nor asking a callee to
-//
-// Case, spaces and quotes do not matter, and "", "none" and "off" are no rules. The error
-// names each rule that cannot be read; the result still holds the others.
+// Commas, semicolons, spaces, "and" and "or" separate rules. Case, quotes and brackets do not
+// matter, and # begins a comment. 0,5s, 1sec, >250ms, p0.99 and 99% are understood, and "",
+// "none" and "off" are no rules. The error names each rule that is unreadable or ambiguous, such
+// as 2,500ms; the result still holds the others.
 func ParseRules(text string) (Rules, error) {
 	parsed, err := keep.ParseRules(text)
 	return Rules{parsed}, err

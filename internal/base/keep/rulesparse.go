@@ -17,7 +17,7 @@ const longestRule = 7
 var errNoRule = fmt.Errorf("use %s, a duration such as 250ms, a percentile such as p99 or p99.9, %s, %s, %s or %s",
 	RuleAuto, RuleStall, RuleError, RuleAll, RuleManual)
 
-// ParseRules reads a list of rules, as package flight describes them. The error names each
+// ParseRules reads a list of rules, as docs/flight.md describes them. The error names each
 // item of the list that cannot be read. No part of such an item applies, but the others do.
 func ParseRules(text string) (Rules, error) {
 	var rules Rules

@@ -1,4 +1,7 @@
 // Package culprit finds the range that made a request slow. It has no lock and reads no clock.
+//
+// A call that is usually waited for, and was still open when its parent ended, counts as having
+// timed out. Until something is usual, all of a request's time is excess.
 package culprit
 
 import (
