@@ -2,6 +2,8 @@
 //
 // All the judging is done here: which ranges make a request, whom it blames, and what is usual.
 // The script in the folder page only draws that.
+//
+// Names are anyone's, so the script makes elements, and never parses text as HTML.
 package view
 
 import (
