@@ -73,6 +73,8 @@ func (o providerOption) applyProvider(p *TracerProvider) { o(p) }
 // WithScopeFilter mirrors only the spans of tracers whose scope name keep
 // accepts. The others stay ordinary spans. Guards are not affected. With several
 // filters, a scope must pass them all.
+//
+// The profiler does not see the other spans, so it cannot follow an HTTP hop through one.
 func WithScopeFilter(keep func(scope string) bool) ProviderOption {
 	return providerOption(func(p *TracerProvider) {
 		if keep != nil {

@@ -26,6 +26,8 @@ const maxTracers = 1024
 // Its spans record what the inner provider's would. It is not a *sdktrace.TracerProvider; see
 // [TracerProvider.Unwrap]. While a tool or an observer listens, an unsampled span reports
 // IsRecording until it ends.
+//
+// A span that is started with trace.WithTimestamp describes the past, and gets no range.
 type TracerProvider struct {
 	embedded.TracerProvider
 

@@ -37,6 +37,8 @@ func Wrap[F any](g *Guard, fn F) F {
 // WrapNamed is [Wrap] with a name made for each call. name takes fn's arguments
 // and returns a string, and runs only if the level is on. WrapNamed panics, at
 // any level, if it does not fit.
+//
+// If name itself panics, that is reported, and the guard's own name is used.
 func WrapNamed[F, N any](g *Guard, name N, fn F) F {
 	target, formatter := mustBeFunc(g, "fn", fn), mustBeFunc(g, "name", name)
 	if !formats(formatter.Type(), target.Type()) {
