@@ -23,6 +23,12 @@ import (
 //
 // The stream's context must still exist at [Window.Stop], which waits up to 2 s
 // for unfinished work. A window holds 100,000 timings.
+//
+// With several devices, or per-thread default streams, pass a real stream or lock the goroutine
+// to its thread. A stream that is capturing a graph gets no GPU time, and another thread's
+// capture should stay intact, because the driver is called in its relaxed capture mode. CUDA
+// gives times as 32-bit floats, so work a minute before Stop is placed to about 4 µs; lengths are
+// not affected. None of this has been run on a GPU.
 func TimeDevice(ctx context.Context, name string, stream uintptr) (end func()) {
 	w := recording.Load()
 	if w == nil || w.config.hostOnly {

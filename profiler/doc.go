@@ -17,40 +17,10 @@
 // that begins on a provider from package [bridge], sampled or not. Guards are off by
 // default, so give [WithLevel] or set SOT_EVENT_LEVEL. Only one window can be open at a time.
 //
-// # Steps of a training loop
-//
-// Call [AddStep] at the top of each step. It takes a string in the form of PaddlePaddle's
-// --profiler_options, and does nothing if that is empty. This records steps 10 to 19:
-//
-//	err := profiler.AddStep("batch_range=[10,20];profile_path=out/model")
-//
-// As in PaddlePaddle, AddStep ends the process after the last window. To go on, add
-// exit_on_finished=false, or use a [Stepper], which never exits. [Options] lists the keys.
-//
-// # A live server
-//
-// [Handler] records a window for each HTTP request, as net/http/pprof does. It has no
-// authentication, so serve it only where you would serve pprof.
-//
-//	mux.Handle("/debug/profile", profiler.Handler())
-//
-//	curl 'localhost:8080/debug/profile?seconds=2&level=3&format=summary.txt'
-//
-// The ranges that level turns on are in the profile alone. To export them as spans too,
-// add span_level=3. [WithSpanLevel] does the same for any window.
-//
-// # Reading a profile
-//
-// [Profile.Write] and [Profile.Dump] write a [Format]: a table of calls and times, a
-// timeline for Perfetto or speedscope, a picture of memory, or a file for "go tool pprof".
-// [Profile.Rows] gives the table to your own code. The commands "rangebridge summary"
-// and "rangebridge diff" read a timeline later.
-//
-// # Memory and GPU time
-//
-// Call [Alloc] and [Free] from your allocator to see which ranges held memory. Put
-// [TimeDevice] around kernel launches to see how long the GPU took. All three do nothing
-// outside a window, so they can stay in production code.
+// [AddStep] and [Stepper] open windows by the steps of a loop, and [Handler] opens one for each
+// HTTP request. [Alloc], [Free] and [TimeDevice] add memory and GPU time. They do nothing outside
+// a window, so they can stay in production code. The module's docs/profiler.md shows each at
+// work.
 //
 // # With Nsight and VTune
 //
@@ -70,6 +40,10 @@
 // With no window open, the package costs next to nothing. An open window adds a record
 // in memory to each range, and pins no goroutine. It keeps 5,000,000 ranges unless
 // [WithMaxRanges] says otherwise, and each output says what was dropped.
+//
+// A window also keeps a fifth as many marks, counter values and allocations, a million steps and
+// GC pauses, and 256 MiB of attributes and names. It measures real time, even inside
+// testing/synctest.
 //
 // # When something is missing
 //

@@ -24,6 +24,9 @@ import (
 //
 // A bad value is an error, and so are options with anything but a semicolon or a line
 // end between them. An unknown key is a warning, through otel.Handle.
+//
+// True is yes, true, t or 1, and false is no, false, f or 0. A path needs quotes if it holds "
+// #", begins with $, or has a comma at its end or before a key.
 func ParseOptions(s string) (Options, error) {
 	defer diag.Flush()
 	return parseOptions(s)

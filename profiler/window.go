@@ -85,6 +85,8 @@ func start(config windowConfig) (*Window, error) {
 // By default "nsys -c" ends the process inside Stop, so code after it may never
 // run. Stop first writes the files of [WithFiles] and exports the spans that have
 // ended. If a file cannot be written, it returns the profile with the error.
+//
+// With a tool attached, a dead collector can hold Stop up for SOT_SHUTDOWN_TIMEOUT.
 func (w *Window) Stop() (*Profile, error) {
 	defer diag.Flush()
 	return w.stop()

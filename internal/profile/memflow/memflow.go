@@ -1,5 +1,8 @@
 // Package memflow draws a profile's allocations: the bytes in use over time, and below
 // that a box for each block, at its address, from its Alloc to its Free.
+//
+// The six names that held most at the peak get a colour each. Only the 20,000 largest blocks get
+// a box, which is darker the longer the block lived.
 package memflow
 
 import (
