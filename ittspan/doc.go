@@ -41,6 +41,15 @@
 // an iterator. With no pin, [RangePush] records nothing, while [Range] records an
 // overlapped task under which nothing nests. So prefer Range.
 //
+// # Overlapped tasks
+//
+// Collectors drop an end that comes from another thread, so all overlapped tasks are queued with
+// their own times, and begin and end on one thread of ours. If the collector lacks the calls that
+// take a time, each begin and end waits for its turn; after a wait of 2 s, new tasks are dropped
+// and counted until it answers. If it has no overlapped tasks at all, only pinned ranges are
+// recorded, and a warning says so. Pinned tasks, marks and counters are direct calls, which last
+// as long as the collector takes.
+//
 // # Collecting only a part
 //
 // Start VTune with -start-paused. Call [Resume] before the part that matters, and [Pause]

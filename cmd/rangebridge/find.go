@@ -20,7 +20,8 @@ var findCommand = command{
 	about: `Prints one request's ranges as a tree, with the marks, errors and GPU work in each,
 and follows links into the batch that served it. With no ID, lists the slowest root
 ranges. ID is a trace id or a span id, or any text that holds one, such as a URL or
-a header.
+a header from Jaeger, Grafana, Zipkin, X-Ray, Google Cloud or Datadog. Text with two
+trace ids is refused.
 
 ` + aboutFiles,
 	least: 1, most: anyNumber - 1,
