@@ -46,6 +46,9 @@ const profileIDKey = attribute.Key("pyroscope.profile.id")
 // if the request that opened it had a range's context.
 //
 // Calls share one observer, which runs until each has been stopped.
+//
+// The last three labels match those of Grafana's otel-profiling-go with ScopeAllSpans, so you do
+// not need that too.
 func ProfileLabels() (stop func()) {
 	if !proflabel.Works() {
 		diag.Warnf("observe.ProfileLabels does nothing, as it cannot read the labels of %s", runtime.Version())

@@ -47,6 +47,8 @@ var bounds = []float64{
 //
 // Each call adds an observer, so call it once for a provider. A range that began before stop
 // is still recorded when it ends. stop is never nil.
+//
+// mp stays yours to shut down: bridge.Exit does not flush it.
 func Metrics(mp metric.MeterProvider) (stop func(), err error) {
 	if mp == nil {
 		return func() {}, errors.New("rangebridge: observe.Metrics was given no meter provider; the global one is otel.GetMeterProvider()")
