@@ -21,9 +21,10 @@ demo:
 	SOT_EVENT_LEVEL=2 SOT_KEEP=auto SOT_OUTPUT=out/kept.jsonl OTEL_TRACES_SAMPLER=always_off go run ./examples/kept
 	go run ./cmd/rangebridge view --output out/kept.html out/kept.jsonl
 
-## test: the unit tests, with the race detector
+## test: the unit tests, with the race detector, less the few slow ones that the next three targets run
+# By default the detector makes each test binary sleep for a second as it exits.
 test:
-	for m in $(UNITS); do go -C $$m test -race ./...; done
+	for m in $(UNITS); do GORACE=atexit_sleep_ms=0 go -C $$m test -race -short ./...; done
 
 ## test-floor: the unit tests with the oldest Go and dependencies, which go.mod states
 test-floor:
@@ -125,8 +126,9 @@ bench:
 	grep -E '^BenchmarkRun(Rate|Idle)' out/run.txt
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/profile/timeline ./cmd/rangebridge
 
-## soak: ten million ranges, and a million requests under the flight recorder, for memory and leaks; ten million looks at goroutines
+## soak: ten million ranges, and a million requests under the flight recorder, for memory and leaks; ten million looks at goroutines; the slow unit tests under the race detector
 soak:
+	go test -race ./...
 	SOAK=1 go test -count=1 -timeout 30m -v -run Soak ./internal/test/bench
 	go test -race -count=1 -timeout 30m -v -run Restless ./internal/native/goroutine -looks 10000000
 

@@ -67,6 +67,7 @@ func TestTwoCgoCallsARangeForEachTool(t *testing.T) {
 }
 
 func TestTablesStayUnderTheirCaps(t *testing.T) {
+	testtool.Slow(t)
 	const distinct, scopes = 1_000_000, 5000
 	res := testtool.Run(t, func() {
 		tp := bridge.NewTracerProvider(sdktrace.WithSampler(sdktrace.NeverSample()))

@@ -354,6 +354,7 @@ func TestASmallRequestsStallIsKept(t *testing.T) {
 }
 
 func TestAStreamsStalledMessageIsShownSoonAfter(t *testing.T) {
+	testtool.Slow(t)
 	r := frozenRig(t, "auto")
 	r.span(background, "stream", func(ctx context.Context) {
 		messages := func(length time.Duration) {

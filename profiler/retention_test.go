@@ -13,6 +13,7 @@ import (
 )
 
 func TestTrackNamesCountAsText(t *testing.T) {
+	testtool.Slow(t)
 	testtool.Run(t, func() {
 		g, long := guard("g"), strings.Repeat("x", 1000)
 		w := testtool.Must(profiler.Start(profiler.WithLevel(1)))

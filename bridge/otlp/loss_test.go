@@ -52,6 +52,7 @@ func TestAWebPageIsNotADelivery(t *testing.T) {
 }
 
 func TestLargeSpansAreSentBeforeTheQueueFills(t *testing.T) {
+	testtool.Slow(t)
 	testtool.Run(t, func() {
 		r := &otlptest.Receiver{CountOnly: true}
 		r.Start(t)
@@ -66,6 +67,7 @@ func TestLargeSpansAreSentBeforeTheQueueFills(t *testing.T) {
 }
 
 func TestFlushesThatTimeOutCostNoRoom(t *testing.T) {
+	testtool.Slow(t)
 	testtool.Run(t, func() {
 		r := &otlptest.Receiver{CountOnly: true}
 		open := gate(r)

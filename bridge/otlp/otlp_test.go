@@ -83,6 +83,7 @@ func wantAccount(t *testing.T, tp *bridge.TracerProvider, r *otlptest.Receiver, 
 const patient = "SOT_SHUTDOWN_TIMEOUT=3m"
 
 func TestBurstArrivesWhole(t *testing.T) {
+	testtool.Slow(t)
 	overBoth(t, func(t *testing.T, r *otlptest.Receiver) {
 		r.CountOnly = true
 		stop := r.Start(t)
@@ -167,6 +168,7 @@ func TestDeadCollector(t *testing.T) {
 }
 
 func TestStuckCollectorCostsBoundedMemory(t *testing.T) {
+	testtool.Slow(t)
 	for name, c := range map[string]struct{ spans, bytes int }{"small spans": {300_000, 1}, "large spans": {9000, 33_000}} {
 		t.Run(name, func(t *testing.T) {
 			testtool.Run(t, func() {

@@ -96,6 +96,7 @@ func manyKernels(t *testing.T, inRanges bool, turns int, length func(kernel int)
 }
 
 func TestDiffAddsUpKernelsThatAreEachMinor(t *testing.T) {
+	testtool.Slow(t)
 	for total, inRanges := range map[string]bool{"(GPU work outside any range)": false, "(GPU work of ranges)": true} {
 		before := manyKernels(t, inRanges, 2, func(int) int { return 100 })
 		slower := manyKernels(t, inRanges, 3, func(int) int { return 180 })

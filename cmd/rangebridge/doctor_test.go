@@ -81,6 +81,7 @@ func TestDoctorGivesEachRuleAsRead(t *testing.T) {
 }
 
 func TestDoctorReadsWhatABinaryCalls(t *testing.T) {
+	testtool.Slow(t)
 	testtool.NeedNative(t)
 	testtool.Run(t, func() {
 		dir := t.TempDir()

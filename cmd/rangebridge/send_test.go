@@ -106,6 +106,7 @@ func TestImportKeepsToItsRate(t *testing.T) {
 }
 
 func TestImportWarnsOfTemposLimits(t *testing.T) {
+	testtool.Slow(t)
 	sendTo(t, &otlptest.Receiver{CountOnly: true})
 	now := time.Now().Add(time.Hour).Format(time.RFC3339) // so that a slow run is not old
 	_, stderr := invoke(t, 0, "import", manyTraces(t, 10_001))

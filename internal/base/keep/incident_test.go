@@ -74,6 +74,7 @@ func TestALargeRequestIsNoStall(t *testing.T) {
 }
 
 func TestASlowdownIsUsualOnlyAfterTenMinutes(t *testing.T) {
+	testtool.Slow(t)
 	for name, draw := range map[string]func(d dice, slower int) rows{
 		"one size":   func(d dice, slower int) rows { return d.items(1, slower) },
 		"many sizes": func(d dice, slower int) rows { return d.items(int(d.between(1, 300)), slower) },

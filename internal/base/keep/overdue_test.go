@@ -63,6 +63,7 @@ func (d dice) stream(length, stallAt, stall time.Duration) rows {
 }
 
 func TestAStreamsStalledMessageIsSent(t *testing.T) {
+	testtool.Slow(t)
 	for _, ended := range []int{0, 3, 150} {
 		for _, stall := range []time.Duration{200 * milli, 20 * sec} {
 			d, s := newDice(1), newServer(RuleAuto, time.Minute)

@@ -251,6 +251,7 @@ func plant(d dice, shape string) (rows, string) {
 }
 
 func TestTheCulpritIsThePlantedFault(t *testing.T) {
+	testtool.Slow(t)
 	const faultsEach, healthyBetween = 100, 15
 	for shape := range shapes {
 		t.Run(shape, func(t *testing.T) {

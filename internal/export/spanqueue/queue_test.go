@@ -190,6 +190,7 @@ func TestTheQueueDoesNotKeepExcerptsSourcesAlive(t *testing.T) {
 
 // Go lets the heap grow to twice what is live, so a lane that is full must hold half of its cap.
 func TestAFullLaneTakesTheHeapThatItsCapSays(t *testing.T) {
+	testtool.Slow(t)
 	for name, c := range map[string]struct{ bytes, batchSize int }{
 		"small": {100, 512}, "just past a size class": {2049, 512}, "just past a page": {33_000, 512}, "batches of one": {1, 1},
 	} {

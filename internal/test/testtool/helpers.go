@@ -93,3 +93,12 @@ func WantNoGoroutines(t testing.TB) {
 	}
 	t.Errorf("goroutines are left:\n%s", strings.Join(left, "\n\n"))
 }
+
+// Slow marks a test that takes seconds under the race detector. The quick "make test" leaves it
+// out, and the other test targets run it.
+func Slow(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("left out by -short")
+	}
+}

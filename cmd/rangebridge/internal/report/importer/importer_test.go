@@ -12,6 +12,7 @@ import (
 )
 
 func TestTheSuggestedRateKeepsLiveTracesWithinTheLimit(t *testing.T) {
+	testtool.Slow(t)
 	const spansInTrace = 3
 	path := nsighttest.Write(t, nsighttest.Repeat(11_000*spansInTrace, "NVTX_EVENTS (start, end, eventType, globalTid, text)",
 		fmt.Sprintf("i / %d * 100 + i %% %[1]d + 1, i / %[1]d * 100 + 90, 59, 1, 'work'", spansInTrace)))
