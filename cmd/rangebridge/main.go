@@ -53,23 +53,17 @@ var commands = map[string]command{
 type usageError struct{ error }
 
 func main() {
-	if os.Getenv("GOGC") == "" {
-		tuneGC()
-	}
+	setGCPercent(20) // a report is a few large slices, which would cost too much to double
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal kills
 	os.Exit(run(ctx, os.Args[1:], os.Stdout, os.Stderr))
 }
 
-// ballast counts towards the heap's size. It is never touched, so it takes no memory.
-var ballast []byte //nolint:unused // it only has to stay live
-
-// tuneGC lets the heap grow by 15% and about 20 MB between collections. A report
-// is a few large slices, which would cost too much to double, and without the 20 MB a
-// small one would be collected every few requests.
-func tuneGC() {
-	debug.SetGCPercent(15)
-	ballast = make([]byte, 128<<20)
+// setGCPercent yields to GOGC.
+func setGCPercent(percent int) {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+	}
 }
 
 func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {

@@ -7,9 +7,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
-	"os"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/pflag"
 
@@ -52,7 +50,7 @@ The exit status is the command's.`,
 			if err := canRun(); err != nil {
 				return err
 			}
-			tuneGCForRun()
+			setGCPercent(100) // unlike a report, this heap is small objects that come and go
 			f.NameSpans = input.UseLastNames
 			status, err := session.Run(ctx, &f.Options, &session.Console{Stdout: c.stdout, Stderr: c.stderr, Warn: c.warn}, args)
 			return cmp.Or[error](err, exitError(status))
@@ -82,15 +80,6 @@ func (f *runFlags) parse() error {
 	}
 	f.Geometry.RingSize = 1 << bits.Len64(size-1)
 	return nil
-}
-
-// tuneGCForRun collects less often. Unlike a report, this heap is small objects that come and go.
-func tuneGCForRun() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(100)
-		ballast = make([]byte, 16<<20)
-		runtime.GC() // or the larger ballast before it would let as much garbage gather
-	}
 }
 
 func canRun() error {
