@@ -128,6 +128,13 @@ func TestRunNamesTheFileSizeLimit(t *testing.T) {
 	testtool.WantIn(t, result.Output, "ulimit -f", "--ring-size")
 }
 
+// Go's runtime itself reserves about 1.3 GB.
+func TestRunNeedsLittleMoreAddressSpaceThanGo(t *testing.T) {
+	output := sh(t, ".", []string{"GOMAXPROCS=2"}, "sh", "-c", `ulimit -s 2048; ulimit -v 1600000; exec "$0" run --output /dev/null "$1" burst 20000 2>&1`,
+		build(t, "cmd/rangebridge"), compile(t, "host", "-ldl", "-pthread"))
+	testtool.Want(t, "sent", readCounts(t, output).sent, 20_000)
+}
+
 func TestRunAsProcessOne(t *testing.T) {
 	unshare := []string{systemTool(t, "unshare"), "--map-root-user", "--pid", "--fork", "--mount-proc"}
 	if out, err := exec.CommandContext(t.Context(), unshare[0], append(unshare[1:], "true")...).CombinedOutput(); err != nil {
