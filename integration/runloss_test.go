@@ -41,6 +41,14 @@ func TestARingHoldsABurstUnreadAndThenShrinks(t *testing.T) {
 	}
 }
 
+func TestRangesInASignalHandlerSpoilNoOthers(t *testing.T) {
+	r := runSending(t, nil, "--output", os.DevNull, "--min-duration", "1h", compile(t, "host", "-ldl", "-pthread"), "alarms", "100")
+	var emitted int
+	testtool.Must(fmt.Sscanf(r.output, "emitted %d", &emitted))
+	r.wantEmitted(t, emitted)
+	testtool.WantIn(t, r.output, "lost: in a signal handler")
+}
+
 func TestRunNamesAProcessThatCannotMapItsRing(t *testing.T) {
 	r := runSending(t, nil, "--output", os.DevNull, compile(t, "host", "-ldl", "-pthread"), "limited", "10", "3000")
 	testtool.WantIn(t, r.output, `("host.o") is losing ranges: it cannot map shared memory`, "ulimit -v")

@@ -89,6 +89,24 @@ static void as_daemon(int ranges_before) {
 	CHECK(read(alive[0], &count, 1) == 0);
 }
 
+static volatile sig_atomic_t alarms;
+
+static void on_alarm(int signal) {
+	nvtxRangePushA("in a handler");
+	nvtxRangePop();
+	alarms++;
+}
+
+static void burst_under_alarms(void) {
+	long ranges = count;
+	burst(NULL);
+	signal(SIGALRM, on_alarm);
+	for (ualarm(100, 100); alarms < 500; ranges += count)
+		burst(NULL);
+	signal(SIGALRM, SIG_IGN);
+	printf("emitted %ld\n", ranges + alarms);
+}
+
 #define IS(mode) (strcmp(argv[1], mode) == 0)
 
 int main(int argc, char **argv) {
@@ -128,6 +146,8 @@ int main(int argc, char **argv) {
 		puts("shrunk");
 	} else if (IS("threads")) {
 		on_threads(atoi(argv[3]));
+	} else if (IS("alarms")) {
+		burst_under_alarms();
 	} else if (IS("daemon")) {
 		as_daemon(atoi(argv[3]));
 	} else {

@@ -17,6 +17,8 @@ type Counts struct {
 	NoMemory int
 	// TooMany ranges began while too many were open.
 	TooMany int
+	// InHandler ranges began in a signal handler that had interrupted the shim.
+	InHandler int
 	// Paused ranges began while ITT was paused.
 	Paused int
 	// Metadata counts the pieces of metadata and the thread names that found no room.
@@ -27,8 +29,8 @@ type Counts struct {
 	Untaken [len(UntakenKinds)]int
 }
 
-// Lost returns how many ranges and marks found no room.
-func (c *Counts) Lost() int { return c.RingFull + c.NoRing + c.NoMemory + c.TooMany }
+// Lost returns how many ranges and marks could not be written.
+func (c *Counts) Lost() int { return c.RingFull + c.NoRing + c.NoMemory + c.TooMany + c.InHandler }
 
 // Counts returns the counts so far.
 func (r *Reader) Counts() Counts {
@@ -36,7 +38,7 @@ func (r *Reader) Counts() Counts {
 	count := func(at int) int { return int(min(r.memory.long(at).Load(), most)) }
 	c := Counts{
 		Clients: count(clientsAt), NoRing: count(lostNoRingAt), NoMemory: count(lostNoMemoryAt), TooMany: count(lostTooManyAt),
-		Paused: count(pausedAt), Metadata: count(lostMetadataAt), Damaged: r.damaged,
+		Paused: count(pausedAt), Metadata: count(lostMetadataAt), Damaged: r.damaged, InHandler: count(inHandlerAt),
 	}
 	for index := range r.cursors {
 		c.RingFull += count(ringAt(index) + lostAt)

@@ -31,6 +31,7 @@ const (
 	lostTooManyAt  = 48
 	lostMetadataAt = 56
 	pausedAt       = 64
+	inHandlerAt    = 72
 	untakenAt      = 256
 	shards         = 64
 	shardSize      = 128

@@ -86,6 +86,7 @@ func (r *report) print(c *Console) {
 		{r.rings.NoRing, "lost: no ring was free for the thread (see --max-threads)"},
 		{r.rings.NoMemory, "lost: their process could map no more memory (see ulimit -v)"},
 		{r.rings.TooMany, "lost: too many ranges were open or unread at once"},
+		{r.rings.InHandler, "lost: in a signal handler that interrupted another NVTX or ITT call"},
 		{r.counts.Fates[relate.NoRoom], "lost: unsampled, with no room to wait for their request's end (see --min-duration)"},
 		{r.delivery.Overflowed, "lost: they came faster than they could be sent (see --min-duration)"},
 		{r.delivery.Undelivered, "lost: not delivered: " + names.Printable(fmt.Sprint(r.delivery.Err))},

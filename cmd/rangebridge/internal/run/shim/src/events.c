@@ -28,8 +28,16 @@ static enum rb_fate record(struct rb_thread *t, enum rb_kind kind, const struct 
 	return RB_LOST;
 }
 
-void rb_push(const void *stack, uint64_t key, const struct rb_event *e) {
+// Is rb_writer, but counts a range as lost if there is none.
+static struct rb_thread *range_writer(void) {
 	struct rb_thread *t = rb_writer();
+	if (!t && rb_memory.header)
+		RB_COUNT(*(rb_self ? &rb_memory.header->lost_in_handler : &rb_memory.header->lost_no_memory));
+	return t;
+}
+
+void rb_push(const void *stack, uint64_t key, const struct rb_event *e) {
+	RB_HELD struct rb_thread *t = range_writer();
 	if (!t)
 		return;
 	if (t->depth == RB_MAX_DEPTH) {
@@ -54,7 +62,7 @@ static struct rb_open *find_open(struct rb_thread *t, const void *stack, uint64_
 }
 
 void rb_pop(const void *stack, uint64_t time) {
-	struct rb_thread *t = rb_self;
+	RB_HELD struct rb_thread *t = rb_hold();
 	if (!t)
 		return;
 	if (t->too_deep > 0) {
@@ -78,7 +86,7 @@ static bool swap_slot(uint64_t id, uint64_t from, uint64_t to) {
 }
 
 uint64_t rb_start(struct rb_event *e) {
-	struct rb_thread *t = rb_writer();
+	RB_HELD struct rb_thread *t = range_writer();
 	if (!t)
 		return 0;
 	if (e->paused || !t->ring || has_lost_its_parent(t, e)) {
@@ -106,19 +114,19 @@ void rb_end(uint64_t id, uint64_t time) {
 }
 
 void rb_mark(const struct rb_event *e) {
-	struct rb_thread *t = rb_writer();
+	RB_HELD struct rb_thread *t = range_writer();
 	if (t)
 		record(t, RB_MARK, e);
 }
 
 void rb_name_thread(uint32_t thread, struct rb_text name) {
-	struct rb_thread *t = rb_writer();
+	RB_HELD struct rb_thread *t = rb_writer();
 	if (t && !rb_write(t, RB_THREAD_NAME, 0, &(struct rb_event){.flags = RB_HAS_ID, .id = thread, .name = name}))
 		RB_COUNT(rb_memory.header->lost_metadata);
 }
 
 bool rb_describe_pushed(const void *stack, uint64_t key, const char *domain, const struct rb_event *e) {
-	struct rb_thread *t = rb_self;
+	RB_HELD struct rb_thread *t = rb_hold();
 	unsigned depth;
 	struct rb_open *open = t && t->too_deep == 0 ? find_open(t, stack, key, domain, &depth) : NULL;
 	if (open && open->fate == RB_RECORDED && !rb_write(t, RB_METADATA, depth, e))
@@ -127,7 +135,7 @@ bool rb_describe_pushed(const void *stack, uint64_t key, const char *domain, con
 }
 
 void rb_describe_started(uint64_t id, struct rb_event *e) {
-	struct rb_thread *t = id ? rb_writer() : NULL;
+	RB_HELD struct rb_thread *t = id ? rb_writer() : NULL;
 	e->flags |= RB_HAS_ID;
 	e->id = id;
 	if (t && !rb_write(t, RB_METADATA, 0, e))

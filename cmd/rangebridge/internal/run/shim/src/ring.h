@@ -9,7 +9,7 @@
 #include <stdint.h>
 
 // A shim works only with a command of the same version. Raise it with any change here.
-#define RB_VERSION_SYMBOL rangebridge_shim_version_2
+#define RB_VERSION_SYMBOL rangebridge_shim_version_3
 
 enum {
 	RB_HEADER_SIZE = 16 << 10,
@@ -34,7 +34,7 @@ struct rb_header {
 	uint32_t rings_used;
 	uint32_t reader_asleep; // a futex
 	uint64_t clients; // that have loaded the shim
-	uint64_t lost_no_ring, lost_no_memory, lost_too_many, lost_metadata, paused;
+	uint64_t lost_no_ring, lost_no_memory, lost_too_many, lost_metadata, paused, lost_in_handler;
 	_Alignas(64) uint64_t last_id; // of a start/end range
 	// Runtimes make these calls from every thread at once, so each count is a sum over shards.
 	struct rb_shard {

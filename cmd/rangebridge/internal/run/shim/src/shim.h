@@ -95,6 +95,7 @@ struct rb_thread {
 	uint64_t busy_at; // the last time that the ring needed its size
 	unsigned calls_before_retry, refusals;
 	bool exiting, no_memory;
+	bool busy; // in a call, which a signal handler must not disturb
 	// recorded is how many of the open ranges are in the ring, which owes each room for its pop.
 	unsigned depth, recorded, too_deep;
 	struct rb_open {
@@ -137,7 +138,26 @@ void rb_greet(void);
 // The calling thread, or NULL before its first event.
 extern __thread struct rb_thread *rb_self;
 
-// Returns the calling thread, with a ring if one can be had. It is NULL if nothing can be recorded.
+// Returns the calling thread, which is now busy. It is NULL before its first event, or if it was busy.
+static inline struct rb_thread *rb_hold(void) {
+	struct rb_thread *t = rb_self;
+	if (!t || t->busy)
+		return NULL;
+	t->busy = true;
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	return t;
+}
+
+static inline void rb_release(struct rb_thread *const *t) {
+	__atomic_signal_fence(__ATOMIC_SEQ_CST);
+	if (*t)
+		(*t)->busy = false;
+}
+
+// Marks the variable that takes the result of rb_hold or rb_writer, to release it at the end of its block.
+#define RB_HELD __attribute__((cleanup(rb_release)))
+
+// Is rb_hold, but first makes the thread, and gives it a ring if one can be had.
 struct rb_thread *rb_writer(void);
 
 // events.c

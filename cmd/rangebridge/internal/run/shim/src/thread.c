@@ -26,9 +26,9 @@ static void on_thread_exit(void *thread) {
 		pthread_setspecific(exit_key, t);
 		return;
 	}
+	rb_self = NULL; // first, so that a signal handler does not write to the ring
 	if (t->ring)
 		give_up_ring(t);
-	rb_self = NULL;
 	free(t);
 }
 
@@ -126,12 +126,14 @@ static struct rb_thread *new_thread(void) {
 }
 
 struct rb_thread *rb_writer(void) {
-	struct rb_thread *t = rb_self;
+	struct rb_thread *t = rb_hold();
 	if ((t && t->ring) || !rb_memory.header)
 		return t;
 	int saved = errno;
-	if (!t)
-		t = rb_self = new_thread();
+	if (!rb_self) {
+		rb_self = new_thread();
+		t = rb_hold();
+	}
 	if (t && t->calls_before_retry-- == 0)
 		take_ring(t);
 	errno = saved;
