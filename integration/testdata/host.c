@@ -7,9 +7,11 @@
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -148,6 +150,11 @@ int main(int argc, char **argv) {
 		on_threads(atoi(argv[3]));
 	} else if (IS("alarms")) {
 		burst_under_alarms();
+	} else if (IS("clone")) {
+		burst(NULL);
+		bool is_child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0; // which runs no fork handlers
+		burst(NULL);
+		CHECK(is_child || wait(NULL) > 0);
 	} else if (IS("daemon")) {
 		as_daemon(atoi(argv[3]));
 	} else {

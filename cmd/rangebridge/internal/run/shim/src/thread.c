@@ -3,12 +3,13 @@
 #include "shim.h"
 
 #include <errno.h>
-#include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 // A thread that found no ring looks again after this many events.
 enum { RETRY_AFTER = 1000 };
+enum { WIPE_ON_FORK = 18 }; // for madvise; old headers lack it
 
 __thread struct rb_thread *rb_self;
 static pthread_key_t exit_key;
@@ -29,15 +30,14 @@ static void on_thread_exit(void *thread) {
 	rb_self = NULL; // first, so that a signal handler does not write to the ring
 	if (t->ring)
 		give_up_ring(t);
-	free(t);
+	munmap(t, sizeof *t);
 }
 
 // The ring and the open ranges stay the parent's. If the child pops those, nothing happens.
+// A kernel that has WIPE_ON_FORK does this itself, also for _Fork and clone, which run no handlers.
 static void on_fork_in_child(void) {
-	if (!rb_self)
-		return;
-	rb_close_ring(rb_self);
-	memset(rb_self, 0, offsetof(struct rb_thread, open));
+	if (rb_self)
+		memset(rb_self, 0, offsetof(struct rb_thread, open));
 }
 
 static void attach(void) {
@@ -118,10 +118,13 @@ static void take_ring(struct rb_thread *t) {
 }
 
 static struct rb_thread *new_thread(void) {
-	struct rb_thread *t = calloc(1, sizeof *t);
-	if (t && pthread_setspecific(exit_key, t) == 0)
+	struct rb_thread *t = mmap(NULL, sizeof *t, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (t == MAP_FAILED)
+		return NULL;
+	madvise(t, sizeof *t, WIPE_ON_FORK);
+	if (pthread_setspecific(exit_key, t) == 0)
 		return t;
-	free(t);
+	munmap(t, sizeof *t);
 	return NULL;
 }
 

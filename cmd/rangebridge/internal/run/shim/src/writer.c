@@ -38,8 +38,16 @@ static void publish(struct rb_thread *t) {
 
 static uint32_t home_size(void) { return rb_memory.geometry.ring_size < RB_HOME ? rb_memory.geometry.ring_size : RB_HOME; }
 
+// A forked child takes a ring of its own, and would never unmap those of its parent's threads.
+static char *map_ring(uint64_t offset, size_t size) {
+	char *ring = rb_map(offset, size);
+	if (ring)
+		madvise(ring, size, MADV_DONTFORK);
+	return ring;
+}
+
 bool rb_open_ring(struct rb_thread *t) {
-	t->data = t->home = rb_map(rb_memory.homes + (uint64_t)(t->ring - rb_memory.rings) * RB_HOME, RB_HOME);
+	t->data = t->home = map_ring(rb_memory.homes + (uint64_t)(t->ring - rb_memory.rings) * RB_HOME, RB_HOME);
 	t->size = home_size();
 	t->head = __atomic_load_n(&t->ring->head, __ATOMIC_ACQUIRE);
 	t->moved_at = 0;
@@ -101,7 +109,7 @@ static bool grow(struct rb_thread *t) {
 		return false;
 	int saved = errno;
 	int64_t first = claim_extent(size);
-	char *data = first < 0 ? NULL : rb_map(rb_memory.pool + first * RB_UNIT, size);
+	char *data = first < 0 ? NULL : map_ring(rb_memory.pool + first * RB_UNIT, size);
 	t->no_memory = first >= 0 && !data;
 	if (t->no_memory)
 		free_units(first, size / RB_UNIT);
