@@ -78,6 +78,7 @@ func TestADescendantsRangesArriveOrItIsNamed(t *testing.T) {
 	}{
 		{name: "a daemon", script: `"$0" daemon 10 0`, sent: 20},
 		{name: "a daemon that changes user once it has begun", script: `"$0" daemon 20000 1`, sent: 40_001},
+		{name: "after a write to descriptor 3", script: `echo some progress >&3; "$0" burst 10`, sent: 10},
 		{name: "a clone", script: `"$0" clone 1000`, sent: 3000},
 		{name: "another user", env: "XDG_CACHE_HOME=", script: asNobody + `"$0" burst 10`, sent: 10},
 		{name: "only the tool's variable", script: `env -i NVTX_INJECTION64_PATH="$NVTX_INJECTION64_PATH" "$0" burst 10`, sent: 10},

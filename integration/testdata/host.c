@@ -80,7 +80,7 @@ static void as_daemon(int ranges_before) {
 		if (setsid() < 0 || fork() != 0)
 			_exit(0);
 		dup2(alive[1], STDOUT_FILENO);
-		for (int fd = 3; fd < 256; fd++)
+		for (int fd = 3; fd < 1024; fd++)
 			close(fd);
 		if (ranges_before && getuid() == 0)
 			CHECK(setuid(65534) == 0);

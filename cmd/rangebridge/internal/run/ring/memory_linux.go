@@ -33,6 +33,7 @@ func Create(g Geometry) (*Memory, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot make shared memory: %w", err)
 	}
+	fd = moveAside(fd)
 	memory, err := mapSealed(fd, g)
 	if err != nil {
 		_ = unix.Close(fd)
@@ -43,6 +44,18 @@ func Create(g Geometry) (*Memory, error) {
 	}
 	exists := func(process int) bool { return !errors.Is(unix.Kill(process, 0), unix.ESRCH) }
 	return &Memory{newReader(memory, memfd(fd), g, monotonic, exists), fmt.Sprintf("%d:%d:%s", os.Getpid(), fd, name), name, memfd(fd)}, nil
+}
+
+// moveAside gives a descriptor a high number, if the limit allows. A script may write to
+// descriptor 3 if that is open, and a program may count on getting it.
+func moveAside(fd int) int {
+	const high = 500
+	moved, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD, high)
+	if err != nil {
+		return fd
+	}
+	_ = unix.Close(fd)
+	return moved
 }
 
 // mapSealed fixes the file's size, since a read past a shortened end would be fatal.
