@@ -123,6 +123,12 @@ func TestRunSuspendsWithItsCommand(t *testing.T) {
 		"run", "--output", os.DevNull, "sh", "-c", "kill -TSTP $$; echo resumed"), "status 148")
 }
 
+func TestRunFitsTheFileSizeLimit(t *testing.T) {
+	output := sh(t, ".", nil, "sh", "-c", `ulimit -f 204800; exec "$0" run --output /dev/null "$1" burst 20000 2>&1`, // 100 MiB
+		build(t, "cmd/rangebridge"), compile(t, "host", "-ldl", "-pthread"))
+	testtool.WantIn(t, output, "only 512 threads", "Sent 20000 spans")
+}
+
 func TestRunNamesTheFileSizeLimit(t *testing.T) {
 	result := testtool.NewProcess(t, testtool.ExitCode(1)).Run(t, "sh", "-c", `ulimit -f 100; exec "$0" run --output /dev/null true`, build(t, "cmd/rangebridge"))
 	testtool.WantIn(t, result.Output, "ulimit -f", "--ring-size")

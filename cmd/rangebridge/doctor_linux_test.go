@@ -42,7 +42,7 @@ func TestDoctorRehearsesRun(t *testing.T) {
 
 		t.Setenv("TRACEPARENT", "00-abc")
 		t.Setenv("NVTX_INJECTION64_PATH", "/nsys/injection.so")
-		if err := unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 64 << 20, Max: 64 << 20}); err != nil {
+		if err := unix.Setrlimit(unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: 1 << 20, Max: 1 << 20}); err != nil {
 			t.Fatal(err)
 		}
 		got, _ = invoke(t, 1, "doctor", "--shim", built)

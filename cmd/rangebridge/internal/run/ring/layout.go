@@ -69,7 +69,19 @@ const (
 )
 
 // Geometry is the number of rings, and the size to which each may grow, which is a power of two.
-type Geometry struct{ Rings, RingSize int }
+type Geometry struct {
+	Rings, RingSize int
+	// halvings is how often the pool was halved to fit a limit.
+	halvings int
+}
+
+// within halves the rings and the pool together until the file is no larger than size, if it can.
+func (g Geometry) within(size uint64) Geometry {
+	for uint64(g.bytes()) > size && g.Rings > 1 {
+		g.Rings, g.halvings = g.Rings/2, g.halvings+1
+	}
+	return g
+}
 
 // units returns the size of the pool, from which a ring takes an extent when its home is full.
 func (g Geometry) units() int {
@@ -78,7 +90,7 @@ func (g Geometry) units() int {
 	}
 	const least, largest = (512 << 20) / unitSize, 32 // extents of the largest size
 	each := g.RingSize / unitSize
-	return min(max(least, largest*each), 4*g.Rings*each)
+	return min(max(least, largest*each)>>g.halvings, 4*g.Rings*each)
 }
 
 func (g Geometry) unitAt(unit int) int { return ringAt(g.Rings) + 4*unit }

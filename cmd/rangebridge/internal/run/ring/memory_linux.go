@@ -26,8 +26,12 @@ type Memory struct {
 	fd memfd
 }
 
-// Create makes the memory. Child processes inherit its descriptor.
+// Create makes the memory, with fewer rings if ulimit -f demands it. Child processes inherit its descriptor.
 func Create(g Geometry) (*Memory, error) {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil {
+		g = g.within(limit.Cur)
+	}
 	name := "rangebridge-" + rand.Text()
 	fd, err := unix.MemfdCreate(name, unix.MFD_ALLOW_SEALING)
 	if err != nil {
@@ -76,6 +80,9 @@ func (fd memfd) ReadAt(b []byte, offset int64) (int, error) { return unix.Pread(
 func (fd memfd) discard(e extent) {
 	_ = unix.Fallocate(int(fd), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, e.offset, int64(e.size)) // or the pages stay until the end
 }
+
+// Rings returns how many rings there are.
+func (m *Memory) Rings() int { return m.geometry.Rings }
 
 // Descriptor returns the descriptor that child processes inherit.
 func (m *Memory) Descriptor() int { return int(m.fd) }

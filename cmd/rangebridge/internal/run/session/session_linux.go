@@ -59,6 +59,9 @@ func (o *Options) runChild(ctx context.Context, c *Console, args []string) (stat
 		return status, fmt.Errorf("%w (see --ring-size and --max-threads)", err)
 	}
 	defer memory.Close()
+	if memory.Rings() < o.Geometry.Rings {
+		c.Warn(fmt.Sprintf("ulimit -f leaves room for the rings of only %d threads, and for shorter bursts", memory.Rings()))
+	}
 	out, err := o.openOutput(c, filepath.Base(args[0]))
 	if err != nil {
 		return status, err
