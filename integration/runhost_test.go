@@ -117,6 +117,13 @@ func TestTheCommandCannotTell(t *testing.T) {
 				})
 			})
 		}},
+		{name: "closed standard streams", args: "hangup", want: "broken pipe|signal: terminated", act: func(s *service) {
+			s.read(1)
+			var err error
+			testtool.Await(s.t, "a write to fail", func() bool { _, err = s.in.Write([]byte{0}); return err != nil })
+			s.said = append(s.said, err.Error())
+			toGroup(s, s.cmd.Process.Pid)
+		}},
 		{name: "mlockall", args: "locked 20000", want: "under 32 MiB 1", sent: 20_000},
 		{name: "ulimit -v", args: "limited 20000 65536", want: "memory 1", sent: 20_000},
 		{name: "a Go server with guards", before: "export SOT_EVENT_LEVEL=1 OTEL_TRACES_EXPORTER=none", want: "200 OK|signal: terminated", act: func(s *service) {

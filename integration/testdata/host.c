@@ -131,6 +131,10 @@ int main(int argc, char **argv) {
 	} else if (IS("close")) {
 		close(3);
 		await_line("closed");
+	} else if (IS("hangup")) {
+		close(STDIN_FILENO);
+		close(STDOUT_FILENO);
+		pause();
 	} else if (IS("locked")) {
 		mlockall(MCL_CURRENT | MCL_FUTURE); // where that is allowed
 		burst(NULL);

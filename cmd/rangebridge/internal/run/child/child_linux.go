@@ -65,8 +65,8 @@ type Process struct {
 }
 
 // Start runs a command with this process's descriptors, terminal, process group and ignored
-// signals, and passes signals on to it. It closes the descriptors here, apart from the standard
-// streams and kept. A process can start one command. If the command is at fault, the error is a [*StartError].
+// signals, and passes signals on to it. It closes the descriptors here, apart from standard
+// output, standard error and kept. A process can start one command. If the command is at fault, the error is a [*StartError].
 func Start(path string, args, env []string, kept int) (*Process, error) {
 	ignored := ignoredAtStart()
 	signals, err := catchAll()
@@ -79,6 +79,7 @@ func Start(path string, args, env []string, kept int) (*Process, error) {
 	}
 	defer failures.Close()
 	closeInherited(kept)
+	Release(unix.Stdin)
 	interrupted, interrupt := context.WithCancel(context.Background())
 	p := &Process{
 		ID: process.Pid, Ended: make(chan struct{}), Interrupted: interrupted, process: process, stops: make(chan unix.Signal),

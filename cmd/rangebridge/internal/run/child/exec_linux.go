@@ -72,6 +72,19 @@ func become(path string, parent int, ignored signalSet) error {
 	return err
 }
 
+// Release puts /dev/null in place of a standard stream of this process, if that is a pipe or a socket.
+// Its other end then sees the command close it.
+func Release(stream int) {
+	var file unix.Stat_t
+	if unix.Fstat(stream, &file) != nil || file.Mode&unix.S_IFMT != unix.S_IFIFO && file.Mode&unix.S_IFMT != unix.S_IFSOCK {
+		return
+	}
+	if null, err := unix.Open(os.DevNull, unix.O_RDWR|unix.O_CLOEXEC, 0); err == nil {
+		_ = unix.Dup3(null, stream, 0)
+		_ = unix.Close(null)
+	}
+}
+
 // closeInherited closes the descriptors that this process only held for the command, so that
 // a pipe or a socket ends when the command closes it. kept stays open, for this process alone.
 func closeInherited(kept int) {

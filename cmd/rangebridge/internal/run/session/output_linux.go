@@ -17,6 +17,8 @@ import (
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
+const standardOutput = "standard output"
+
 // output is where the spans of a run go.
 type output struct {
 	// queue is nil, and where is "", if they go nowhere.
@@ -60,7 +62,7 @@ func (o *Options) openOutput(c *Console, service string) (*output, error) {
 	case sends && settings.OTLP != nil:
 		send, err = out.toCollector(c, settings.OTLP, resource)
 	case sends && settings.Console || o.Output == "-" || o.Output == "/dev/stdout":
-		send, out.where, err = outbox.ToJSON(c.Stdout, outbox.Live, resource), "standard output", nil
+		send, out.where, err = outbox.ToJSON(c.Stdout, outbox.Live, resource), standardOutput, nil
 	case o.Output != "":
 		send, err = out.toFile(o.Output, resource)
 	default:

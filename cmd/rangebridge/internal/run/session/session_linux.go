@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -77,6 +78,9 @@ func (o *Options) runChild(ctx context.Context, c *Console, args []string) (stat
 		return status, err
 	}
 
+	if out.where != standardOutput {
+		child.Release(syscall.Stdout)
+	}
 	go watcher.Watch(process.ID, process.Ended)
 	if out.queue != nil {
 		// A ring holds a range in a tenth of the room, so a burst waits there.
