@@ -74,6 +74,23 @@ func oneByOne(signals ...syscall.Signal) func(*service, int) {
 	}
 }
 
+func stopGroupAndContinueOne(s *service, pid int) {
+	_ = syscall.Kill(-pid, syscall.SIGSTOP)
+	for _, member := range family(pid) {
+		if group, _ := syscall.Getpgid(member); group == pid {
+			awaitStopped(s.t, member)
+		}
+	}
+	oneByOne(syscall.SIGCONT)(s, pid)
+	toGroup(s, pid)
+}
+
+func awaitStopped(t *testing.T, pid int) {
+	testtool.Await(t, "a process to stop", func() bool {
+		return strings.Contains(string(testtool.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), "(stopped)")
+	})
+}
+
 func queued(s *service, pid int) {
 	kill := systemTool(s.t, "kill")
 	for value := range 3 {
@@ -100,6 +117,7 @@ func TestTheCommandCannotTell(t *testing.T) {
 		{name: "TERM to the unit", args: "signals", act: signalling(1, toUnit), want: "ready|signal 15, value 0|" + last},
 		{name: "TERM to the group after setpgid", args: "signals 0", act: signalling(1, toGroup), want: "ready|signal 15, value 0|" + last},
 		{name: "TERM to the unit after setpgid", args: "signals 0", act: signalling(1, toUnit), want: "ready|signal 15, value 0|" + last},
+		{name: "TERM to a group that was stopped", args: "signals", act: signalling(1, stopGroupAndContinueOne), want: "signal 18, value 0|signal 15, value 0|" + last},
 		{name: "TERM twice", args: "signals", act: signalling(0, oneByOne(15, 15)), want: "signal 15, value 0|signal 15"},
 		{name: "HUP under nohup", before: "trap '' HUP", args: "signals", act: signalling(0, oneByOne(syscall.SIGHUP)), want: "signal 1,"},
 		{name: "rare signals", args: "signals", want: "signal 34, value 0|signal 40,", act: signalling(0, oneByOne(34, 40, syscall.SIGXCPU,

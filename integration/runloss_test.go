@@ -28,9 +28,7 @@ func TestARingHoldsABurstUnreadAndThenShrinks(t *testing.T) {
 	c := converse(t, nil, "--output", os.DevNull, compile(t, "host", "-ldl", "-pthread"), "calm", "100000")
 	c.line(t)
 	_ = c.Process.Signal(syscall.SIGSTOP)
-	testtool.Await(t, "run to stop", func() bool {
-		return strings.Contains(string(testtool.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid)))), "(stopped)")
-	})
+	awaitStopped(t, c.Process.Pid)
 	fmt.Fprintln(c.in)
 	testtool.Want(t, "the ring", c.line(t), "grown")
 	_ = c.Process.Signal(syscall.SIGCONT)

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"slices"
 	"strconv"
@@ -110,8 +111,22 @@ func (w *witness) gotToo(s unix.Signal, then time.Time) bool {
 		}
 		time.Sleep(sweep / 20)
 	}
+	w.resume()
 	w.catchUp()
 	return holds()
+}
+
+// resume continues a witness that was stopped with its group, when only this process was continued.
+func (w *witness) resume() {
+	status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", w.shell.Process.Pid))
+	if !strings.Contains(string(status), "(stopped)") {
+		return
+	}
+	_ = w.shell.Process.Signal(unix.SIGCONT)
+	w.catchUp()
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.until[unix.SIGCONT] = time.Time{} // the command did not get that one
 }
 
 func (w *witness) dismiss() {
