@@ -123,6 +123,23 @@ func TestRunSuspendsWithItsCommand(t *testing.T) {
 		"run", "--output", os.DevNull, "sh", "-c", "kill -TSTP $$; echo resumed"), "status 148")
 }
 
+// The script takes the terminal for a group of its own and suspends itself, as an interactive shell does.
+const innerShell = `
+import os, signal
+signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+os.setpgid(0, 0)
+os.tcsetpgrp(0, os.getpid())
+os.kill(0, signal.SIGSTOP)
+os.write(1, b"in the foreground %r, resumed" % (os.tcgetpgrp(0) == os.getpid()))
+`
+
+func TestRunSuspendsWithACommandThatTookTheTerminal(t *testing.T) {
+	systemTool(t, "bash")
+	python := tool(t, "python")
+	testtool.WantIn(t, sh(t, ".", nil, python, "-c", jobControl, build(t, "cmd/rangebridge"),
+		"run", "--output", os.DevNull, python, "-c", innerShell), "status 148", "in the foreground True")
+}
+
 func TestRunFitsTheFileSizeLimit(t *testing.T) {
 	output := sh(t, ".", nil, "sh", "-c", `ulimit -f 204800; exec "$0" run --output /dev/null "$1" burst 20000 2>&1`, // 100 MiB
 		build(t, "cmd/rangebridge"), compile(t, "host", "-ldl", "-pthread"))

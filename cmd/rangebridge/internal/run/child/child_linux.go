@@ -60,6 +60,8 @@ type Process struct {
 	endedAt time.Time
 	// stops gets each signal that stops the command.
 	stops chan unix.Signal
+	// tookTerminal is set once the command has stopped with the terminal in a group of its own, as a shell does.
+	tookTerminal bool
 	// One witness is in this process's group. The other is for a command that has left that.
 	inGroup, apart *witness
 }

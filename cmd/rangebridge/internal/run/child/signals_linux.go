@@ -28,13 +28,19 @@ func (p *Process) follow(signals <-chan caught, interrupt func()) {
 	for {
 		select {
 		case stoppedBy = <-p.stops:
+			if group := p.group(); group != unix.Getpgrp() && group == foregroundGroup() {
+				p.tookTerminal = true
+			}
+			if p.tookTerminal && stoppedBy == unix.SIGSTOP {
+				stoppedBy = unix.SIGTSTP // which does nothing if no shell is there to continue this process
+			}
 		case c := <-signals:
 			p.take(&c, interrupt)
 			if asksToStop(c.signal()) {
 				asked = c.at
 			}
 		}
-		wanted := time.Since(asked) < stopsWithin || stoppedBy == unix.SIGTSTP && inForeground()
+		wanted := time.Since(asked) < stopsWithin || p.tookTerminal || stoppedBy == unix.SIGTSTP && inForeground()
 		if stoppedBy != 0 && wanted && !p.hasGoneOn() {
 			raise(stoppedBy)
 			stoppedBy, asked = 0, time.Time{}
@@ -52,6 +58,9 @@ func (p *Process) take(c *caught, interrupt func()) {
 			raise(s)
 		}
 	case !p.hasEnded():
+		if s == unix.SIGCONT && p.tookTerminal && inForeground() {
+			setForegroundGroup(p.group())
+		}
 		if !p.hasToo(c) {
 			p.send(c)
 		}
@@ -65,8 +74,7 @@ func (p *Process) take(c *caught, interrupt func()) {
 // hasToo reports whether the command got a signal from the same sender. Many servers take a
 // second one as "stop now".
 func (p *Process) hasToo(c *caught) bool {
-	group, _ := unix.Getpgid(p.ID)
-	inOurGroup, s := group == unix.Getpgrp(), c.signal()
+	inOurGroup, s := p.group() == unix.Getpgrp(), c.signal()
 	switch {
 	case c.code > 0:
 		// A terminal signals its foreground group, but tells only the session's leader of a hang-up.
@@ -98,13 +106,8 @@ func (p *Process) hasGoneOn() bool {
 	return err != nil || change.Signo != 0
 }
 
-// inForeground reports whether this process is in its terminal's foreground group.
-func inForeground() bool {
-	terminal, err := unix.Open("/dev/tty", unix.O_RDONLY|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return false
-	}
-	defer unix.Close(terminal)
-	foreground, err := unix.IoctlGetUint32(terminal, unix.TIOCGPGRP)
-	return err == nil && int(foreground) == unix.Getpgrp()
+// group returns the command's process group, or -1.
+func (p *Process) group() int {
+	group, _ := unix.Getpgid(p.ID)
+	return group
 }
