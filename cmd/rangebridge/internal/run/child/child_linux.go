@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -75,11 +74,11 @@ func Start(path string, args, env []string, kept int) (*Process, error) {
 	if err != nil {
 		return nil, err
 	}
-	process, failures, err := launch(path, args, env, ignored)
+	process, link, err := launch(path, args, env, ignored)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start a process, which needs /proc: %w", err)
 	}
-	defer failures.Close()
+	defer link.Close()
 	closeInherited(kept)
 	Release(unix.Stdin)
 	interrupted, interrupt := context.WithCancel(context.Background())
@@ -89,9 +88,10 @@ func Start(path string, args, env []string, kept int) (*Process, error) {
 	}
 	go p.wait()
 	go p.follow(signals, interrupt)
-	if errno, _ := io.ReadAll(failures); len(errno) > 0 {
+	// Only now, since a signal that the witnesses missed would reach the command twice.
+	if err := proceed(link); err != nil {
 		<-p.Ended
-		return nil, startError(args[0], unix.Errno(errno[0]))
+		return nil, startError(args[0], err)
 	}
 	return p, nil
 }

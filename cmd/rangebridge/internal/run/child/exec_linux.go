@@ -3,6 +3,7 @@ package child
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -19,50 +20,61 @@ const launchVar = "RANGEBRIDGE_LAUNCH"
 // processVars name the process that systemd started. A server heeds them only if that is itself.
 var processVars = []string{"LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID"}
 
-// launch starts the command's process. It yields an errno on failures if it cannot become the
-// command, and otherwise nothing.
-func launch(path string, args, env []string, ignored signalSet) (process *os.Process, failures *os.File, err error) {
-	failures, theirs, err := os.Pipe()
+// launch starts the command's process, which then waits for [proceed] on link.
+func launch(path string, args, env []string, ignored signalSet) (process *os.Process, link *os.File, err error) {
+	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err
 	}
+	link, theirs := os.NewFile(uintptr(ends[0]), "link"), os.NewFile(uintptr(ends[1]), "link")
 	defer theirs.Close()
 	_, _ = unix.FcntlInt(theirs.Fd(), unix.F_SETFD, 0) // to be inherited
 	order := fmt.Sprintf("%s=%d %d %d %q", launchVar, theirs.Fd(), os.Getpid(), ignored, path)
 	process, err = os.StartProcess("/proc/self/exe", args, &os.ProcAttr{Env: append(env, order), Files: []*os.File{os.Stdin, os.Stdout, os.Stderr}})
 	if err != nil {
-		_ = failures.Close()
+		_ = link.Close()
 	}
-	return process, failures, err
+	return process, link, err
+}
+
+// proceed lets the process become the command, and returns why it could not.
+func proceed(link *os.File) error {
+	_ = unix.Shutdown(int(link.Fd()), unix.SHUT_WR) // the process may have ended
+	if errno, _ := io.ReadAll(link); len(errno) > 0 {
+		return unix.Errno(errno[0])
+	}
+	return nil
 }
 
 func init() {
-	var failures, parent int
+	var link, parent int
 	var ignored signalSet
 	var path string
-	if _, err := fmt.Sscanf(os.Getenv(launchVar), "%d %d %d %q", &failures, &parent, &ignored, &path); err != nil {
+	if _, err := fmt.Sscanf(os.Getenv(launchVar), "%d %d %d %q", &link, &parent, &ignored, &path); err != nil {
 		return
 	}
-	unix.CloseOnExec(failures)
+	unix.CloseOnExec(link)
+	for s := range catchable {
+		if ignored.has(s) {
+			swapAction(s, &action{handler: ignore})
+		}
+	}
+	toParent := os.NewFile(uintptr(link), "link")
+	_, _ = io.ReadAll(toParent) // until proceed
 	errno := unix.EINVAL
-	errors.As(become(path, parent, ignored), &errno)
-	_, _ = unix.Write(failures, []byte{byte(errno)})
+	errors.As(become(path, parent), &errno)
+	_, _ = toParent.Write([]byte{byte(errno)})
 	os.Exit(1)
 }
 
 // become returns only if it fails.
-func become(path string, parent int, ignored signalSet) error {
+func become(path string, parent int) error {
 	env := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, launchVar+"=") })
 	for _, name := range processVars {
 		if i := slices.Index(env, name+"="+strconv.Itoa(parent)); i >= 0 {
 			env[i] = name + "=" + strconv.Itoa(os.Getpid())
 			// This one names the same process by an inode, and need not be there.
 			env = slices.DeleteFunc(env, func(entry string) bool { return strings.HasPrefix(entry, name+"FDID=") })
-		}
-	}
-	for s := range catchable {
-		if ignored.has(s) {
-			swapAction(s, &action{handler: ignore})
 		}
 	}
 	err := syscall.Exec(path, os.Args, env)
