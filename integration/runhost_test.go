@@ -74,6 +74,23 @@ func oneByOne(signals ...syscall.Signal) func(*service, int) {
 	}
 }
 
+func stopGroupAndContinueOne(s *service, pid int) {
+	_ = syscall.Kill(-pid, syscall.SIGSTOP)
+	for _, member := range family(pid) {
+		if group, _ := syscall.Getpgid(member); group == pid {
+			awaitStopped(s.t, member)
+		}
+	}
+	oneByOne(syscall.SIGCONT)(s, pid)
+	toGroup(s, pid)
+}
+
+func awaitStopped(t *testing.T, pid int) {
+	testtool.Await(t, "a process to stop", func() bool {
+		return strings.Contains(string(testtool.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), "(stopped)")
+	})
+}
+
 func queued(s *service, pid int) {
 	kill := systemTool(s.t, "kill")
 	for value := range 3 {
@@ -100,6 +117,7 @@ func TestTheCommandCannotTell(t *testing.T) {
 		{name: "TERM to the unit", args: "signals", act: signalling(1, toUnit), want: "ready|signal 15, value 0|" + last},
 		{name: "TERM to the group after setpgid", args: "signals 0", act: signalling(1, toGroup), want: "ready|signal 15, value 0|" + last},
 		{name: "TERM to the unit after setpgid", args: "signals 0", act: signalling(1, toUnit), want: "ready|signal 15, value 0|" + last},
+		{name: "TERM to a group that was stopped", args: "signals", act: signalling(1, stopGroupAndContinueOne), want: "signal 18, value 0|signal 15, value 0|" + last},
 		{name: "TERM twice", args: "signals", act: signalling(0, oneByOne(15, 15)), want: "signal 15, value 0|signal 15"},
 		{name: "HUP under nohup", before: "trap '' HUP", args: "signals", act: signalling(0, oneByOne(syscall.SIGHUP)), want: "signal 1,"},
 		{name: "rare signals", args: "signals", want: "signal 34, value 0|signal 40,", act: signalling(0, oneByOne(34, 40, syscall.SIGXCPU,
@@ -116,6 +134,13 @@ func TestTheCommandCannotTell(t *testing.T) {
 					return held == socket
 				})
 			})
+		}},
+		{name: "closed standard streams", args: "hangup", want: "broken pipe|signal: terminated", act: func(s *service) {
+			s.read(1)
+			var err error
+			testtool.Await(s.t, "a write to fail", func() bool { _, err = s.in.Write([]byte{0}); return err != nil })
+			s.said = append(s.said, err.Error())
+			toGroup(s, s.cmd.Process.Pid)
 		}},
 		{name: "mlockall", args: "locked 20000", want: "under 32 MiB 1", sent: 20_000},
 		{name: "ulimit -v", args: "limited 20000 65536", want: "memory 1", sent: 20_000},

@@ -28,9 +28,7 @@ func TestARingHoldsABurstUnreadAndThenShrinks(t *testing.T) {
 	c := converse(t, nil, "--output", os.DevNull, compile(t, "host", "-ldl", "-pthread"), "calm", "100000")
 	c.line(t)
 	_ = c.Process.Signal(syscall.SIGSTOP)
-	testtool.Await(t, "run to stop", func() bool {
-		return strings.Contains(string(testtool.Must(os.ReadFile(fmt.Sprintf("/proc/%d/status", c.Process.Pid)))), "(stopped)")
-	})
+	awaitStopped(t, c.Process.Pid)
 	fmt.Fprintln(c.in)
 	testtool.Want(t, "the ring", c.line(t), "grown")
 	_ = c.Process.Signal(syscall.SIGCONT)
@@ -39,6 +37,14 @@ func TestARingHoldsABurstUnreadAndThenShrinks(t *testing.T) {
 	if r := c.finish(t); r.lost > 0 || r.sent <= 100_000 {
 		t.Error(r.output)
 	}
+}
+
+func TestRangesInASignalHandlerSpoilNoOthers(t *testing.T) {
+	r := runSending(t, nil, "--output", os.DevNull, "--min-duration", "1h", compile(t, "host", "-ldl", "-pthread"), "alarms", "100")
+	var emitted int
+	testtool.Must(fmt.Sscanf(r.output, "emitted %d", &emitted))
+	r.wantEmitted(t, emitted)
+	testtool.WantIn(t, r.output, "lost: in a signal handler")
 }
 
 func TestRunNamesAProcessThatCannotMapItsRing(t *testing.T) {
@@ -70,6 +76,8 @@ func TestADescendantsRangesArriveOrItIsNamed(t *testing.T) {
 	}{
 		{name: "a daemon", script: `"$0" daemon 10 0`, sent: 20},
 		{name: "a daemon that changes user once it has begun", script: `"$0" daemon 20000 1`, sent: 40_001},
+		{name: "after a write to descriptor 3", script: `echo some progress >&3; "$0" burst 10`, sent: 10},
+		{name: "a clone", script: `"$0" clone 1000`, sent: 3000},
 		{name: "another user", env: "XDG_CACHE_HOME=", script: asNobody + `"$0" burst 10`, sent: 10},
 		{name: "only the tool's variable", script: `env -i NVTX_INJECTION64_PATH="$NVTX_INJECTION64_PATH" "$0" burst 10`, sent: 10},
 		{name: "env -i", script: `env -i "$0" wait`, named: "was started without run's NVTX_INJECTION64_PATH"},

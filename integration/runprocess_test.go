@@ -123,9 +123,39 @@ func TestRunSuspendsWithItsCommand(t *testing.T) {
 		"run", "--output", os.DevNull, "sh", "-c", "kill -TSTP $$; echo resumed"), "status 148")
 }
 
+// The script takes the terminal for a group of its own and suspends itself, as an interactive shell does.
+const innerShell = `
+import os, signal
+signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+os.setpgid(0, 0)
+os.tcsetpgrp(0, os.getpid())
+os.kill(0, signal.SIGSTOP)
+os.write(1, b"in the foreground %r, resumed" % (os.tcgetpgrp(0) == os.getpid()))
+`
+
+func TestRunSuspendsWithACommandThatTookTheTerminal(t *testing.T) {
+	systemTool(t, "bash")
+	python := tool(t, "python")
+	testtool.WantIn(t, sh(t, ".", nil, python, "-c", jobControl, build(t, "cmd/rangebridge"),
+		"run", "--output", os.DevNull, python, "-c", innerShell), "status 148", "in the foreground True")
+}
+
+func TestRunFitsTheFileSizeLimit(t *testing.T) {
+	output := sh(t, ".", nil, "sh", "-c", `ulimit -f 204800; exec "$0" run --output /dev/null "$1" burst 20000 2>&1`, // 100 MiB
+		build(t, "cmd/rangebridge"), compile(t, "host", "-ldl", "-pthread"))
+	testtool.WantIn(t, output, "only 512 threads", "Sent 20000 spans")
+}
+
 func TestRunNamesTheFileSizeLimit(t *testing.T) {
 	result := testtool.NewProcess(t, testtool.ExitCode(1)).Run(t, "sh", "-c", `ulimit -f 100; exec "$0" run --output /dev/null true`, build(t, "cmd/rangebridge"))
 	testtool.WantIn(t, result.Output, "ulimit -f", "--ring-size")
+}
+
+// Go's runtime itself reserves about 1.3 GB.
+func TestRunNeedsLittleMoreAddressSpaceThanGo(t *testing.T) {
+	output := sh(t, ".", []string{"GOMAXPROCS=2"}, "sh", "-c", `ulimit -s 2048; ulimit -v 1600000; exec "$0" run --output /dev/null "$1" burst 20000 2>&1`,
+		build(t, "cmd/rangebridge"), compile(t, "host", "-ldl", "-pthread"))
+	testtool.Want(t, "sent", readCounts(t, output).sent, 20_000)
 }
 
 func TestRunAsProcessOne(t *testing.T) {

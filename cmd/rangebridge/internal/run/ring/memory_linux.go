@@ -26,13 +26,18 @@ type Memory struct {
 	fd memfd
 }
 
-// Create makes the memory. Child processes inherit its descriptor.
+// Create makes the memory, with fewer rings if ulimit -f demands it. Child processes inherit its descriptor.
 func Create(g Geometry) (*Memory, error) {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_FSIZE, &limit) == nil {
+		g = g.within(limit.Cur)
+	}
 	name := "rangebridge-" + rand.Text()
 	fd, err := unix.MemfdCreate(name, unix.MFD_ALLOW_SEALING)
 	if err != nil {
 		return nil, fmt.Errorf("cannot make shared memory: %w", err)
 	}
+	fd = moveAside(fd)
 	memory, err := mapSealed(fd, g)
 	if err != nil {
 		_ = unix.Close(fd)
@@ -43,6 +48,18 @@ func Create(g Geometry) (*Memory, error) {
 	}
 	exists := func(process int) bool { return !errors.Is(unix.Kill(process, 0), unix.ESRCH) }
 	return &Memory{newReader(memory, memfd(fd), g, monotonic, exists), fmt.Sprintf("%d:%d:%s", os.Getpid(), fd, name), name, memfd(fd)}, nil
+}
+
+// moveAside gives a descriptor a high number, if the limit allows. A script may write to
+// descriptor 3 if that is open, and a program may count on getting it.
+func moveAside(fd int) int {
+	const high = 500
+	moved, err := unix.FcntlInt(uintptr(fd), unix.F_DUPFD, high)
+	if err != nil {
+		return fd
+	}
+	_ = unix.Close(fd)
+	return moved
 }
 
 // mapSealed fixes the file's size, since a read past a shortened end would be fatal.
@@ -63,6 +80,9 @@ func (fd memfd) ReadAt(b []byte, offset int64) (int, error) { return unix.Pread(
 func (fd memfd) discard(e extent) {
 	_ = unix.Fallocate(int(fd), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, e.offset, int64(e.size)) // or the pages stay until the end
 }
+
+// Rings returns how many rings there are.
+func (m *Memory) Rings() int { return m.geometry.Rings }
 
 // Descriptor returns the descriptor that child processes inherit.
 func (m *Memory) Descriptor() int { return int(m.fd) }
