@@ -25,7 +25,8 @@ func TestTheLine(t *testing.T) {
 		Attributes: []*commonpb.KeyValue{{Key: "n", Value: &commonpb.AnyValue{Value: &commonpb.AnyValue_IntValue{IntValue: 7}}}},
 	}
 	got := AppendLine([]byte("before\n"), []*tracepb.ResourceSpans{{ScopeSpans: []*tracepb.ScopeSpans{{Spans: []*tracepb.Span{span}}}}})
-	testtool.Want(t, "the text", string(got), "before\n"+`{"resourceSpans":[{"resource":{},"scopeSpans":[{"scope":{},"spans":[{`+
+	text := strings.ReplaceAll(string(got), "\ufffd", `\ufffd`) // some releases of Go escape it
+	testtool.Want(t, "the text", text, "before\n"+`{"resourceSpans":[{"resource":{},"scopeSpans":[{"scope":{},"spans":[{`+
 		`"traceId":"30313233343536373839616263646566","spanId":"ab00000000000001","name":"<a>\n\ufffd","kind":2,"startTimeUnixNano":"1",`+
 		`"endTimeUnixNano":"18446744073709551615","attributes":[{"key":"n","value":{"intValue":"7"}}],"status":{"code":2}}]}]}]}`+"\n")
 }
@@ -35,7 +36,7 @@ func fill(r *rand.Rand, m protoreflect.Message, depth int) {
 	fields := m.Descriptor().Fields()
 	for i := range fields.Len() {
 		switch f := fields.Get(i); {
-		case f.Name() == "entity_refs" || strings.HasSuffix(string(f.Name()), "strindex"):
+		case f.Name() == "entity_refs" || f.Name() == "type" || strings.HasSuffix(string(f.Name()), "strindex"):
 		case f.IsList():
 			for list, n := m.Mutable(f).List(), r.IntN(3); n > 0 && depth < 9; n-- {
 				fill(r, list.AppendMutable().Message(), depth+1)
