@@ -26,7 +26,7 @@ func WithAttributes(s sdktrace.ReadOnlySpan, more ...attribute.KeyValue) sdktrac
 // such, and with no claim to stand for a share of all spans. It gains the links.
 func Kept(s sdktrace.ReadOnlySpan, links []sdktrace.Link) sdktrace.ReadOnlySpan {
 	sc := s.SpanContext()
-	sc = sc.WithTraceFlags(sc.TraceFlags().WithSampled(true)).WithTraceState(withoutThreshold(sc.TraceState()))
+	sc = sc.WithTraceFlags(sc.TraceFlags().WithSampled(true)).WithTraceState(WithoutThreshold(sc.TraceState()))
 	return &kept{WithAttributes(s, keep.Unsampled), sc, slices.Concat(s.Links(), links)}
 }
 
@@ -45,8 +45,8 @@ type kept struct {
 func (k *kept) SpanContext() trace.SpanContext { return k.context }
 func (k *kept) Links() []sdktrace.Link         { return k.links }
 
-// withoutThreshold takes th out of OpenTelemetry's member, which is written as "ot=th:8;rv:…".
-func withoutThreshold(state trace.TraceState) trace.TraceState {
+// WithoutThreshold takes th out of OpenTelemetry's member, which is written as "ot=th:8;rv:…".
+func WithoutThreshold(state trace.TraceState) trace.TraceState {
 	const member = "ot"
 	fields := strings.Split(state.Get(member), ";")
 	others := slices.DeleteFunc(slices.Clone(fields), func(field string) bool { return strings.HasPrefix(field, "th:") })

@@ -33,12 +33,7 @@ func (r *Relater) finish(n *node, end time.Duration) {
 	}
 	s := r.config.span(t, &n.details, n.start, end, !decidedHere && !n.at.anchor.Sampled)
 	s.Name, s.ID, s.Parent = r.texts.clean(n.name), n.id, n.parentID(t)
-	if holder != nil {
-		r.anchors.hold(holder, s)
-		return
-	}
-	r.counts.Fates[Sent]++
-	r.config.Send(s)
+	r.anchors.sendOrHold(holder, s)
 }
 
 // traceOf returns a native range's trace, and starts it if need be. If the range has to wait for a

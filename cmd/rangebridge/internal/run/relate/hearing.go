@@ -71,13 +71,24 @@ func (h *hearing) placeStarted() {
 	}
 }
 
-// hear has one of the judge's methods rule on a request that ran until then.
-func (rs *requests) hear(q *request, until time.Duration, rule func(*keep.Judge, time.Duration, *keep.Request) keep.Verdict) keep.Verdict {
+// hearEnded has a judge rule on a request whose root has ended, or was cut off.
+func (rs *requests) hearEnded(q *request, judge *keep.Judge) keep.Verdict {
+	if q.root().Value.unclosed {
+		return rs.hear(q, q.latest, judge.CutOff)
+	}
+	return rs.hear(q, q.root().End, judge.Decide)
+}
+
+// hear has one of a judge's methods rule on a request that ran until then.
+func (rs *requests) hear(q *request, until time.Duration, rule func(time.Duration, *keep.Request) keep.Verdict) keep.Verdict {
 	h, root := &rs.hearing, q.root()
-	h.Request = keep.Request{Name: root.Value.name, FirstName: root.Value.name, Length: until - root.Start, Watch: q.watch, Ranges: h}
+	h.Request = keep.Request{
+		Name: root.Value.name, FirstName: root.Value.name, Length: until - root.Start,
+		Trace: q.trace.id, Caller: q.allowance(), Watch: q.watch, Ranges: h,
+	}
 	h.of, h.until, h.indexes, h.parents, h.flat = q, until, h.indexes[:0], h.parents[:0], tree.Flat{Ranges: h.flat.Ranges[:0]}
 	rs.now = max(rs.now, until)
-	v := rule(rs.judge, rs.now, &h.Request)
+	v := rule(rs.now, &h.Request)
 	q.watch = h.Watch
 	return v
 }

@@ -34,6 +34,9 @@ func (rs *requests) lacking(q *request, i int32, ids []*[8]byte) []*[8]byte {
 
 // admit reports whether a range has its id, or could be given one.
 func (rs *requests) admit(q *request, i int32) bool {
+	if q.holder != nil {
+		q.trace.shared = q.holder.spanCount()
+	}
 	var room [8]*[8]byte
 	return q.trace.reserve(rs.lacking(q, i, room[:0]), rs.config.MaxSpans)
 }
@@ -49,12 +52,16 @@ func (q *request) parentOf(i int32) [8]byte {
 	return q.parent
 }
 
-// explain returns the attributes of a kept request's root. It gives ids to the root and to the
-// culprit however short they are, and to the culprit even past the cap.
+// explain returns the attributes of the root, for a verdict with a rule or a culprit. It gives ids
+// to the root and to the culprit however short they are, and to the culprit even past the cap.
 func (rs *requests) explain(q *request, v *keep.Verdict, culprit int32) []attribute.KeyValue {
+	var reasons []attribute.KeyValue
+	if v.Rule != "" {
+		reasons = v.Reasons()
+	}
 	q.root().Value.forced = !rs.wants(q, tree.Root)
 	if !rs.admit(q, tree.Root) || culprit == noCulprit {
-		return v.Reasons()
+		return reasons
 	}
 	e := &q.tree.At(culprit).Value
 	e.forced = e.forced || !rs.wants(q, culprit)
@@ -63,14 +70,14 @@ func (rs *requests) explain(q *request, v *keep.Verdict, culprit int32) []attrib
 		q.trace.spans++
 		fillID(e.id[:])
 	}
-	return append(v.Reasons(), v.Blame(tree.Key{Name: e.name}, e.id)...)
+	return append(reasons, v.Blame(tree.Key{Name: e.name}, e.id)...)
 }
 
 // sendEnded sends the ranges that have ended and are yet to go, parents first. The verdict may be
 // empty. If the cap leaves some out, they are the shortest.
 func (rs *requests) sendEnded(q *request, v *keep.Verdict, culprit int32) {
 	var reasons []attribute.KeyValue
-	if v.Rule != "" {
+	if v.Rule != "" || v.Culprit != nil {
 		reasons = rs.explain(q, v, culprit)
 	}
 	var room [8]int32
@@ -104,15 +111,16 @@ func (rs *requests) send(q *request, i int32, more ...attribute.KeyValue) {
 	if e.unfinished {
 		more = append(more, keep.Unfinished)
 	}
-	if q.isSnapshot {
-		rs.counts.Copies++
-	} else {
-		rs.counts.Fates[Sent]++
-	}
 	e.sent = true
 	s := rs.config.span(q.trace, &e.details, n.Start, n.End, !q.trace.sampled || e.forced, more...)
 	s.Name, s.ID, s.Parent = e.name, e.id, cmp.Or(q.parentOf(i), q.trace.parent)
-	rs.config.Send(s)
+	if q.isSnapshot {
+		rs.counts.Copies++
+		rs.config.Send(s)
+		return
+	}
+	rs.anchors.makeRoom()
+	rs.anchors.sendOrHold(q.holder, s)
 }
 
 // sendSnapshot sends a copy of the running request that was just heard, with ids and a cap of its own.
@@ -128,6 +136,9 @@ func (rs *requests) sendSnapshot(q *request, v *keep.Verdict) {
 		end := from.End
 		if open := from.Value.open; open != nil {
 			to.Value.attributes, end = open.attributes, max(rs.readTo, q.latest)
+		}
+		if id := from.Value.id; id != [8]byte{} {
+			to.Value.attributes = append(slices.Clip(to.Value.attributes), keep.SnapshotOf(id))
 		}
 		snapshot.tree.End(int32(i), end)
 	}

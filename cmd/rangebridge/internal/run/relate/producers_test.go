@@ -83,7 +83,7 @@ func TestASlowStartedRangeIsBlamedAndNotThoseAroundIt(t *testing.T) {
 
 func caller(flags byte, state string) Caller {
 	ids := payload.IDs{Trace: [16]byte{7}, Span: [8]byte{9}, Sampled: flags&1 != 0, Borrowed: true}
-	return Caller{ids, flags, testtool.Must(oteltrace.ParseTraceState(state))}
+	return Caller{IDs: ids, Flags: flags, State: testtool.Must(oteltrace.ParseTraceState(state))}
 }
 
 func TestTheRulesApplyUnderTRACEPARENT(t *testing.T) {

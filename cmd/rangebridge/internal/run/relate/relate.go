@@ -7,7 +7,6 @@
 package relate
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -30,7 +29,7 @@ type Config struct {
 	Domains  DomainFilter
 	// Parent, if valid, is the parent of the ranges that have no other.
 	Parent Caller
-	// Sampler decides on the traces that start here. Rules apply to those, and to what is under Parent.
+	// Sampler decides on the traces that start here. Rules apply to those, and to what is under Parent or in a worker.
 	Sampler sdktrace.Sampler
 	Rules   keep.Rules
 	Epoch   *ring.Epoch
@@ -148,7 +147,10 @@ func New(c Config) *Relater {
 		r.outermost.passedOn = c.Parent.passedOn()
 	}
 	if c.Send != nil && c.Rules != (keep.Rules{}) {
-		r.requests = &requests{config: &r.config, counts: &r.counts, judge: keep.NewJudge(c.Rules), firstBegan: math.MaxInt64}
+		r.requests = &requests{
+			config: &r.config, counts: &r.counts, anchors: &r.anchors,
+			judge: keep.NewJudge(c.Rules), explainer: newExplainer(c.Rules), firstBegan: math.MaxInt64,
+		}
 	}
 	return r
 }
@@ -198,14 +200,14 @@ func (r *Relater) EndPass(began time.Duration) {
 
 // Finish lets go of what still waits for a verdict, and returns the counts. Every range must have ended.
 func (r *Relater) Finish() Counts {
-	r.anchors.settleKept()
-	r.anchors.settleKept()
-	r.anchors.evictAll()
 	if r.requests != nil {
 		r.requests.unwrapUndecided(math.MaxInt64)
 		r.requests.settle()
 		r.requests.settle()
 	}
+	r.anchors.settleKept()
+	r.anchors.settleKept()
+	r.anchors.evictAll()
 	return r.counts
 }
 
@@ -275,22 +277,11 @@ func (r *Relater) beginNative(n *node, record *ring.Record) {
 			return
 		}
 		r.watchLoops(n)
-		if r.requests != nil {
-			r.requests.begin(n, r.texts.clean(n.name))
-		}
+	}
+	if r.requests != nil {
+		r.requests.begin(n, r.texts.clean(n.name))
 	}
 	n.inside.above = n
-}
-
-func traceparentOf(record *ring.Record) (c Caller, ok bool) {
-	header, isNamed := bytes.CutPrefix(record.Name, []byte(payload.TraceparentPrefix))
-	switch {
-	case record.FromEnter:
-		c.IDs, c.Flags, ok = payload.ParseHeader(string(record.Name))
-	case isNamed && record.Kind != ring.Mark:
-		c.IDs, c.Flags, ok = payload.ParseHeader(string(header))
-	}
-	return c, ok
 }
 
 // beginOwn makes one of rangebridge's own ranges the anchor of what is inside it. A region

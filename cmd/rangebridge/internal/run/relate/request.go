@@ -35,6 +35,8 @@ type request struct {
 	// tree has the times of the records.
 	tree  tree.Tree[entry]
 	trace *trace
+	// holder is the anchor of an unsampled part.
+	holder *anchor
 	// parent is the id of the native span above its root, or zeros.
 	parent [8]byte
 	// sending says that its ranges are sent as they end. isLate says that it outlived another
@@ -77,11 +79,13 @@ func (e *entry) bytes() int {
 
 func (q *request) root() *tree.Node[entry] { return q.tree.At(tree.Root) }
 
-// requests applies the rules to the ranges that no Go span or worker's traceparent is above.
+// requests applies the rules to the native ranges.
 type requests struct {
-	config *Config
-	counts *Counts
-	judge  *keep.Judge
+	config  *Config
+	counts  *Counts
+	anchors *table
+	// explainer names the culprit of a part that judge does not keep.
+	judge, explainer *keep.Judge
 
 	// running holds the requests that have no verdict yet, and bytes is what they were granted.
 	running []*request
@@ -112,6 +116,9 @@ func (rs *requests) begin(n *node, name string) {
 		return
 	case above != nil:
 		n.trace = above.trace
+	case n.at.anchor.Valid():
+		t := rs.startPart(n)
+		n.trace = &t
 	default:
 		t := rs.config.startTrace()
 		n.trace, rs.firstBegan = &t, min(rs.firstBegan, n.start)
@@ -141,7 +148,11 @@ func (rs *requests) begin(n *node, name string) {
 func (rs *requests) start(t *trace, root entry, start time.Duration) *request {
 	q := takeSpare(&rs.spareRequests)
 	q.trace, q.latest, q.used, q.place = t, start, requestBytes, len(rs.running)
-	q.sending, rs.running = t.sampled, append(rs.running, q)
+	q.sending, rs.running = t.sampled || t.origin != startedHere, append(rs.running, q)
+	if q.sending && !t.sampled {
+		q.holder = rs.anchors.get(t.id, t.parent)
+		q.holder.open++
+	}
 	q.root().Start = start
 	q.set(tree.Root, root)
 	rs.grant(q)
@@ -241,6 +252,9 @@ func (rs *requests) free(q *request) {
 	rs.running[q.place], rs.running[last].place = rs.running[last], q.place
 	rs.running[last], rs.running = nil, rs.running[:last]
 	rs.bytes -= q.granted
+	if q.holder != nil {
+		q.holder.open--
+	}
 	q.tree.Clear(func(c *tree.Chunk[entry]) { putSpare(&rs.spareChunks, c) })
 	*q = request{}
 	putSpare(&rs.spareRequests, q)

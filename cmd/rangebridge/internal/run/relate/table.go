@@ -37,7 +37,7 @@ type anchor struct {
 	whole, parent *anchor
 	children      []*anchor
 	bySpan        map[[8]byte]*anchor
-	// seen says that the span was a range. open counts its open ranges and its kept marks that are
+	// seen says that the span was a range. open counts its open ranges and parts, and its kept marks that are
 	// due, or for a trace its spans.
 	seen bool
 	open int
@@ -103,11 +103,16 @@ type table struct {
 // heldBytes allows for the spare room in the list that holds the span.
 func heldBytes(s *outbox.Span) int { return s.Footprint() + int(unsafe.Sizeof(*s)) }
 
-// get returns an anchor, after evicting others if the table is full.
-func (tb *table) get(id [16]byte, span [8]byte) *anchor {
+// makeRoom evicts anchors, or the spans of open ones, if the table is full.
+func (tb *table) makeRoom() {
 	for evicted := true; evicted && tb.bytes >= maxLiveWaiting; {
 		evicted = tb.evictFinished() || tb.evictActive()
 	}
+}
+
+// get returns an anchor, after making room.
+func (tb *table) get(id [16]byte, span [8]byte) *anchor {
+	tb.makeRoom()
 	whole := tb.traces[id]
 	if whole == nil {
 		whole = tb.add(&anchor{own: trace{id: id}})

@@ -4,37 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"math/rand/v2"
-	"slices"
-	"strings"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	oteltrace "go.opentelemetry.io/otel/trace"
-
-	"github.com/rangebridge/rangebridge/internal/base/payload"
 )
-
-// Caller is a span of another program, as its W3C headers give it.
-type Caller struct {
-	payload.IDs
-	Flags byte
-	State oteltrace.TraceState
-}
-
-// passedOn is what the spans under a caller repeat of its headers.
-type passedOn struct {
-	flags byte
-	// keptState is for a span that is sent only because it was kept. It has no sampling threshold.
-	state, keptState string
-}
-
-func (c *Caller) passedOn() *passedOn {
-	const member = "ot"
-	fields, kept := strings.Split(c.State.Get(member), ";"), c.State
-	if i := slices.IndexFunc(fields, func(field string) bool { return strings.HasPrefix(field, "th:") }); i >= 0 {
-		kept, _ = kept.Delete(member).Insert(member, strings.Join(slices.Delete(fields, i, i+1), ";")) // it refuses an empty one
-	}
-	return &passedOn{c.Flags | byte(oteltrace.FlagsSampled), c.State.String(), kept.String()}
-}
 
 // trace is the spans of a trace that have one cap: all of them, or those of a kept request.
 type trace struct {
@@ -43,10 +16,11 @@ type trace struct {
 	spans  int
 	shared *int
 
-	// The rest is for a trace that run decides on.
+	// The rest is for a trace that run decides on, and for a part under an anchor.
 
+	origin  origin
 	sampled bool
-	// parent is the span in TRACEPARENT, or zeros.
+	// parent is the anchor, the span in TRACEPARENT, or zeros.
 	parent [8]byte
 	// top is the id of its first root, once that has been sent.
 	top [8]byte

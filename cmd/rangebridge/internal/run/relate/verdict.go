@@ -27,8 +27,8 @@ func (rs *requests) endPass(began time.Duration) {
 		}
 	}
 	for _, q := range rs.running {
-		if root := q.root(); !root.Ended() && q.watch.Due(rs.readTo-root.Start) {
-			if v := rs.hear(q, rs.readTo, (*keep.Judge).Look); v.Rule != "" {
+		if root := q.root(); !root.Ended() && q.trace.origin != inGoRequest && q.watch.Due(rs.readTo-root.Start) {
+			if v := rs.hear(q, rs.readTo, rs.judge.Look); v.Rule != "" {
 				rs.sendSnapshot(q, &v)
 			}
 		}
@@ -62,16 +62,19 @@ func (rs *requests) rootEnded(q *request) {
 func (rs *requests) conclude(q *request) {
 	root := q.root()
 	var v keep.Verdict
-	if root.Value.unclosed {
-		v = rs.hear(q, q.latest, (*keep.Judge).CutOff)
+	if q.trace.origin == startedHere {
+		v = rs.hearEnded(q, rs.judge)
 	} else {
-		v = rs.hear(q, root.End, (*keep.Judge).Decide)
+		v = rs.judgePart(q)
 	}
+	q.spendAllowance()
 	if q.isLate && q.trace.top != [8]byte{} {
 		q.sending, q.parent = true, cmp.Or(q.parent, q.trace.top)
 	}
 	if v.Rule != "" {
 		q.sending, q.trace.shared = true, nil
+	} else if q.watch.Skipped() && (!q.sending || q.holder != nil) {
+		rs.counts.Refused++
 	}
 	switch {
 	case q.isAloneOnWorker() && (v.Rule == "" || v.Rule == keep.RuleAll):
@@ -86,9 +89,7 @@ func (rs *requests) conclude(q *request) {
 		if !q.isLate {
 			q.trace.top = root.Value.id
 		}
-	case q.watch.Skipped():
-		rs.counts.Refused++
-	case root.Value.unclosed:
+	case root.Value.unclosed && !q.watch.Skipped():
 		rs.counts.Unfinished++
 	}
 	late := rs.disband(q, func(i int32, n *tree.Node[entry]) *request {
@@ -106,7 +107,7 @@ func (rs *requests) conclude(q *request) {
 
 // isAloneOnWorker reports whether a request would be a trace of one span, from a library's own thread.
 func (q *request) isAloneOnWorker() bool {
-	return q.tree.Len() == 1 && !q.isLate && !q.root().Value.sent && isLibrarysWorker(q.root().Value.thread)
+	return q.trace.origin == startedHere && q.tree.Len() == 1 && !q.isLate && !q.root().Value.sent && isLibrarysWorker(q.root().Value.thread)
 }
 
 // follow starts a request in q's trace, for a range of q.

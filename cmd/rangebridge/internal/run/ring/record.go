@@ -74,7 +74,7 @@ type Record struct {
 	Name, Text []byte
 	// FromITT says that the event came through ITT.
 	FromITT bool
-	// FromEnter says that a Push is a call of rangebridge_enter. Its Name is the header.
+	// FromEnter says that a Push is a call of rangebridge_enter. Its Name is the traceparent, and its Text the tracestate.
 	FromEnter bool
 	// IsOwn says that the event is one of rangebridge's own. Only these have IDs, and not all.
 	IsOwn bool

@@ -171,6 +171,7 @@ func (o *Options) relateConfig(c *Console, memory *ring.Memory, out *output) rel
 		}
 	}
 	config.Parent = readCaller(c)
+	config.Parent.At = memory.Now()
 	return config
 }
 
