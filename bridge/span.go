@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
+	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
@@ -82,6 +83,7 @@ func (s *span) begin(ctx context.Context, req *request, own, parent trace.Span) 
 	r := &s.rng
 	r.Label, r.Site, r.Owner = req.label, req.site, req.owner
 	r.IDs.Set(own.SpanContext())
+	r.Sendable = engine.UnderRun && (r.IDs.Sampled || keep.Wired.Load() && isRecorded(own))
 
 	// The first two cases spare most spans a look-up or two, and a copy of the parent's ids.
 	var above *engine.Range

@@ -8,6 +8,7 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+	"github.com/rangebridge/rangebridge/internal/engine"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
@@ -102,6 +103,7 @@ func (r *request) endByForce(c *cut) {
 	}
 	r.unlock()
 
+	engine.Default.Disclaim()
 	for _, s := range r.openSpans() {
 		protectSpan(func() {
 			if live, ok := s.live.(trace.Span); ok && live.IsRecording() {

@@ -25,7 +25,7 @@ struct rb_nvtx_outcome {
 
 // slot is RB_NVTX_MARK, RB_NVTX_START or RB_NVTX_PUSH. The text is used if name is 0. link may be NULL.
 struct rb_nvtx_outcome rb_nvtx_emit(int slot, uintptr_t domain, uintptr_t name, const char *text, size_t length,
-	uint32_t color, uint32_t category, const struct rb_ids *ids, const struct rb_ids *link);
+	uint32_t color, uint32_t category, const struct rb_ids *ids, const struct rb_ids *link, bool sendable);
 void rb_nvtx_pop(uintptr_t domain);
 void rb_nvtx_end(uintptr_t domain, uint64_t id);
 void rb_nvtx_count(uintptr_t counter, int64_t value);

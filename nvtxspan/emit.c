@@ -113,7 +113,7 @@ static uint64_t span_number(const struct rb_ids *ids) {
 }
 
 struct rb_nvtx_outcome rb_nvtx_emit(int slot, uintptr_t domain, uintptr_t name, const char *text, size_t length,
-	uint32_t color, uint32_t category, const struct rb_ids *ids, const struct rb_ids *link) {
+	uint32_t color, uint32_t category, const struct rb_ids *ids, const struct rb_ids *link, bool sendable) {
 	rb_nvtx_slot call = read_slot(&rb_nvtx_core2[slot]);
 	struct rb_nvtx_outcome outcome = {.sent = call != NULL};
 	if (!call)
@@ -138,6 +138,8 @@ struct rb_nvtx_outcome rb_nvtx_emit(int slot, uintptr_t domain, uintptr_t name, 
 	}
 	if (payload.schema) {
 		rb_put_ids(&bytes, ids);
+		if (sendable && bytes.own_span)
+			bytes.own_span = RB_OWN_SPAN_SENDABLE;
 		a.payload_type = RB_NVTX_PAYLOAD_EXTENDED;
 		a.payload_count = 1;
 		a.payload = (uintptr_t)&payload;

@@ -8,6 +8,9 @@
 
 enum { RB_IDS_VERSION = 1 };
 
+// own_span for a span that "rangebridge run" may send after a crash. No other tool gets this value.
+enum { RB_OWN_SPAN_SENDABLE = 2 };
+
 // Has the layout of payload.IDs.
 struct rb_ids {
 	uint8_t trace[16], span_and_parent[16];

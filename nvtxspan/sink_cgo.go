@@ -113,7 +113,7 @@ func (s *sink) Flush(ctx context.Context, last *engine.Mark) {
 func (s *sink) emit(call C.int, e *engine.Event, link *payload.IDs) engine.Handle {
 	domain, name := e.Label.Handles(s.slot, s)
 	outcome := C.rb_nvtx_emit(call, C.uintptr_t(domain), C.uintptr_t(name), chars(e.Label.Text), C.size_t(len(e.Label.Text)),
-		C.uint32_t(e.Site.Color), C.uint32_t(e.Site.Category), cIDs(&e.IDs), cIDs(link))
+		C.uint32_t(e.Site.Color), C.uint32_t(e.Site.Category), cIDs(&e.IDs), cIDs(link), C.bool(e.Sendable))
 	if !outcome.sent {
 		return engine.Handle{}
 	}

@@ -31,8 +31,17 @@ and of its descendants', as OTLP spans while it runs. A range goes under the Go 
 traceparent that holds its thread, or under TRACEPARENT, or else starts a trace, to which
 OTEL_TRACES_SAMPLER and SOT_KEEP apply. To get only the traces that are slow, stall or
 hang, each with its culprit, set OTEL_TRACES_SAMPLER=always_off and SOT_KEEP=auto.
+If a Go program dies, the spans that it had open are sent as unfinished.
+
 The OTEL_EXPORTER_OTLP_* variables say where to send; the default is localhost:4317.
-The exit status is the command's.`,
+SOT_OUTPUT names a file to add to, in place of that default. --output overrules both.
+
+The command has run's descriptors, terminal, process group and ignored signals, and gets
+each signal once. It goes on if run is killed. The exit status is the command's: run ends
+by the same HUP, INT, TERM or KILL, and gives 128 plus the number of another signal, or of
+any as process 1. It gives 127 or 126 if the command is not found or cannot run, and 1 or 2
+if run itself cannot start. At the end, run sends what is left, until nothing has been
+taken for SOT_SHUTDOWN_TIMEOUT or a further signal comes.`,
 	least: 1, most: anyNumber,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var f runFlags

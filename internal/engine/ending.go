@@ -64,6 +64,7 @@ func (e *Engine) CloseOpen(concerns func(*Owner) bool) {
 	if !e.Attached() {
 		return
 	}
+	e.Disclaim() // an orderly end is no crash
 	e.loose.closeAll(concerns)
 	s := pinnedStack()
 	if s == nil {

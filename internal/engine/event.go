@@ -41,6 +41,8 @@ type Event struct {
 	// Start is set by the engine, and only for observers. It is later than the parent's.
 	Start clock.Tick
 	IDs   payload.IDs
+	// Sendable says that the span is sampled, or that the flight recorder may keep it. It is set only if [UnderRun].
+	Sendable bool
 }
 
 // Mark describes an instant in the span that IDs names.

@@ -118,15 +118,17 @@ func (r *Range) endPushed(turn uint64) bool {
 	switch e := r.listeners.engine; {
 	case r.has(released):
 	case onItsThread && itsGoroutine:
-		if !r.stack.close(r) {
-			e.misused(&e.wrongOrder, r, "ended before a range inside it; it stays open in the tool until that one ends")
+		if r.stack.close(r) {
+			return true
 		}
+		e.misused(&e.wrongOrder, r, "ended before a range inside it; it stays open in the tool until that one ends")
 	case itsGoroutine && r.pinnedBy != goroutine.Unknown:
 		r.stack.losePin(r)
 	default:
 		r.set(shared) // it stays on the stack
 		e.misused(&e.wrongGoroutine, r, "ended on another goroutine; use WithoutPin or an ordinary span for that")
 	}
+	r.listeners.engine.Disclaim()
 	return true
 }
 

@@ -36,6 +36,9 @@ var (
 	Unsampled = attribute.Bool("rangebridge.unsampled", true)
 )
 
+// RuleCrash is the reason on the outermost Go span that a dead process left open. Only "rangebridge run" gives it.
+const RuleCrash = "crash"
+
 // SnapshotOf marks a span of a snapshot with the id of the span that it copies, which callees know it by.
 func SnapshotOf(original trace.SpanID) attribute.KeyValue {
 	return attribute.String("rangebridge.snapshot_of", original.String())

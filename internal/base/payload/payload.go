@@ -47,6 +47,9 @@ const (
 	// MarkCut says that a shutdown closed a span's range before the span ended. It has the
 	// range's ids, and has them as its link too, as MarkKept does.
 	MarkCut = "cut"
+	// MarkDisclaim says that the program may export the span of a range that is open now, and leave
+	// the range open. It has no ids, and only "rangebridge run" is sent it.
+	MarkDisclaim = "disclaim"
 )
 
 // MaxText bounds what [AppendText] adds. It is also what VTune shows of a string.

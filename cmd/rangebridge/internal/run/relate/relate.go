@@ -77,6 +77,8 @@ type Counts struct {
 	Snapshots, Copies int
 	// Unfinished requests never ended and were not kept. Refused ones met a rule, but not the rate.
 	Unfinished, Refused int
+	// Crashed counts the Go spans among those sent, which a process left open when it died.
+	Crashed int
 }
 
 // Relater takes the records of one [ring.Reader], on one goroutine.
@@ -92,6 +94,7 @@ type Relater struct {
 	free    []*node
 	anchors table
 	loops   loops
+	crashes crashes
 	// outermost is the place of a range that nothing holds.
 	outermost place
 	texts     texts
@@ -128,6 +131,8 @@ type node struct {
 	spare *trace
 	// anchor is set on an unsampled range of our own.
 	anchor *anchor
+	// sendable says that it is a range of our own, whose span is sent from here if its process dies.
+	sendable bool
 	// judged says that the rules apply to its trace. While it is open, it is at index in request's tree.
 	judged  bool
 	request *request
@@ -143,6 +148,7 @@ type node struct {
 func New(c Config) *Relater {
 	r := &Relater{config: c, started: map[uint64]*node{}, loops: loops{met: map[stemKey]bool{}}, outermost: place{recorded: profile.None}}
 	r.anchors = table{config: &r.config, counts: &r.counts.Fates, traces: map[[16]byte]*anchor{}}
+	r.crashes.byProcess = map[int]*crash{}
 	if c.Parent.Valid() {
 		r.outermost.passedOn = c.Parent.passedOn()
 	}
@@ -193,6 +199,7 @@ func (r *Relater) Handle(record *ring.Record) {
 // which the pass began.
 func (r *Relater) EndPass(began time.Duration) {
 	r.anchors.settleKept()
+	r.settleCrashes(began)
 	if r.requests != nil {
 		r.requests.endPass(began)
 	}
@@ -205,8 +212,10 @@ func (r *Relater) Finish() Counts {
 		r.requests.settle()
 		r.requests.settle()
 	}
-	r.anchors.settleKept()
-	r.anchors.settleKept()
+	for range 2 {
+		r.anchors.settleKept()
+		r.settleCrashes(math.MaxInt64)
+	}
 	r.anchors.evictAll()
 	return r.counts
 }
@@ -251,6 +260,7 @@ func (r *Relater) begin(record *ring.Record, stack []*node) *node {
 	case record.IsOwn:
 		n.name = append(n.name, record.Name...)
 		r.beginOwn(n, record.IDs)
+		n.sendable = record.Sendable && n.inside.anchor == record.IDs && r.config.Send != nil
 	}
 	if len(record.Text) > 0 {
 		n.domain = r.texts.clean(record.Text)
@@ -300,8 +310,12 @@ func (r *Relater) beginOwn(n *node, ids payload.IDs) {
 }
 
 func (r *Relater) mark(record *ring.Record, stack []*node) {
-	if record.IsOwn && string(record.Name) == payload.MarkKept {
+	switch {
+	case record.IsOwn && string(record.Name) == payload.MarkKept:
 		r.anchors.markKept(record.IDs)
+	case record.IsOwn && string(record.Name) == payload.MarkDisclaim && !record.IDs.Valid():
+		r.crashes.disclaim(record)
+		return // it is a message to run, and no mark of the program's
 	}
 	r.end(r.begin(record, stack), record)
 }
@@ -314,6 +328,9 @@ func (r *Relater) end(n *node, record *ring.Record) {
 	n.unclosed = record.Unclosed
 	r.loops.end(n, end, n.judged || end-n.start >= r.config.MinDuration)
 	switch {
+	case n.sendable && record.Died:
+		r.crashes.add(n, end)
+		return
 	case n.request != nil:
 		r.requests.end(n, end)
 	case n.fate == Sent:

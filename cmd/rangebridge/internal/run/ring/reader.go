@@ -11,8 +11,8 @@ import (
 const (
 	// maxEarlyNames caps the names that wait for their thread's first event.
 	maxEarlyNames = 10_000
-	// processCheck is how often processes with open start/end ranges are looked for.
-	processCheck = time.Second
+	// ProcessCheck is how often processes with open start/end ranges are looked for.
+	ProcessCheck = time.Second
 	// chunkSize is how much of a ring is copied, and then given back to its writer, at a time.
 	chunkSize = 256 << 10
 )
@@ -63,8 +63,8 @@ type startedRange struct {
 
 type rangeEnd struct {
 	startedRange
-	time     time.Duration
-	unclosed bool
+	time           time.Duration
+	unclosed, died bool
 }
 
 func newReader(memory shared, f file, g Geometry, now func() time.Duration, exists func(int) bool) *Reader {
@@ -92,7 +92,7 @@ func (r *Reader) Pass(handle func(*Record)) (busy bool) {
 		hasMoved, gone := moved.Load() != 0, !r.memory.isOwned(index)
 		size := r.drain(index, handle)
 		if gone && size == 0 {
-			r.endThread(&r.cursors[index], handle)
+			r.endThread(&r.cursors[index], true, handle)
 			if hasMoved {
 				r.leave(&r.cursors[index], r.geometry.home(index))
 				moved.Store(0)
@@ -110,17 +110,19 @@ func (r *Reader) Pass(handle func(*Record)) (busy bool) {
 func (r *Reader) Finish(handle func(*Record)) (running int) {
 	r.Pass(handle)
 	r.Pass(handle)
+	r.checked = r.Now() - ProcessCheck // to tell the processes that are gone from those that go on
+	r.Pass(handle)
 	for index := range r.cursors {
 		if r.memory.isOwned(index) {
 			running++
 		}
-		r.endThread(&r.cursors[index], handle)
+		r.endThread(&r.cursors[index], false, handle)
 	}
 	r.findEnds()
 	r.handleEnds(handle)
 	now := r.Now()
 	for _, s := range r.started {
-		r.ends = append(r.ends, rangeEnd{s, now, true})
+		r.ends = append(r.ends, rangeEnd{startedRange: s, time: now, unclosed: true})
 	}
 	r.handleEnds(handle)
 	return running
@@ -135,7 +137,7 @@ func (r *Reader) drain(index int, handle func(*Record)) int {
 		if unread > 4*uint64(r.geometry.RingSize) || !r.readChunk(index, head, handle) {
 			// Nothing says where the thread's stack stands now, so its further records are skipped.
 			r.damaged++
-			r.endThread(c, handle)
+			r.endThread(c, false, handle)
 			c.tail, unread = head, recordSize
 		}
 		r.memory.long(ringAt(index) + tailAt).Store(c.tail)
@@ -202,7 +204,7 @@ func (r *Reader) take(index int, handle func(*Record)) bool {
 	c, record := &r.cursors[index], &r.record
 	if record.Kind == newThread {
 		key := threadKey{int(record.ID >> 32), int(uint32(record.ID))}
-		r.endThreadAt(c, record.Time, handle)
+		r.endThreadAt(c, record.Time, true, handle)
 		c.thread = &Thread{Ring: index, Process: key.process, ID: key.id, Name: r.earlyNames[key]}
 		delete(r.earlyNames, key)
 		return true
@@ -262,17 +264,17 @@ func (r *Reader) nameThread(key threadKey, name string) {
 	r.earlyNames[key] = name
 }
 
-func (r *Reader) endThread(c *cursor, handle func(*Record)) {
+func (r *Reader) endThread(c *cursor, died bool, handle func(*Record)) {
 	if c.thread != nil {
-		r.endThreadAt(c, r.Now(), handle)
+		r.endThreadAt(c, r.Now(), died, handle)
 	}
 }
 
 // endThreadAt closes the ranges that a thread left pushed.
-func (r *Reader) endThreadAt(c *cursor, at time.Duration, handle func(*Record)) {
+func (r *Reader) endThreadAt(c *cursor, at time.Duration, died bool, handle func(*Record)) {
 	for c.depth > 0 {
 		c.depth--
-		handle(&Record{Kind: Pop, Thread: c.thread, Time: at, Depth: c.depth, Unclosed: true})
+		handle(&Record{Kind: Pop, Thread: c.thread, Time: at, Depth: c.depth, Unclosed: true, Died: died})
 	}
 	c.thread, c.regions = nil, nil
 }
@@ -284,7 +286,7 @@ func (r *Reader) findEnds() {
 	}
 	now := r.Now()
 	var alive map[int]bool
-	if now-r.checked >= processCheck {
+	if now-r.checked >= ProcessCheck {
 		r.checked, alive = now, map[int]bool{}
 		// A process in another namespace has an id that means nothing here.
 		for _, c := range r.cursors {
@@ -299,9 +301,9 @@ func (r *Reader) findEnds() {
 		}
 		switch slot := r.memory.endSlot(s.id).Load(); {
 		case slot&endedBit != 0:
-			r.ends = append(r.ends, rangeEnd{s, time.Duration(slot &^ endedBit), false})
+			r.ends = append(r.ends, rangeEnd{startedRange: s, time: time.Duration(slot &^ endedBit)})
 		case slot != s.id || alive != nil && !alive[s.thread.Process]:
-			r.ends = append(r.ends, rangeEnd{s, now, true})
+			r.ends = append(r.ends, rangeEnd{startedRange: s, time: now, unclosed: true, died: slot == s.id})
 		}
 	}
 }
@@ -312,7 +314,7 @@ func (r *Reader) handleEnds(handle func(*Record)) {
 	for _, e := range r.ends {
 		delete(r.started, uint32(e.id%endSlots))
 		r.memory.endSlot(e.id).Store(0)
-		r.record = Record{Kind: End, Thread: e.thread, Time: min(e.time, now), ID: e.id, Unclosed: e.unclosed}
+		r.record = Record{Kind: End, Thread: e.thread, Time: min(e.time, now), ID: e.id, Unclosed: e.unclosed, Died: e.died}
 		handle(&r.record)
 	}
 	r.ends = r.ends[:0]

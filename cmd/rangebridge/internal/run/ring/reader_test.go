@@ -26,7 +26,7 @@ func pass(f *ring.Fake) string {
 	f.Pass(func(r *ring.Record) {
 		kind := map[ring.Kind]string{ring.Push: "push", ring.Pop: "pop", ring.Start: "start", ring.End: "end"}[r.Kind]
 		if r.Unclosed {
-			kind = "unclosed " + kind
+			kind = map[bool]string{false: "unclosed ", true: "dead "}[r.Died] + kind
 		}
 		seen = append(seen, strings.TrimSpace(fmt.Sprintf("%s %d%s %s", kind, r.Thread.ID, r.Thread.Name, r.Name)))
 	})
@@ -55,10 +55,28 @@ func TestWhatADeadWriterLeftIsClosed(t *testing.T) {
 	f.SetEndSlot(5, 5)
 	f.SetEndSlot(6, ring.EndedBit|3)
 	f.KillThread(0)
-	testtool.Want(t, "first", pass(f), "push 1 a, unclosed pop 1, push 2 b, start 2 c, start 2 d")
-	testtool.Want(t, "after the thread", pass(f), "unclosed pop 2, end 2")
+	testtool.Want(t, "first", pass(f), "push 1 a, dead pop 1, push 2 b, start 2 c, start 2 d")
+	testtool.Want(t, "after the thread", pass(f), "dead pop 2, end 2")
 	f.Gone, f.Clock = true, time.Minute
-	testtool.Want(t, "after the process", pass(f), "unclosed end 2")
+	testtool.Want(t, "after the process", pass(f), "dead end 2")
+}
+
+func TestTheEndTellsDeadProcessesFromLiveOnes(t *testing.T) {
+	for _, gone := range []bool{false, true} {
+		f := ring.NewFake()
+		f.Append(0, slices.Concat(thread(1), push(0, "a"), start(5, "b")))
+		f.SetEndSlot(5, 5)
+		if f.Gone = gone; gone {
+			f.KillThread(0)
+		}
+		var died []bool
+		f.Finish(func(r *ring.Record) {
+			if r.Unclosed {
+				died = append(died, r.Died)
+			}
+		})
+		testtool.Want(t, "died", died, []bool{gone, gone})
+	}
 }
 
 func TestADamagedRingHarmsNoOther(t *testing.T) {

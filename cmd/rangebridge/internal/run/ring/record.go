@@ -70,6 +70,8 @@ type Record struct {
 	Region uint64
 	// Unclosed says of a Pop or an End that the program never made it.
 	Unclosed bool
+	// Died says of such a one that its thread or process is gone. Otherwise the program may still be in the range.
+	Died bool
 	// Name and Text are a range's name and domain, or the key and text of Metadata.
 	Name, Text []byte
 	// FromITT says that the event came through ITT.
@@ -79,9 +81,14 @@ type Record struct {
 	// IsOwn says that the event is one of rangebridge's own. Only these have IDs, and not all.
 	IsOwn bool
 	IDs   payload.IDs
+	// Sendable says that the program's sampler has not dropped the range's span for good.
+	Sendable bool
 
 	value []byte
 }
+
+// The ids payload's own_span follows the digits of the three ids, and the sampled flag.
+const ownSpanAt, ownSpanSendable = 2*(16+8+8) + 1, 2
 
 // decodeIDs returns zeros for anything but the ids of a span.
 func decodeIDs(digits []byte) (ids payload.IDs) {
@@ -134,7 +141,7 @@ func (r *Record) decode(b []byte) int {
 	}
 	order := binary.NativeEndian
 	r.Kind, r.flags, r.Depth, r.Time = Kind(b[0]), b[1], int(order.Uint16(b[2:])), time.Duration(order.Uint64(b[8:]))
-	r.ID, r.Region, r.Unclosed = 0, 0, false
+	r.ID, r.Region, r.Unclosed, r.Died, r.Sendable = 0, 0, false, false, false
 	nameSize, textSize := int(order.Uint16(b[4:])), int(order.Uint16(b[6:]))
 	valueAt := recordSize + r.sizeIf(hasID, 8)
 	spanAt := valueAt + r.sizeIf(hasValue, valueSize)
@@ -150,6 +157,7 @@ func (r *Record) decode(b []byte) int {
 	r.FromITT, r.FromEnter, r.IsOwn, r.IDs = r.flags&fromITT != 0, r.flags&fromEnter != 0, r.flags&hasSpan != 0, payload.IDs{}
 	if r.IsOwn {
 		r.IDs = decodeIDs(b[spanAt:nameAt])
+		r.Sendable = r.IDs.Valid() && b[spanAt+ownSpanAt] == ownSpanSendable
 	}
 	r.value, r.Name, r.Text = b[valueAt:spanAt], b[nameAt:textAt], b[textAt:textAt+textSize]
 	return size

@@ -3,8 +3,10 @@ package session
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
+	"strconv"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -13,21 +15,29 @@ import (
 	"github.com/rangebridge/rangebridge/cmd/rangebridge/internal/outbox"
 	"github.com/rangebridge/rangebridge/internal/base/atomicfile"
 	"github.com/rangebridge/rangebridge/internal/base/setting"
+	"github.com/rangebridge/rangebridge/internal/export/linefile"
 	"github.com/rangebridge/rangebridge/internal/export/otelenv"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
 // output is where the spans of a run go.
 type output struct {
-	// queue is nil, and where is "", if they go nowhere.
-	queue    *outbox.Queue
-	where    string
-	sampler  sdktrace.Sampler
-	patience time.Duration
-	close    func()
+	// destinations has none, one, or a collector and then the file in SOT_OUTPUT.
+	destinations []*destination
+	sampler      sdktrace.Sampler
+	patience     time.Duration
 }
 
-// openOutput reads the OTEL_* variables, and checks that every file can be written.
+// destination has a queue to itself, so that it loses nothing by another's outage.
+type destination struct {
+	where string
+	queue *outbox.Queue
+	close func()
+	// result is set by finish.
+	result outbox.Result
+}
+
+// openOutput reads SOT_OUTPUT and the OTEL_* variables, and checks that the flags' files can be written.
 func (o *Options) openOutput(c *Console, service string) (*output, error) {
 	resource, warnings := otelenv.Attributes(service)
 	host, _ := os.Hostname() // "" will do
@@ -39,7 +49,7 @@ func (o *Options) openOutput(c *Console, service string) (*output, error) {
 			c.Warn(warning.Error())
 		}
 	}
-	sends := o.Output == "" && (o.Profile == "" || namesDestination())
+	sends := o.Output == "" && !settings.OutputOnly && (o.Profile == "" || namesDestination())
 	if sends && err != nil {
 		return nil, err
 	}
@@ -51,27 +61,35 @@ func (o *Options) openOutput(c *Console, service string) (*output, error) {
 		}
 	}
 
-	out := &output{sampler: settings.Sampler, patience: patience, close: func() {}}
+	out := &output{sampler: settings.Sampler, patience: patience}
 	if out.sampler == nil {
 		out.sampler = sdktrace.AlwaysSample()
 	}
-	var send outbox.Sender
+	toStdout := o.Output == "-" || o.Output == "/dev/stdout" || o.Output == "" && settings.Output == "-"
 	switch {
 	case sends && settings.OTLP != nil:
-		send, err = out.toCollector(c, settings.OTLP, resource)
-	case sends && settings.Console || o.Output == "-" || o.Output == "/dev/stdout":
-		send, out.where, err = outbox.ToJSON(c.Stdout, outbox.Live, resource), "standard output", nil
-	case o.Output != "":
-		send, err = out.toFile(o.Output, resource)
+		err = out.addCollector(c, settings.OTLP, resource)
+	case sends && settings.Console:
+		toStdout = true
 	default:
-		return out, nil
+		err = nil // the collector's variables are not used
 	}
-	if err != nil {
+	switch {
+	case err != nil:
 		return nil, err
+	case toStdout:
+		out.add(c, "standard output", outbox.ToJSON(c.Stdout, outbox.Live, resource), func() {})
+	case o.Output != "":
+		file, err := outbox.CreateLineFile(o.Output)
+		if err != nil {
+			return nil, fmt.Errorf("--output: %w", err)
+		}
+		out.addFile(c, o.Output, file, resource)
 	}
-	out.queue = outbox.Start(send, func(err error) {
-		c.Warn(fmt.Sprintf("spans are not reaching %s: %v; the command goes on", out.where, err))
-	})
+	// Unlike --output, this is not emptied, and is rotated: the command may write to it too.
+	if path := settings.Output; o.Output == "" && path != "" && path != "-" {
+		out.addFile(c, path, linefile.New(path), resource)
+	}
 	return out, nil
 }
 
@@ -80,40 +98,55 @@ func namesDestination() bool {
 	return slices.ContainsFunc(variables, func(name string) bool { return setting.Get(name) != "" })
 }
 
-func (out *output) toFile(path string, resource []attribute.KeyValue) (outbox.Sender, error) {
-	file, err := outbox.CreateLineFile(path)
-	if err != nil {
-		return nil, fmt.Errorf("--output: %w", err)
-	}
-	out.where, out.close = fmt.Sprintf("%q", path), func() { _ = file.Close() }
-	return outbox.ToJSON(file, outbox.Live, resource), nil
+func (out *output) add(c *Console, where string, send outbox.Sender, closeIt func()) {
+	queue := outbox.Start(send, func(err error) {
+		c.Warn(fmt.Sprintf("spans are not reaching %s: %v; the command goes on", where, err))
+	})
+	out.destinations = append(out.destinations, &destination{where: where, queue: queue, close: closeIt})
 }
 
-func (out *output) toCollector(c *Console, d *otelenv.Destination, resource []attribute.KeyValue) (outbox.Sender, error) {
+func (out *output) addFile(c *Console, path string, file io.WriteCloser, resource []attribute.KeyValue) {
+	// Close may wait for a write that is stuck.
+	closeIt := func() { shutdown.Within(time.Second, func() { _ = file.Close() }) }
+	out.add(c, strconv.Quote(path), outbox.ToJSON(file, outbox.Live, resource), closeIt)
+}
+
+func (out *output) addCollector(c *Console, d *otelenv.Destination, resource []attribute.KeyValue) error {
 	collector, err := outbox.NewCollector(d, outbox.Live, resource, c.Warn)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	out.where, out.close = d.String(), collector.Close
-	return func(ctx context.Context, spans []outbox.Span) (int, error) {
+	out.add(c, d.String(), func(ctx context.Context, spans []outbox.Span) (int, error) {
 		taken, err := collector.Send(ctx, spans)
 		if err == nil && taken < len(spans) {
 			err = collector.RejectedFor
 		}
 		return taken, err
-	}, nil
+	}, collector.Close)
+	return nil
+}
+
+func (out *output) send(s outbox.Span) {
+	for _, d := range out.destinations {
+		d.queue.Add(s)
+	}
 }
 
 func (out *output) tick() {
-	if out.queue != nil {
-		out.queue.Tick()
+	for _, d := range out.destinations {
+		d.queue.Tick()
 	}
 }
 
 // finish sends what is left, unless ctx is done first.
-func (out *output) finish(ctx context.Context) outbox.Result {
-	if out.queue == nil {
-		return outbox.Result{}
+func (out *output) finish(ctx context.Context) {
+	for _, d := range slices.Backward(out.destinations) { // the file does not wait for the collector
+		d.result = d.queue.Close(ctx, out.patience)
 	}
-	return out.queue.Close(ctx, out.patience)
+}
+
+func (out *output) close() {
+	for _, d := range out.destinations {
+		d.close()
+	}
 }

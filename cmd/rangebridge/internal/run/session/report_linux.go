@@ -27,12 +27,12 @@ var profileFormats = []struct {
 
 // report says what became of every range and mark.
 type report struct {
-	flags          *Options
-	library, where string
+	flags        *Options
+	library      string
+	destinations []*destination
 
-	rings    ring.Counts
-	counts   relate.Counts
-	delivery outbox.Result
+	rings  ring.Counts
+	counts relate.Counts
 	// running is how many threads still had a ring at the end, if no process of theirs could be named.
 	running int
 }
@@ -58,16 +58,18 @@ func (r *report) writeProfile(c *Console, recording *relate.Recording, now time.
 }
 
 func (r *report) print(c *Console) {
-	if r.where == "" {
+	var delivery outbox.Result
+	if len(r.destinations) == 0 {
 		fmt.Fprintln(c.Stderr, "Sent 0 spans.")
 	} else {
-		fmt.Fprintf(c.Stderr, "Sent %d spans to %s.\n", r.delivery.Delivered, r.where)
+		delivery = r.destinations[0].result
+		fmt.Fprintf(c.Stderr, "Sent %d spans to %s.\n", delivery.Delivered, r.destinations[0].where)
 	}
 	nowhere := "OTEL_SDK_DISABLED or OTEL_TRACES_EXPORTER turns export off"
 	if r.flags.Profile != "" {
 		nowhere = "only the profile was asked for"
 	}
-	emitted := r.delivery.Delivered
+	emitted := delivery.Delivered
 	for _, line := range []struct {
 		count int
 		what  string
@@ -87,13 +89,16 @@ func (r *report) print(c *Console) {
 		{r.rings.NoMemory, "lost: their process could map no more memory (see ulimit -v)"},
 		{r.rings.TooMany, "lost: too many ranges were open or unread at once"},
 		{r.counts.Fates[relate.NoRoom], "lost: unsampled, with no room to wait for their request's end (see --min-duration)"},
-		{r.delivery.Overflowed, "lost: they came faster than they could be sent (see --min-duration)"},
-		{r.delivery.Undelivered, "lost: not delivered: " + names.Printable(fmt.Sprint(r.delivery.Err))},
+		{delivery.Overflowed, "lost: they came faster than they could be sent (see --min-duration)"},
+		{delivery.Undelivered, "lost: not delivered: " + names.Printable(fmt.Sprint(delivery.Err))},
 	} {
 		if line.count > 0 {
 			fmt.Fprintf(c.Stderr, "%9d %s\n", line.count, line.what)
 		}
 		emitted += line.count
+	}
+	for _, d := range r.destinations[min(1, len(r.destinations)):] {
+		fmt.Fprintf(c.Stderr, "Wrote %d spans to %s as well; %d did not reach it.\n", d.result.Delivered, d.where, d.result.Overflowed+d.result.Undelivered)
 	}
 	r.printUntaken(c)
 	r.printRequests(c)
@@ -112,8 +117,11 @@ func (r *report) printUntaken(c *Console) {
 	}
 }
 
-// printRequests says what SOT_KEEP did that the counts of ranges do not show.
+// printRequests says what became of requests, which the counts of ranges do not show.
 func (r *report) printRequests(c *Console) {
+	if n := r.counts.Crashed; n > 0 {
+		fmt.Fprintf(c.Stderr, "Go spans that were open when their process died, and are sent as unfinished: %d.\n", n)
+	}
 	if n := r.counts.Snapshots; n > 0 {
 		fmt.Fprintf(c.Stderr, "Snapshots of overdue requests: %d, with %d of the spans.\n", n, r.counts.Copies)
 	}

@@ -75,16 +75,16 @@ func (o *Options) runChild(ctx context.Context, c *Console, args []string) (stat
 	}
 
 	go watcher.Watch(process.ID, process.Ended)
-	if out.queue != nil {
+	for _, d := range out.destinations {
 		// A ring holds a range in a tenth of the room, so a burst waits there.
-		out.queue.MayWait = func() bool { return process.Interrupted.Err() == nil && memory.HasSlack() }
+		d.queue.MayWait = func() bool { return process.Interrupted.Err() == nil && memory.HasSlack() }
 	}
 	relater := relate.New(config)
 	readUntil(process.Ended, memory, relater, func() {
 		config.Epoch.Update()
 		out.tick()
 	})
-	closing := report{flags: o, library: library, where: out.where}
+	closing := report{flags: o, library: library, destinations: out.destinations}
 	named := watcher.Finish()
 	if running := memory.Finish(relater.Handle); named == 0 {
 		closing.running = running
@@ -93,7 +93,7 @@ func (o *Options) runChild(ctx context.Context, c *Console, args []string) (stat
 	if config.Recording != nil {
 		closing.writeProfile(c, config.Recording, memory.Now())
 	}
-	closing.delivery = out.finish(process.Interrupted)
+	out.finish(process.Interrupted)
 	closing.print(c)
 	return process.Status, nil
 }
@@ -157,8 +157,8 @@ func (o *Options) relateConfig(c *Console, memory *ring.Memory, out *output) rel
 		MinDuration: o.MinDuration, MaxSpans: o.MaxSpans, Domains: relate.NewDomainFilter(o.Domains, o.Excluded),
 		Sampler: out.sampler, Epoch: ring.NewEpoch(memory.Now), OneDNNRepeats: oneDNNLevel() == "2",
 	}
-	if out.queue != nil {
-		config.Send = out.queue.Add
+	if len(out.destinations) > 0 {
+		config.Send = out.send
 	}
 	if o.Profile != "" {
 		config.Recording = relate.NewRecording(memory.Now())

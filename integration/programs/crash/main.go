@@ -1,0 +1,85 @@
+//go:build integration && cgo
+
+// Crash dies in a C library, in the middle of several requests. It prints each one's trace.
+// With the argument "shutdown", it shuts its provider down first.
+package main
+
+// #include <stdlib.h>
+// void library_push(const char *name);
+import "C"
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"os"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/bridge/otlp"
+	"github.com/rangebridge/rangebridge/flight"
+)
+
+var (
+	request = bridge.NewGuard("request", bridge.WithoutPin())
+	health  = bridge.NewGuard("health")
+	layer   = bridge.NewGuard("layer")
+)
+
+// dropHealth has the last word on the spans named health.
+type dropHealth struct{ sdktrace.Sampler }
+
+func (s dropHealth) ShouldSample(p sdktrace.SamplingParameters) sdktrace.SamplingResult {
+	if p.Name == "health" {
+		return sdktrace.SamplingResult{Decision: sdktrace.Drop}
+	}
+	return s.Sampler.ShouldSample(p)
+}
+
+func main() {
+	ctx, base := context.Background(), sdktrace.NeverSample()
+	if os.Getenv("OTEL_TRACES_SAMPLER") == "" {
+		base = sdktrace.AlwaysSample()
+	}
+	tp, err := otlp.Setup(ctx, otlp.WithProviderOptions(sdktrace.WithSampler(dropHealth{flight.Sampler(base)})))
+	check(err)
+
+	// Its span is ended and exported, but its range stays open.
+	_, misended := hang(layer, "misended")
+	misended.End()
+	check(tp.ForceFlush(ctx))
+
+	hang(health, "dropped")
+	hung, _ := hang(layer, "hung")
+	flight.Keep(hung) // so a shutdown ends it by force
+
+	ctx, _ = request.Start(ctx)
+	fmt.Println("crashed", trace.SpanContextFromContext(ctx).TraceID())
+	ctx, _ = layer.Start(ctx)
+	C.library_push(C.CString("kernel"))
+	if len(os.Args) > 1 {
+		_ = tp.Shutdown(ctx) // it complains of the ranges that hang
+	}
+	C.abort()
+}
+
+// hang leaves a guard open on another goroutine.
+func hang(g *bridge.Guard, what string) (ctx context.Context, span trace.Span) {
+	started := make(chan struct{})
+	go func() {
+		ctx, span = g.Start(context.Background())
+		close(started)
+		select {}
+	}()
+	<-started
+	fmt.Println(what, span.SpanContext().TraceID())
+	return ctx, span
+}
+
+func check(err error) {
+	if err != nil {
+		log.Fatal(err)
+	}
+}
