@@ -37,6 +37,16 @@ func (h *hearing) failure() int32 {
 	return int32(kept)
 }
 
+// diedIn returns the last to begin of the nodes that a crash left open.
+func (h *hearing) diedIn() (last int32) {
+	for i, n := range h.nodes {
+		if n.Clipped && n.Start >= h.nodes[last].Start {
+			last = int32(i)
+		}
+	}
+	return last
+}
+
 // errorOf returns the start of what a failed node says of its error, or "".
 func (f *forest) errorOf(n node) string {
 	message := n.Detail.Get("otel.status_description")

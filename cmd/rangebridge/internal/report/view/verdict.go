@@ -107,6 +107,9 @@ func (h *hearing) onPath(node int) bool { return !h.nodes[node].stray && h.analy
 func (h *hearing) judge() verdict {
 	top := h.nodes[0]
 	rule, length := top.Detail.Get(keptKey), top.Length()
+	if rule == keep.RuleCrash {
+		return verdict{outcome: failed, failure: h.diedIn()}
+	}
 	keptForTime := !slices.Contains([]string{"", keep.RuleAll, keep.RuleManual, keep.RuleError}, rule)
 	v := verdict{outcome: ordinary, chain: h.statedChain(), failure: h.failure()}
 	v.contained = v.failure != profile.None && !top.Is(profile.Failed)
@@ -169,7 +172,8 @@ func (h *hearing) workOutCallee(last blame) []blame {
 func (h *hearing) statedChain() (chain []blame) {
 	var parts []blame
 	for i, n := range h.nodes {
-		if n.Is(profile.Kept) && n.Detail.Get(culpritKey)+n.Detail.Get(whyKey) != "" {
+		// The native part of a Go request has a culprit, though it is the Go program that kept it.
+		if n.Detail.Get(culpritKey) != "" || n.Is(profile.Kept) && n.Detail.Get(whyKey) != "" {
 			parts = append(parts, stated(n, int32(i)))
 		}
 	}

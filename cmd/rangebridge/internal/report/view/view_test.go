@@ -318,3 +318,23 @@ func TestAnySpansGiveRowsThatTheScriptCanDraw(t *testing.T) {
 		}
 	})
 }
+
+func TestTheChainGoesOnIntoANativePart(t *testing.T) {
+	r := keptOrder(1, 205, "native")
+	native := slices.Clone(r[2:4])
+	native[0].ID, native[0].Parent, native[0].Name, native[0].Kind = 6, 4, "forward", r[3].Kind
+	native[0].Start, native[0].End = r[3].Start, r[3].End
+	native[1].ID, native[1].Parent, native[1].Name = 7, 6, "load"
+	native[0].Attributes = spanstest.Verdict("load", 7, 205, 5)
+	delete(native[0].Attributes, keptKey)
+	testtool.Want(t, "groups", groupsOf(pageOf(t, r, native)), []string{"1 order slow store load 200ms"})
+}
+
+func TestACrashIsAFailureWhereTheProcessWas(t *testing.T) {
+	r := order(1, 5)[:4]
+	for i := range r {
+		r[i].Attributes = with(nil, "rangebridge.unfinished", true)
+	}
+	r[0].Attributes = with(r[0].Attributes, keptKey, "crash")
+	testtool.Want(t, "groups", groupsOf(pageOf(t, r)), []string{"1 order failed store read 0s"})
+}
