@@ -11,7 +11,7 @@ FLOOR   := go$(shell awk '$$1 == "go" { print $$2 }' go.mod)
 SHELL   := bash
 .SHELLFLAGS := -eu -o pipefail -c
 
-.PHONY: demo test test-floor test-newest test-nocgo test-strict test-gpu out/gpu.test integration lint cross apicheck api-baseline bench soak module-zip
+.PHONY: demo demo-services test test-floor test-newest test-nocgo test-strict test-gpu out/gpu.test integration lint cross apicheck api-baseline bench soak module-zip
 
 ## demo: profile the last 10 of 110 training steps, then write a page that explains a slow request
 demo:
@@ -20,6 +20,14 @@ demo:
 	rm -f out/kept.jsonl
 	SOT_EVENT_LEVEL=2 SOT_KEEP=auto SOT_OUTPUT=out/kept.jsonl OTEL_TRACES_SAMPLER=always_off go run ./examples/kept
 	go run ./cmd/rangebridge view --output out/kept.html out/kept.jsonl
+
+## demo-services: stall requests in Go, C and Python behind a gateway, then write a page that follows each to its culprit
+demo-services:
+	go build -o out/ ./cmd/rangebridge
+	CPATH=$$(echo "$$(tools/ensure sdk)"/cuda-nvtx-*/targets/*/include) go -C examples/services build -tags nvtx -o ../../out/ .
+	rm -f out/services.*.jsonl
+	SOT_OUTPUT=out/services.%p.jsonl out/services -rangebridge out/rangebridge -python "$$(tools/ensure python)"
+	out/rangebridge view --output out/services.html out/services.*.jsonl
 
 ## test: the unit tests, with the race detector
 test:
@@ -82,7 +90,7 @@ lint:
 	$(CC) -fsyntax-only -Wall -Wextra -Wno-cast-function-type -Werror nvtxspan/*.c ittspan/*.c internal/native/*/*.c integration/gpu/device/*.c
 	$(CC) -fsyntax-only -Wall -Wextra -Werror -I internal/native/abi cmd/rangebridge/internal/run/shim/src/*.c
 	ruff=$$(tools/ensure ruff); "$$ruff" check --no-cache examples integration; "$$ruff" format --no-cache --check examples integration
-	"$$(tools/ensure mypy)" --strict --cache-dir /dev/null --python-executable "$$(tools/ensure python)" examples/worker/worker.py
+	"$$(tools/ensure mypy)" --strict --cache-dir /dev/null --python-executable "$$(tools/ensure python)" examples/services/embedder.py integration/programs/worker/worker.py
 	"$$(tools/ensure biome)" ci --error-on-warnings --config-path tools/page cmd/rangebridge/internal/report/view/page/*.{js,ts,css}
 	"$$(tools/ensure tsc)" --project tools/page
 
@@ -121,6 +129,7 @@ bench:
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkRun$$' -benchtime 1x . >out/run.txt
 	"$$(tools/ensure benchstat)" -table .name -row /case,/from -col '/side@(floor ours)' -filter '.unit:ns/op' out/bench.txt out/nsys.txt out/run.txt
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkWhy$$' -benchtime 1x -timeout 30m . | grep -o 'Why .*'
+	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkAcross' -benchtime 1x .
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkPage' -benchtime 5x .
 	grep -E '^BenchmarkRun(Rate|Idle)' out/run.txt
 	go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/profile/timeline ./cmd/rangebridge

@@ -36,7 +36,7 @@ type jaeger struct {
 }
 
 // startJaeger keeps spans on disk if they must outlive the process.
-func startJaeger(t *testing.T, onDisk bool) *jaeger {
+func startJaeger(t testing.TB, onDisk bool) *jaeger {
 	t.Helper()
 	dir := t.TempDir()
 	j := &jaeger{
@@ -51,14 +51,14 @@ func startJaeger(t *testing.T, onDisk bool) *jaeger {
 	return j
 }
 
-func (j *jaeger) startWith(t *testing.T, config string) {
+func (j *jaeger) startWith(t testing.TB, config string) {
 	t.Helper()
 	writeFile(t, j.config, config)
 	j.start(t)
 	t.Cleanup(j.kill)
 }
 
-func (j *jaeger) start(t *testing.T) {
+func (j *jaeger) start(t testing.TB) {
 	t.Helper()
 	j.process = exec.CommandContext(t.Context(), tool(t, "jaeger"), "--config", j.config)
 	j.process.Stdout = os.Stdout
@@ -88,7 +88,7 @@ func (j *jaeger) env() []string {
 }
 
 // trace returns a trace's spans by id; none if Jaeger does not have it.
-func (j *jaeger) trace(t *testing.T, id string) map[string]*otlptest.Span {
+func (j *jaeger) trace(t testing.TB, id string) map[string]*otlptest.Span {
 	t.Helper()
 	response := testtool.Must(http.Get("http://" + j.query + "/api/v3/traces/" + id)) //nolint:bodyclose // on the next line
 	defer response.Body.Close()
@@ -109,7 +109,7 @@ type stored struct {
 }
 
 // received returns a trace before Jaeger adjusts it, so a span that came twice is there twice.
-func (j *jaeger) received(t *testing.T, id string) (spans []stored) {
+func (j *jaeger) received(t testing.TB, id string) (spans []stored) {
 	t.Helper()
 	response := testtool.Must(http.Get("http://" + j.query + "/api/v3/traces/" + id + "?raw_traces=true")) //nolint:bodyclose // on the next line
 	defer response.Body.Close()
@@ -135,7 +135,7 @@ func (j *jaeger) received(t *testing.T, id string) (spans []stored) {
 }
 
 // trees returns a trace's spans by id, split by their topmost ancestor. It fails if an id came twice.
-func (j *jaeger) trees(t *testing.T, id string) map[*otlptest.Span]map[string]*otlptest.Span {
+func (j *jaeger) trees(t testing.TB, id string) map[*otlptest.Span]map[string]*otlptest.Span {
 	t.Helper()
 	spans := map[string]*otlptest.Span{}
 	for _, s := range j.received(t, id) {

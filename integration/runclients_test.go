@@ -78,12 +78,12 @@ func TestRunWithOneDNN(t *testing.T) {
 	})
 }
 
-const workerScript = "../examples/worker/worker.py"
+const workerScript = "programs/worker/worker.py"
 
 func TestPythonWorkerJoinsItsRequest(t *testing.T) {
 	j := startJaeger(t, false)
 	for _, env := range [][]string{nil, {"OTEL_TRACES_SAMPLER=always_off", "SOT_KEEP=all"}} {
-		r := runSending(t, slices.Concat(j.env(), env, []string{"SOT_EVENT_LEVEL=1"}), build(t, "examples/worker"), tool(t, "python"), workerScript)
+		r := runSending(t, slices.Concat(j.env(), env, []string{"SOT_EVENT_LEVEL=1"}), build(t, "integration/programs/worker"), tool(t, "python"), workerScript)
 		traces := regexp.MustCompile(`trace (\w+): "(?:to|the)"`).FindAllStringSubmatch(r.output, -1)
 		if len(traces) != 2 || r.sent != 6 {
 			t.Fatal(r.output)

@@ -1,8 +1,7 @@
+//go:build integration
+
 // Worker hands each request to a Python process, whose NVTX ranges join the request's
-// trace. The Python needs NVIDIA's nvtx package.
-//
-//	go build -o out/worker ./examples/worker
-//	SOT_EVENT_LEVEL=1 rangebridge run -- out/worker python3 examples/worker/worker.py
+// trace. Both are under one "rangebridge run", and the worker passes no trace state.
 package main
 
 import (
@@ -29,7 +28,7 @@ var (
 
 func main() {
 	if len(os.Args) < 2 {
-		log.Fatal("usage: worker PYTHON examples/worker/worker.py")
+		log.Fatal("usage: worker PYTHON worker.py")
 	}
 	ctx := context.Background()
 	tp, err := otlp.Setup(ctx, otlp.WithServiceName("front"))
