@@ -37,18 +37,20 @@ The OTEL_EXPORTER_OTLP_* variables say where to send; the default is localhost:4
 SOT_OUTPUT names a file to add to, in place of that default. --output overrules both.
 
 The command has run's descriptors, terminal, process group and ignored signals, and gets
-each signal once. It goes on if run is killed. The exit status is the command's: run ends
-by the same HUP, INT, TERM or KILL, and gives 128 plus the number of another signal, or of
-any as process 1. It gives 127 or 126 if the command is not found or cannot run, and 1 or 2
-if run itself cannot start. At the end, run sends what is left, until nothing has been
-taken for SOT_SHUTDOWN_TIMEOUT or a further signal comes.`,
+each signal once. It goes on if run is killed. Under systemd, one that notifies needs
+NotifyAccess=all. When it ends, run sends what is left, until nothing has been taken for
+SOT_SHUTDOWN_TIMEOUT or a further signal comes.
+
+The exit status is the command's: run ends by the same HUP, INT, TERM or KILL, and gives
+128 plus the number of another signal, or of any as process 1. It gives 127 or 126 if the
+command is not found or cannot run, and 1 or 2 if run itself cannot start.`,
 	least: 1, most: anyNumber,
 	define: func(flags *pflag.FlagSet) func(context.Context, *console, []string) error {
 		var f runFlags
-		flags.StringVarP(&f.Output, "output", "o", "", "write OTLP JSON to this `FILE`, one request a line, and send nothing; - is standard output")
+		flags.StringVarP(&f.Output, "output", "o", "", "empty this `FILE`, write OTLP JSON to it, one request a line, and send nothing; - is standard output")
 		flags.StringVar(&f.Profile, "profile", "", "write `BASE`.summary.txt and BASE.chrome_timeline.json; send only if an OTEL_* variable says where")
 		flags.DurationVar(&f.MinDuration, "min-duration", 0, "leave out ranges shorter than this, such as 50us")
-		flags.IntVar(&f.MaxSpans, "max-spans", outbox.DefaultMaxSpans, "add at most this many spans to one trace, keeping the first")
+		flags.IntVar(&f.MaxSpans, "max-spans", outbox.DefaultMaxSpans, "add at most this many spans to one trace: the first to end, or the longest if run kept it")
 		flags.StringSliceVar(&f.Domains, "domain", nil, "take only these `DOMAINS`; * is any text, and NVTX's unnamed one is \""+relate.DefaultDomain+"\"")
 		flags.StringSliceVar(&f.Excluded, "exclude-domain", nil, "leave out these `DOMAINS`, such as '*::create'")
 		flags.StringVar(&f.ringSizeText, "ring-size", fmt.Sprintf("%dMiB", ring.DefaultRingSize>>20), "let each thread's ring grow to this `SIZE`, rounded up to a power of two")

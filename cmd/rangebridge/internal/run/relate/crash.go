@@ -56,7 +56,8 @@ func (r *Relater) settleCrashes(began time.Duration) {
 	}
 }
 
-// sendCrash sends the spans that began after disclaimedAt, and the native ones that wait directly under them.
+// sendCrash sends the spans that began after disclaimedAt, and the native ones that wait directly under
+// them. MaxSpans is for the native ones only.
 func (r *Relater) sendCrash(c *crash, disclaimedAt time.Duration) {
 	for _, n := range c.open {
 		if n.anchor != nil {
