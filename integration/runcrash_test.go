@@ -29,7 +29,7 @@ func TestRunSendsTheGoSpansThatACrashLeftOpen(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "spans.jsonl")
-			env := append(c.env, "SOT_EVENT_LEVEL=1", "SOT_WHY=off", "SOT_SHUTDOWN_TIMEOUT=60s", "SOT_OUTPUT="+file)
+			env := append([]string{"SOT_EVENT_LEVEL=1", "SOT_WHY=off", "SOT_SHUTDOWN_TIMEOUT=60s", "SOT_OUTPUT=" + file}, c.env...)
 			process := testtool.NewProcess(t, testtool.Env(env...), testtool.ExitCode(2))
 			r := readCounts(t, process.Run(t, build(t, "cmd/rangebridge"), append([]string{"run", program}, c.args...)...).Output)
 			requests := map[string]string{}

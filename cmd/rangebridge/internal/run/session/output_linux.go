@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -65,32 +66,16 @@ func (o *Options) openOutput(c *Console, service string) (*output, error) {
 	if out.sampler == nil {
 		out.sampler = sdktrace.AlwaysSample()
 	}
-	toStdout := o.Output == "-" || o.Output == "/dev/stdout" || o.Output == "" && settings.Output == "-"
-	switch {
-	case sends && settings.OTLP != nil:
-		err = out.addCollector(c, settings.OTLP, resource)
-	case sends && settings.Console:
-		toStdout = true
-	default:
-		err = nil // the collector's variables are not used
-	}
-	switch {
-	case err != nil:
-		return nil, err
-	case toStdout:
-		out.add(c, "standard output", outbox.ToJSON(c.Stdout, outbox.Live, resource), func() {})
-	case o.Output != "":
-		file, err := outbox.CreateLineFile(o.Output)
-		if err != nil {
-			return nil, fmt.Errorf("--output: %w", err)
+	if sends && settings.OTLP != nil {
+		if err := out.addCollector(c, settings.OTLP, resource); err != nil {
+			return nil, err
 		}
-		out.addFile(c, o.Output, file, resource)
 	}
-	// Unlike --output, this is not emptied, and is rotated: the command may write to it too.
-	if path := settings.Output; o.Output == "" && path != "" && path != "-" {
-		out.addFile(c, path, linefile.New(path), resource)
+	path := cmp.Or(o.Output, settings.Output)
+	if path == "-" || path == "/dev/stdout" || sends && settings.Console && settings.OTLP == nil {
+		out.add(c, "standard output", outbox.ToJSON(c.Stdout, outbox.Live, resource), func() {})
 	}
-	return out, nil
+	return out, out.addFile(c, path, o.Output != "", resource)
 }
 
 func namesDestination() bool {
@@ -105,10 +90,24 @@ func (out *output) add(c *Console, where string, send outbox.Sender, closeIt fun
 	out.destinations = append(out.destinations, &destination{where: where, queue: queue, close: closeIt})
 }
 
-func (out *output) addFile(c *Console, path string, file io.WriteCloser, resource []attribute.KeyValue) {
+// addFile does nothing unless path names a file. That of --output is emptied. That of SOT_OUTPUT is
+// added to, and rotated, as the command may write to it too.
+func (out *output) addFile(c *Console, path string, fromFlag bool, resource []attribute.KeyValue) (err error) {
+	var file io.WriteCloser
+	switch {
+	case path == "" || path == "-" || path == "/dev/stdout":
+		return nil
+	case fromFlag:
+		if file, err = outbox.CreateLineFile(path); err != nil {
+			return fmt.Errorf("--output: %w", err)
+		}
+	default:
+		file = linefile.New(path)
+	}
 	// Close may wait for a write that is stuck.
 	closeIt := func() { shutdown.Within(time.Second, func() { _ = file.Close() }) }
 	out.add(c, strconv.Quote(path), outbox.ToJSON(file, outbox.Live, resource), closeIt)
+	return nil
 }
 
 func (out *output) addCollector(c *Console, d *otelenv.Destination, resource []attribute.KeyValue) error {
