@@ -66,7 +66,7 @@ func TestRunWithOneDNN(t *testing.T) {
 		}
 	})
 	t.Run("kept", func(t *testing.T) {
-		r, requests := serveOneDNN(t, program, append(j.env(), "OTEL_TRACES_SAMPLER=always_off", "SOT_KEEP=2s")...)
+		r, requests := serveOneDNN(t, program, append(j.env(), "OTEL_TRACES_SAMPLER=always_off", "SOT_KEEP=2s", "SOT_WHY=off")...)
 		// On a busy machine, a request may be slow by itself.
 		kept := slices.DeleteFunc(slices.Clone(requests), func(q oneDNNRequest) bool { return !q.slow && len(j.trace(t, q.trace)) == 0 })
 		for _, request := range kept {
