@@ -90,3 +90,13 @@ func TestRunPassesOnTheTraceState(t *testing.T) {
 	testtool.WantIn(t, runSending(t, append(env, "TRACESTATE=a=1"), "--output", "-", producer(t), "threads", "1", "1").output, `"traceState":"a=1"`, `"flags":3`)
 	testtool.WantIn(t, runSending(t, append(env, "TRACESTATE=nonsense"), "true").output, `TRACESTATE="nonsense" is not`)
 }
+
+func TestAWorkersTraceStateIsCutBetweenEntries(t *testing.T) {
+	const script = `
+import ctypes, os, nvtx
+shim = ctypes.CDLL(os.environ["RANGEBRIDGE_SHIM"])
+shim.rangebridge_enter_with_state(b"00-%032x-%016x-01" % (1, 1), b"a=1,b=" + b"x" * 5000)
+nvtx.mark("inside")
+shim.rangebridge_leave()`
+	testtool.WantIn(t, runSending(t, nil, "--output", "-", tool(t, "python"), "-c", script).output, `"traceState":"a=1"`)
+}

@@ -78,11 +78,11 @@ func said(s outbox.Span, key string) string {
 // and that every parent and culprit was sent.
 func (p *program) verdicts(t *testing.T) (list []string) {
 	t.Helper()
-	names := map[string]string{"0000000000000000": "no parent"}
+	names := map[string]string{"0000000000000000": "no parent", "0900000000000000": "another program's"}
 	for _, s := range p.sent {
 		names[fmt.Sprintf("%x", s.ID)] = s.Name
 	}
-	testtool.Want(t, "distinct ids", len(names)-1, len(p.sent))
+	testtool.Want(t, "distinct ids", len(names)-2, len(p.sent))
 	for _, s := range p.sent {
 		if names[fmt.Sprintf("%x", s.Parent)] == "" || names[said(s, "culprit_span_id")] != said(s, "culprit") {
 			t.Fatalf("the parent or the culprit of %+v was not sent", s)
@@ -271,7 +271,19 @@ func TestEveryRangeOfARandomProgramHasOneFate(t *testing.T) {
 		})
 		emitted, started := 0, []uint64(nil)
 		for id := range uint64(500) {
-			switch name := fmt.Sprint(random.IntN(3)); random.IntN(9) {
+			// Half of the programs also serve callers, and have Go spans.
+			switch name := fmt.Sprint(random.IntN(3)); random.IntN(9 + 2*int(seed/6%2)) {
+			case 9:
+				header := fmt.Sprintf("00-%032x-09%014x-0%d", 1+random.IntN(20), 0, random.IntN(2))
+				p.emit(ring.Record{Kind: ring.Push, FromEnter: true, Name: []byte(header), Text: []byte("rb=1:100000")})
+				p.depth, emitted = p.depth+1, emitted+1
+			case 10:
+				ids := payload.IDs{Trace: [16]byte{byte(1 + random.IntN(20))}, Span: [8]byte{9}, Sampled: random.IntN(2) == 0}
+				if emitted++; random.IntN(3) == 0 {
+					p.keep(ids)
+				} else {
+					p.openSpan(name, ids, false)
+				}
 			case 0, 1:
 				p.emit(ring.Record{Kind: ring.Push, Name: []byte(name), Text: []byte("x"[:random.IntN(5)/4])})
 				p.depth, emitted = p.depth+1, emitted+1
