@@ -7,9 +7,11 @@
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -78,7 +80,7 @@ static void as_daemon(int ranges_before) {
 		if (setsid() < 0 || fork() != 0)
 			_exit(0);
 		dup2(alive[1], STDOUT_FILENO);
-		for (int fd = 3; fd < 256; fd++)
+		for (int fd = 3; fd < 1024; fd++)
 			close(fd);
 		if (ranges_before && getuid() == 0)
 			CHECK(setuid(65534) == 0);
@@ -87,6 +89,24 @@ static void as_daemon(int ranges_before) {
 	}
 	close(alive[1]);
 	CHECK(read(alive[0], &count, 1) == 0);
+}
+
+static volatile sig_atomic_t alarms;
+
+static void on_alarm(int signal) {
+	nvtxRangePushA("in a handler");
+	nvtxRangePop();
+	alarms++;
+}
+
+static void burst_under_alarms(void) {
+	long ranges = count;
+	burst(NULL);
+	signal(SIGALRM, on_alarm);
+	for (ualarm(100, 100); alarms < 500; ranges += count)
+		burst(NULL);
+	signal(SIGALRM, SIG_IGN);
+	printf("emitted %ld\n", ranges + alarms);
 }
 
 #define IS(mode) (strcmp(argv[1], mode) == 0)
@@ -111,6 +131,10 @@ int main(int argc, char **argv) {
 	} else if (IS("close")) {
 		close(3);
 		await_line("closed");
+	} else if (IS("hangup")) {
+		close(STDIN_FILENO);
+		close(STDOUT_FILENO);
+		pause();
 	} else if (IS("locked")) {
 		mlockall(MCL_CURRENT | MCL_FUTURE); // where that is allowed
 		burst(NULL);
@@ -128,6 +152,13 @@ int main(int argc, char **argv) {
 		puts("shrunk");
 	} else if (IS("threads")) {
 		on_threads(atoi(argv[3]));
+	} else if (IS("alarms")) {
+		burst_under_alarms();
+	} else if (IS("clone")) {
+		burst(NULL);
+		bool is_child = syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0; // which runs no fork handlers
+		burst(NULL);
+		CHECK(is_child || wait(NULL) > 0);
 	} else if (IS("daemon")) {
 		as_daemon(atoi(argv[3]));
 	} else {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -60,25 +59,28 @@ type Process struct {
 	endedAt time.Time
 	// stops gets each signal that stops the command.
 	stops chan unix.Signal
+	// tookTerminal is set once the command has stopped with the terminal in a group of its own, as a shell does.
+	tookTerminal bool
 	// One witness is in this process's group. The other is for a command that has left that.
 	inGroup, apart *witness
 }
 
 // Start runs a command with this process's descriptors, terminal, process group and ignored
-// signals, and passes signals on to it. It closes the descriptors here, apart from the standard
-// streams and kept. A process can start one command. If the command is at fault, the error is a [*StartError].
+// signals, and passes signals on to it. It closes the descriptors here, apart from standard
+// output, standard error and kept. A process can start one command. If the command is at fault, the error is a [*StartError].
 func Start(path string, args, env []string, kept int) (*Process, error) {
 	ignored := ignoredAtStart()
 	signals, err := catchAll()
 	if err != nil {
 		return nil, err
 	}
-	process, failures, err := launch(path, args, env, ignored)
+	process, link, err := launch(path, args, env, ignored)
 	if err != nil {
 		return nil, fmt.Errorf("cannot start a process, which needs /proc: %w", err)
 	}
-	defer failures.Close()
+	defer link.Close()
 	closeInherited(kept)
+	Release(unix.Stdin)
 	interrupted, interrupt := context.WithCancel(context.Background())
 	p := &Process{
 		ID: process.Pid, Ended: make(chan struct{}), Interrupted: interrupted, process: process, stops: make(chan unix.Signal),
@@ -86,9 +88,10 @@ func Start(path string, args, env []string, kept int) (*Process, error) {
 	}
 	go p.wait()
 	go p.follow(signals, interrupt)
-	if errno, _ := io.ReadAll(failures); len(errno) > 0 {
+	// Only now, since a signal that the witnesses missed would reach the command twice.
+	if err := proceed(link); err != nil {
 		<-p.Ended
-		return nil, startError(args[0], unix.Errno(errno[0]))
+		return nil, startError(args[0], err)
 	}
 	return p, nil
 }

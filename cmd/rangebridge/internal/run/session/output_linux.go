@@ -21,6 +21,8 @@ import (
 	"github.com/rangebridge/rangebridge/internal/shutdown"
 )
 
+const standardOutput = "standard output"
+
 // output is where the spans of a run go.
 type output struct {
 	// destinations has none, one, or a collector and then the file in SOT_OUTPUT.
@@ -73,7 +75,7 @@ func (o *Options) openOutput(c *Console, service string) (*output, error) {
 	}
 	path := cmp.Or(o.Output, settings.Output)
 	if path == "-" || path == "/dev/stdout" || sends && settings.Console && settings.OTLP == nil {
-		out.add(c, "standard output", outbox.ToJSON(c.Stdout, outbox.Live, resource), func() {})
+		out.add(c, standardOutput, outbox.ToJSON(c.Stdout, outbox.Live, resource), func() {})
 	}
 	return out, out.addFile(c, path, o.Output != "", resource)
 }

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"go.opentelemetry.io/otel/trace"
@@ -59,6 +60,9 @@ func (o *Options) runChild(ctx context.Context, c *Console, args []string) (stat
 		return status, fmt.Errorf("%w (see --ring-size and --max-threads)", err)
 	}
 	defer memory.Close()
+	if memory.Rings() < o.Geometry.Rings {
+		c.Warn(fmt.Sprintf("ulimit -f leaves room for the rings of only %d threads, and for shorter bursts", memory.Rings()))
+	}
 	out, err := o.openOutput(c, filepath.Base(args[0]))
 	if err != nil {
 		return status, err
@@ -74,6 +78,9 @@ func (o *Options) runChild(ctx context.Context, c *Console, args []string) (stat
 		return status, err
 	}
 
+	if !slices.ContainsFunc(out.destinations, func(d *destination) bool { return d.where == standardOutput }) {
+		child.Release(syscall.Stdout)
+	}
 	go watcher.Watch(process.ID, process.Ended)
 	for _, d := range out.destinations {
 		// A ring holds a range in a tenth of the room, so a burst waits there.
