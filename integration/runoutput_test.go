@@ -30,4 +30,7 @@ func TestRunAddsToTheFileInSOT_OUTPUT(t *testing.T) {
 
 	wantEveryCall(t, runToFile(t, env, program, "calls"))
 	testtool.Want(t, "spans in the file, after --output", inFile(), 2*r.sent)
+
+	sh(t, ".", []string{"SOT_OUTPUT=/dev/fd/7"}, "sh", "-c", `exec "$@" 7>>"$0"`, file, build(t, "cmd/rangebridge"), "run", program, "calls")
+	testtool.Want(t, "spans in the file, through a descriptor", inFile(), 3*r.sent)
 }

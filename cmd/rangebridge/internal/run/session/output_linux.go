@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -104,12 +106,23 @@ func (out *output) addFile(c *Console, path string, fromFlag bool, resource []at
 			return fmt.Errorf("--output: %w", err)
 		}
 	default:
-		file = linefile.New(path)
+		file = openShared(path)
 	}
 	// Close may wait for a write that is stuck.
 	closeIt := func() { shutdown.Within(time.Second, func() { _ = file.Close() }) }
 	out.add(c, strconv.Quote(path), outbox.ToJSON(file, outbox.Live, resource), closeIt)
 	return nil
+}
+
+// openShared opens a file before the command starts, as run then closes the descriptor behind a
+// path such as /dev/fd/3. If that fails, the first write tries again, and reports it.
+func openShared(path string) *linefile.File {
+	if target, err := filepath.EvalSymlinks(path); err == nil && strings.HasPrefix(path, "/dev/fd/") {
+		path = target
+	}
+	file := linefile.New(path)
+	shutdown.Within(time.Second, func() { _ = file.Open() })
+	return file
 }
 
 func (out *output) addCollector(c *Console, d *otelenv.Destination, resource []attribute.KeyValue) error {
