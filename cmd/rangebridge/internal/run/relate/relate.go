@@ -7,7 +7,6 @@
 package relate
 
 import (
-	"bytes"
 	"cmp"
 	"math"
 	"slices"
@@ -30,7 +29,7 @@ type Config struct {
 	Domains  DomainFilter
 	// Parent, if valid, is the parent of the ranges that have no other.
 	Parent Caller
-	// Sampler decides on the traces that start here. Rules apply to those, and to what is under Parent.
+	// Sampler decides on the traces that start here. Rules apply to those, and to what is under Parent or in a worker.
 	Sampler sdktrace.Sampler
 	Rules   keep.Rules
 	Epoch   *ring.Epoch
@@ -78,6 +77,8 @@ type Counts struct {
 	Snapshots, Copies int
 	// Unfinished requests never ended and were not kept. Refused ones met a rule, but not the rate.
 	Unfinished, Refused int
+	// Crashed counts the Go spans among those sent, which a process left open when it died.
+	Crashed int
 }
 
 // Relater takes the records of one [ring.Reader], on one goroutine.
@@ -93,6 +94,7 @@ type Relater struct {
 	free    []*node
 	anchors table
 	loops   loops
+	crashes crashes
 	// outermost is the place of a range that nothing holds.
 	outermost place
 	texts     texts
@@ -129,6 +131,8 @@ type node struct {
 	spare *trace
 	// anchor is set on an unsampled range of our own.
 	anchor *anchor
+	// sendable says that it is a range of our own, whose span is sent from here if its process dies.
+	sendable bool
 	// judged says that the rules apply to its trace. While it is open, it is at index in request's tree.
 	judged  bool
 	request *request
@@ -144,11 +148,15 @@ type node struct {
 func New(c Config) *Relater {
 	r := &Relater{config: c, started: map[uint64]*node{}, loops: loops{met: map[stemKey]bool{}}, outermost: place{recorded: profile.None}}
 	r.anchors = table{config: &r.config, counts: &r.counts.Fates, traces: map[[16]byte]*anchor{}}
+	r.crashes.byProcess = map[int]*crash{}
 	if c.Parent.Valid() {
 		r.outermost.passedOn = c.Parent.passedOn()
 	}
 	if c.Send != nil && c.Rules != (keep.Rules{}) {
-		r.requests = &requests{config: &r.config, counts: &r.counts, judge: keep.NewJudge(c.Rules), firstBegan: math.MaxInt64}
+		r.requests = &requests{
+			config: &r.config, counts: &r.counts, anchors: &r.anchors,
+			judge: keep.NewJudge(c.Rules), explainer: newExplainer(c.Rules), firstBegan: math.MaxInt64,
+		}
 	}
 	return r
 }
@@ -191,6 +199,7 @@ func (r *Relater) Handle(record *ring.Record) {
 // which the pass began.
 func (r *Relater) EndPass(began time.Duration) {
 	r.anchors.settleKept()
+	r.settleCrashes(began)
 	if r.requests != nil {
 		r.requests.endPass(began)
 	}
@@ -198,14 +207,16 @@ func (r *Relater) EndPass(began time.Duration) {
 
 // Finish lets go of what still waits for a verdict, and returns the counts. Every range must have ended.
 func (r *Relater) Finish() Counts {
-	r.anchors.settleKept()
-	r.anchors.settleKept()
-	r.anchors.evictAll()
 	if r.requests != nil {
 		r.requests.unwrapUndecided(math.MaxInt64)
 		r.requests.settle()
 		r.requests.settle()
 	}
+	for range 2 {
+		r.anchors.settleKept()
+		r.settleCrashes(math.MaxInt64)
+	}
+	r.anchors.evictAll()
 	return r.counts
 }
 
@@ -249,6 +260,7 @@ func (r *Relater) begin(record *ring.Record, stack []*node) *node {
 	case record.IsOwn:
 		n.name = append(n.name, record.Name...)
 		r.beginOwn(n, record.IDs)
+		n.sendable = record.Sendable && n.inside.anchor == record.IDs && r.config.Send != nil
 	}
 	if len(record.Text) > 0 {
 		n.domain = r.texts.clean(record.Text)
@@ -275,22 +287,11 @@ func (r *Relater) beginNative(n *node, record *ring.Record) {
 			return
 		}
 		r.watchLoops(n)
-		if r.requests != nil {
-			r.requests.begin(n, r.texts.clean(n.name))
-		}
+	}
+	if r.requests != nil {
+		r.requests.begin(n, r.texts.clean(n.name))
 	}
 	n.inside.above = n
-}
-
-func traceparentOf(record *ring.Record) (c Caller, ok bool) {
-	header, isNamed := bytes.CutPrefix(record.Name, []byte(payload.TraceparentPrefix))
-	switch {
-	case record.FromEnter:
-		c.IDs, c.Flags, ok = payload.ParseHeader(string(record.Name))
-	case isNamed && record.Kind != ring.Mark:
-		c.IDs, c.Flags, ok = payload.ParseHeader(string(header))
-	}
-	return c, ok
 }
 
 // beginOwn makes one of rangebridge's own ranges the anchor of what is inside it. A region
@@ -309,8 +310,12 @@ func (r *Relater) beginOwn(n *node, ids payload.IDs) {
 }
 
 func (r *Relater) mark(record *ring.Record, stack []*node) {
-	if record.IsOwn && string(record.Name) == payload.MarkKept {
+	switch {
+	case record.IsOwn && string(record.Name) == payload.MarkKept:
 		r.anchors.markKept(record.IDs)
+	case record.IsOwn && string(record.Name) == payload.MarkDisclaim && !record.IDs.Valid():
+		r.crashes.disclaim(record)
+		return // it is a message to run, and no mark of the program's
 	}
 	r.end(r.begin(record, stack), record)
 }
@@ -323,6 +328,9 @@ func (r *Relater) end(n *node, record *ring.Record) {
 	n.unclosed = record.Unclosed
 	r.loops.end(n, end, n.judged || end-n.start >= r.config.MinDuration)
 	switch {
+	case n.sendable && record.Died:
+		r.crashes.add(n, end)
+		return
 	case n.request != nil:
 		r.requests.end(n, end)
 	case n.fate == Sent:
