@@ -60,9 +60,9 @@ type nest struct {
 	spare *frame
 }
 
-// handOn follows each use of a nest that stays held. The scheduler orders that use before
+// publish follows each use of a nest that stays held. The scheduler orders that use before
 // those of the next goroutine with the holder's ID, but the race detector must be shown.
-func (n *nest) handOn() {
+func (n *nest) publish() {
 	if raceDetector {
 		n.holder.Add(0)
 	}
@@ -110,7 +110,7 @@ func (t *nestTable) around(in *Range, span [8]byte) (f *frame) {
 	if held.serial == goroutine.CurrentSerial() {
 		f = held.around(in.id(), span)
 	}
-	held.handOn()
+	held.publish()
 	return f
 }
 
@@ -126,7 +126,7 @@ func (t *nestTable) under(span [8]byte) (f *frame) {
 	for f != nil && (f.IDs.Span != span || f.Ended()) {
 		f = f.below
 	}
-	held.handOn()
+	held.publish()
 	return f
 }
 
@@ -176,7 +176,7 @@ func (n *nest) push(f *frame) (around *frame) {
 			"is a region nested too deep, so later ones may get the wrong parent; is an End missing?")
 	}
 	n.top = f
-	n.handOn()
+	n.publish()
 	return around
 }
 
@@ -210,6 +210,6 @@ func (n *nest) unwind() {
 	if n.top == nil {
 		n.holder.Store(uintptr(goroutine.Unknown))
 	} else {
-		n.handOn()
+		n.publish()
 	}
 }

@@ -163,6 +163,8 @@ func (w *Watcher) obstacle(p process) (reason string) {
 	return "may be losing ranges: it " + reason
 }
 
+// hear reports the processes that complained. It does not hand the memory to one that cannot open it:
+// that may be another user's, and could then write into a privileged process's rings.
 func (w *Watcher) hear() {
 	if w.complaints == nil {
 		return
