@@ -15,9 +15,8 @@ const crashWait = ring.ProcessCheck + 200*time.Millisecond
 // crashes holds the Go spans that dead processes left open, and so never exported.
 type crashes struct {
 	byProcess map[int]*crash
-	// disclaimedAt is when each process last disclaimed its open ranges. Processes may share a
-	// place, which can only hold a span back.
-	disclaimedAt [1 << 12]time.Duration
+	// disclaimedAt is when each process last disclaimed its open ranges. A shared place can only hold a span back.
+	disclaimedAt perProcess[time.Duration]
 }
 
 type crash struct {
@@ -27,12 +26,8 @@ type crash struct {
 	passes int
 }
 
-func (cs *crashes) disclaimed(process int) *time.Duration {
-	return &cs.disclaimedAt[uint(process)%uint(len(cs.disclaimedAt))]
-}
-
 func (cs *crashes) disclaim(record *ring.Record) {
-	at := cs.disclaimed(record.Thread.Process)
+	at := cs.disclaimedAt.of(record.Thread.Process)
 	*at = max(*at, record.Time)
 }
 
@@ -50,7 +45,7 @@ func (cs *crashes) add(n *node, end time.Duration) {
 func (r *Relater) settleCrashes(began time.Duration) {
 	for process, c := range r.crashes.byProcess {
 		if c.passes++; c.passes > 1 && began-c.noticedAt >= crashWait {
-			r.sendCrash(c, *r.crashes.disclaimed(process))
+			r.sendCrash(c, *r.crashes.disclaimedAt.of(process))
 			delete(r.crashes.byProcess, process)
 		}
 	}

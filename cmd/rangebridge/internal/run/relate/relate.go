@@ -95,10 +95,18 @@ type Relater struct {
 	anchors table
 	loops   loops
 	crashes crashes
+	// hasRecorder says that a process has had an unsampled span that was sendable. Only then is one
+	// that is not sendable known to be dropped: an older library marks none.
+	hasRecorder perProcess[bool]
 	// outermost is the place of a range that nothing holds.
 	outermost place
 	texts     texts
 }
+
+// perProcess holds a value for each process, in bounded memory. Processes may share a place.
+type perProcess[T any] [1 << 12]T
+
+func (p *perProcess[T]) of(process int) *T { return &p[uint(process)%uint(len(p))] }
 
 // place is where a range that begins goes.
 type place struct {
@@ -259,7 +267,7 @@ func (r *Relater) begin(record *ring.Record, stack []*node) *node {
 		return n
 	case record.IsOwn:
 		n.name = append(n.name, record.Name...)
-		r.beginOwn(n, record.IDs)
+		r.beginOwn(n, record.IDs, record.Sendable)
 		n.sendable = record.Sendable && n.inside.anchor == record.IDs && r.config.Send != nil
 	}
 	if len(record.Text) > 0 {
@@ -296,7 +304,7 @@ func (r *Relater) beginNative(n *node, record *ring.Record) {
 
 // beginOwn makes one of rangebridge's own ranges the anchor of what is inside it. A region
 // under the span that is the anchor already changes nothing.
-func (r *Relater) beginOwn(n *node, ids payload.IDs) {
+func (r *Relater) beginOwn(n *node, ids payload.IDs, sendable bool) {
 	n.fate = Own
 	if !ids.Valid() || n.mark {
 		return
@@ -305,7 +313,9 @@ func (r *Relater) beginOwn(n *node, ids payload.IDs) {
 		n.inside.anchor, n.inside.passedOn, n.inside.above = ids, nil, nil
 	}
 	if !ids.Sampled && r.config.Send != nil {
-		n.anchor = r.anchors.openRange(ids)
+		hasRecorder := r.hasRecorder.of(n.thread.Process)
+		*hasRecorder = *hasRecorder || sendable
+		n.anchor = r.anchors.openRange(ids, *hasRecorder && !sendable)
 	}
 }
 

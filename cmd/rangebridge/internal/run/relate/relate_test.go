@@ -218,3 +218,21 @@ func TestAMarkOutlastsItsShortRangeInTheProfile(t *testing.T) {
 func TestAProfileWithNoRangesSaysWhy(t *testing.T) {
 	testtool.WantIn(t, fmt.Sprint(NewRecording(0).Profile(time.Second).Notes), "has no ranges: the command made none")
 }
+
+func TestAKeptRequestSendsNothingUnderADroppedSpan(t *testing.T) {
+	for name, keptSpan := range map[string]byte{"the root is a range": 1, "the root is no range": 9} {
+		t.Run(name, func(t *testing.T) {
+			p := newProgram(Config{})
+			p.openSpan("request", unsampled(1, 9), true)
+			p.native("before")()
+			p.own(unsampled(2, 1), p.native("dropped"), p.own(unsampled(3, 2), p.native("deeper")))()
+			p.keep(unsampled(keptSpan, 0))
+			p.EndPass(0)
+			p.EndPass(0)
+			p.own(unsampled(4, 1), p.native("dropped late"))()
+			p.native("after")()
+			p.crash(false)
+			testtool.Want(t, "unsampled", p.want(t, "1/after 1/before")[Unsampled], 3)
+		})
+	}
+}

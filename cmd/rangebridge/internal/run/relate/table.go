@@ -41,6 +41,8 @@ type anchor struct {
 	// due, or for a trace its spans.
 	seen bool
 	open int
+	// dropped says that its program's sampler dropped the span for good. It is not kept with its request.
+	dropped bool
 
 	// entry is its place in the list that spared chooses. It is nil once the anchor has been evicted.
 	entry  *list.Element
@@ -231,17 +233,20 @@ func (tb *table) take(a *anchor) (held []outbox.Span) {
 }
 
 // openRange notes an unsampled range of rangebridge's own. The caller lowers the anchor's open at its end.
-func (tb *table) openRange(ids payload.IDs) *anchor {
+func (tb *table) openRange(ids payload.IDs, dropped bool) *anchor {
 	a := tb.get(ids.Trace, ids.Span)
 	a.open++
 	if ids.Borrowed || a.seen {
 		return a
 	}
-	a.seen = true
+	a.seen, a.dropped = true, dropped
+	if dropped {
+		a.kept = nil // its whole trace may have been kept
+	}
 	if ids.Parent != [8]byte{} {
 		a.parent = tb.get(ids.Trace, ids.Parent)
 		a.parent.adopt(a)
-		if a.parent.kept != nil {
+		if a.parent.kept != nil && !dropped {
 			tb.keep(a, a.parent.kept)
 		}
 	}
@@ -272,9 +277,10 @@ func (tb *table) settleKept() {
 }
 
 // keep sends the spans under an anchor and its descendants, now and from now on, as far as the request's cap allows.
+// It passes over the descendants that were dropped.
 func (tb *table) keep(top *anchor, request *trace) {
 	for queue := []*anchor{top}; len(queue) > 0; queue = queue[1:] {
-		if a := queue[0]; a.kept == nil {
+		if a := queue[0]; a.kept == nil && (a == top || !a.dropped) {
 			a.kept, queue = request, append(queue, a.children...)
 			tb.release(a)
 		}
