@@ -13,6 +13,9 @@ import (
 // maxErrorBytes cuts an error's message, and maxErrors caps those that a group lists.
 const maxErrorBytes, maxErrors = 200, 3
 
+// diedMessage stands for the error of a node that a crash left open. The crash may have begun in another request.
+const diedMessage = "it was still open when its process died"
+
 // failure returns the deepest node that failed, if the request failed or a part of it was kept for an error.
 // Where the error was handed up to the top, it is the one that this began in.
 func (h *hearing) failure() int32 {
@@ -37,18 +40,28 @@ func (h *hearing) failure() int32 {
 	return int32(kept)
 }
 
-// diedIn returns the last to begin of the nodes that a crash left open.
-func (h *hearing) diedIn() (last int32) {
+// diedIn returns the last to begin of the nodes that a crash left open, or None.
+func (h *hearing) diedIn() int32 {
+	died, last := make([]bool, len(h.nodes)), int32(profile.None)
 	for i, n := range h.nodes {
-		if n.Clipped && n.Start >= h.nodes[last].Start {
+		if n.Is(profile.Kept) {
+			died[i] = n.Detail.Get(keptKey) == keep.RuleCrash
+		} else {
+			died[i] = i > 0 && died[n.above] && n.Clipped
+		}
+		if died[i] && (last == profile.None || n.Start >= h.nodes[last].Start) {
 			last = int32(i)
 		}
 	}
 	return last
 }
 
-// errorOf returns the start of what a failed node says of its error, or "".
-func (f *forest) errorOf(n node) string {
+// errorOf returns the start of what the node that failed says of its error, or "".
+func (f *forest) errorOf(nodes []node, v *verdict) string {
+	if v.crashed {
+		return diedMessage
+	}
+	n := nodes[v.failure]
 	message := n.Detail.Get("otel.status_description")
 	for _, i := range f.marks.of(n.index) {
 		message = cmp.Or(message, f.Marks[i].Detail.Get("exception.message"))

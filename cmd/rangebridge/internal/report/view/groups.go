@@ -58,7 +58,7 @@ func (f *forest) groups(ctx context.Context) ([]*group, error) {
 			h := hearing{nodes: f.nodes(top), usual: u}
 			m := &member{verdict: h.judge(), top: top, length: f.Ranges[top].Length(), usual: u}
 			if m.failure != profile.None {
-				m.message = f.errorOf(h.nodes[m.failure])
+				m.message = f.errorOf(h.nodes, &m.verdict)
 			}
 			c := causeOf(h.nodes, &m.verdict)
 			if byCause[c] == nil {

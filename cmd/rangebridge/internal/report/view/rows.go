@@ -103,7 +103,7 @@ func (b *builder) oneState(nodes []node, u *usual) *pageRequest {
 		}
 	}
 	if out.Failure = rowOf(v.failure); v.failure != profile.None {
-		out.Error = b.errorOf(nodes[v.failure])
+		out.Error = b.errorOf(nodes, &v)
 	}
 	return out
 }

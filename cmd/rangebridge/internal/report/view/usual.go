@@ -107,7 +107,7 @@ func (u *usual) analyze(nodes []node) *culprit.Analysis {
 		r := tree.Range{
 			Key:   tree.Key{Name: n.Service + "\x00" + n.Guard, Peer: peerOf(n.Range)},
 			Start: n.Start - nodes[0].Start, End: n.until - nodes[0].Start, Parent: max(0, n.above), Open: n.Clipped,
-			Awaited: n.tie == byLink || n.Is(profile.Server) && above.Is(profile.Client),
+			Awaited: n.tie == byLink || above.Is(profile.Client) && beginsPart(n, above),
 			Spawned: n.tie == byBackward,
 		}
 		if n.stray { // with no time, it cannot be blamed
@@ -116,6 +116,11 @@ func (u *usual) analyze(nodes []node) *culprit.Analysis {
 		flat.Ranges[i] = r
 	}
 	return culprit.Analyze(&flat, u.history.Usual)
+}
+
+// beginsPart reports whether a node begins another process's part of the request. The spans that run sends have no kind.
+func beginsPart(n, above node) bool {
+	return n.Is(profile.Server) || n.Is(profile.Kept) || n.Service != above.Service
 }
 
 // selfTimes returns the time in which each node was not waiting for one under it.

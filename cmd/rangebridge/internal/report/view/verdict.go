@@ -73,6 +73,8 @@ type verdict struct {
 	// failure is the innermost node that failed, or None. contained says that the top itself did not.
 	failure   int32
 	contained bool
+	// crashed says that the failure is a node whose process died.
+	crashed bool
 }
 
 // failureCosts is the lost time that a failure is ranked as.
@@ -108,10 +110,13 @@ func (h *hearing) judge() verdict {
 	top := h.nodes[0]
 	rule, length := top.Detail.Get(keptKey), top.Length()
 	if rule == keep.RuleCrash {
-		return verdict{outcome: failed, failure: h.diedIn()}
+		return verdict{outcome: failed, failure: h.diedIn(), crashed: true}
 	}
 	keptForTime := !slices.Contains([]string{"", keep.RuleAll, keep.RuleManual, keep.RuleError}, rule)
-	v := verdict{outcome: ordinary, chain: h.statedChain(), failure: h.failure()}
+	v := verdict{outcome: ordinary, chain: h.statedChain(), failure: h.diedIn()}
+	if v.crashed = v.failure != profile.None; !v.crashed {
+		v.failure = h.failure()
+	}
 	v.contained = v.failure != profile.None && !top.Is(profile.Failed)
 	if len(v.chain) == 0 && !keptForTime && (h.usual.count > 0 || v.failure == profile.None) {
 		v.chain = h.workOut()

@@ -338,3 +338,22 @@ func TestACrashIsAFailureWhereTheProcessWas(t *testing.T) {
 	r[0].Attributes = with(r[0].Attributes, keptKey, "crash")
 	testtool.Want(t, "groups", groupsOf(pageOf(t, r)), []string{"1 order failed store read 0s"})
 }
+
+// A worker's ranges have no kind, and go on after their caller has given up.
+func TestATimeoutIsFollowedIntoAWorker(t *testing.T) {
+	r := keptOrder(1, 905, "")
+	r[0].End, r[1].End, r[0].Attributes, r[2].Kind = 1201, 1200, spanstest.Verdict("call", 2, 199, 8), 0
+	testtool.Want(t, "groups", groupsOf(pageOf(t, r)), []string{"1 order slow store read 191ms"})
+}
+
+func TestACalleesCrashIsWhereTheRequestFailed(t *testing.T) {
+	r := order(1, 5)
+	r[0].Error, r[1].Error, r[0].Attributes = "502", "connection reset", with(nil, "rangebridge.kept", "error")
+	r[2].Attributes = with(nil, "rangebridge.kept", "crash", "rangebridge.unfinished", true)
+	r[3].Attributes = with(nil, "rangebridge.unfinished", true)
+	worker := span{Trace: 1, ID: 6, Parent: 4, Service: "worker", Name: "hung", Start: 1003, End: 1007}
+	worker.Attributes = with(nil, "rangebridge.kept", "caller", "rangebridge.unfinished", true)
+	d := pageOf(t, r, []span{worker})
+	testtool.Want(t, "groups", groupsOf(d), []string{"1 order failed store read 0s"})
+	testtool.Want(t, "errors", []string{d.Groups[0].Errors[0].Message, d.Groups[0].Requests[0].Error}, []string{diedMessage, diedMessage})
+}
