@@ -42,7 +42,7 @@ func (h *hearing) failure() int32 {
 
 // diedIn returns the last to begin of the nodes that a crash left open, or None.
 func (h *hearing) diedIn() int32 {
-	died, last := make([]bool, len(h.nodes)), int32(profile.None)
+	died, last := make([]bool, len(h.nodes)), profile.None
 	for i, n := range h.nodes {
 		if n.Is(profile.Kept) {
 			died[i] = n.Detail.Get(keptKey) == keep.RuleCrash
