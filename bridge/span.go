@@ -84,6 +84,12 @@ func (s *span) begin(ctx context.Context, args *startArgs, own, parent trace.Spa
 	r.Label, r.Site, r.Owner = args.label, args.site, args.owner
 	r.IDs.Set(own.SpanContext())
 	r.Sendable = engine.UnderRun && (r.IDs.Sampled || keep.Wired.Load() && isRecorded(own))
+	if r.Sendable {
+		// After a crash the range's name is exported, and a processor's OnStart may have scrubbed the span's.
+		if started, ok := s.Span.(sdktrace.ReadOnlySpan); ok && started.Name() != args.name {
+			r.Label = engine.Default.Label(r.Label.Domain, started.Name())
+		}
+	}
 
 	// The first two cases spare most spans a look-up or two, and a copy of the parent's ids.
 	var above *engine.Range

@@ -13,8 +13,10 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"strings"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
@@ -25,7 +27,7 @@ import (
 var (
 	request = bridge.NewGuard("request", bridge.WithoutPin())
 	health  = bridge.NewGuard("health")
-	layer   = bridge.NewGuard("layer")
+	layer   = bridge.NewGuard("layer of alice")
 )
 
 // dropHealth has the last word on the spans named health.
@@ -38,12 +40,20 @@ func (s dropHealth) ShouldSample(p sdktrace.SamplingParameters) sdktrace.Samplin
 	return s.Sampler.ShouldSample(p)
 }
 
+// scrubName takes the user out of a span's name.
+type scrubName struct{ sdktrace.SpanProcessor }
+
+func (scrubName) OnStart(_ context.Context, s sdktrace.ReadWriteSpan) {
+	s.SetName(strings.TrimSuffix(s.Name(), " of alice"))
+}
+
 func main() {
 	ctx, base := context.Background(), sdktrace.NeverSample()
 	if os.Getenv("OTEL_TRACES_SAMPLER") == "" {
 		base = sdktrace.AlwaysSample()
 	}
-	tp, err := otlp.Setup(ctx, otlp.WithProviderOptions(sdktrace.WithSampler(dropHealth{flight.Sampler(base)})))
+	tp, err := otlp.Setup(ctx, otlp.WithProviderOptions(
+		sdktrace.WithSampler(dropHealth{flight.Sampler(base)}), sdktrace.WithSpanProcessor(scrubName{tracetest.NewSpanRecorder()})))
 	check(err)
 
 	// Its span is ended and exported, but its range stays open.

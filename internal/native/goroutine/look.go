@@ -106,7 +106,8 @@ func (r *record) walk(room []uintptr) []uintptr {
 	if r.high <= r.low || bits.OnesCount(uint(r.high-r.low)) != 1 { // the two are of different stacks
 		return nil
 	}
-	stack := append(room[:0], r.pc)
+	stack := room[:0]
+	stack = append(stack, r.pc)
 	for frame, floor := r.frame, r.low; len(stack) < cap(room) && frame >= floor && frame <= r.high-16 && frame%8 == 0; {
 		stack = append(stack, uintptr(load(frame+8)))
 		frame, floor = uintptr(load(frame)), frame+8

@@ -97,8 +97,8 @@ func (c *Case) ofProcess() Answer {
 	}
 	stays := slices.DeleteFunc(slices.Clone(c.Stays), func(s Stay) bool { return looks[s.Cause] < EnoughLooks })
 	step, lost := c.Window.Length()/moments, map[Cause]time.Duration{}
-	for i := range time.Duration(moments) {
-		lost[c.causeAt(c.Window.From+i*step+step/2, stays)] += step
+	for i := range moments {
+		lost[c.causeAt(c.Window.From+time.Duration(i)*step+step/2, stays)] += step
 	}
 	a := Answer{Cause: Starved, For: lost[Starved] + lost[Throttled] + lost[GC]}
 	// Each of the other two also shows as starvation.
