@@ -35,8 +35,8 @@ func traceparentOf(record *ring.Record) (c Caller, ok bool) {
 	return c, ok
 }
 
-// passedOn is what the ranges of one call have from its headers.
-type passedOn struct {
+// callHeaders is what the ranges of one call inherit from its traceparent and tracestate.
+type callHeaders struct {
 	flags byte
 	// keptState is for a span that is sent only because it was kept. It has no sampling threshold.
 	state, keptState string
@@ -45,26 +45,27 @@ type passedOn struct {
 	calledAt  time.Duration
 }
 
-func (c *Caller) passedOn() *passedOn {
-	return &passedOn{
+func (c *Caller) callHeaders() *callHeaders {
+	return &callHeaders{
 		flags: c.Flags | byte(oteltrace.FlagsSampled),
 		state: c.State.String(), keptState: sdkspan.WithoutThreshold(c.State).String(),
 		allowance: keep.AllowanceIn(c.State), calledAt: c.At,
 	}
 }
 
-// allowance returns what was left of its caller's when the request began. Nobody waits for a late one.
+// allowance returns what was left of the caller's allowance when the request began. Late work has none, as
+// nobody waits for it.
 func (q *request) allowance() keep.Allowance {
-	call := q.root().Value.passedOn
+	call := q.root().Value.callHeaders
 	if call == nil || q.isLate {
 		return keep.Allowance{}
 	}
 	return keep.Allowance{Left: call.allowance.Left - (q.root().Start - call.calledAt), Given: call.allowance.Given}
 }
 
-// spendAllowance is for a request that has had its verdict.
+// spendAllowance ends the call's allowance if this request, which has had its verdict, went past it.
 func (q *request) spendAllowance() {
 	if a, root := q.allowance(), q.root(); a.Given && root.End-root.Start > a.Left {
-		root.Value.passedOn.allowance = keep.Allowance{}
+		root.Value.callHeaders.allowance = keep.Allowance{}
 	}
 }

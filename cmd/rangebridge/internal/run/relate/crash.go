@@ -15,7 +15,8 @@ const crashWait = ring.ProcessCheck + 200*time.Millisecond
 // crashes holds the Go spans that dead processes left open, and so never exported.
 type crashes struct {
 	byProcess map[int]*crash
-	// disclaimedAt is when each process last disclaimed its open ranges. A shared place can only hold a span back.
+	// disclaimedAt is when each process last said that it may itself export its open ranges. Two processes may
+	// share a slot, which can hold a span back but never sends one twice.
 	disclaimedAt perProcess[time.Duration]
 }
 
@@ -41,8 +42,9 @@ func (cs *crashes) add(n *node, end time.Duration) {
 	c.open, c.passes = append(c.open, n), 0
 }
 
-// settleCrashes is for the end of a pass that began at that time.
-func (r *Relater) settleCrashes(began time.Duration) {
+// sendDueCrashes sends the crashes that have waited long enough. Call it at the end of a pass that began at
+// that time.
+func (r *Relater) sendDueCrashes(began time.Duration) {
 	for process, c := range r.crashes.byProcess {
 		if c.passes++; c.passes > 1 && began-c.noticedAt >= crashWait {
 			r.sendCrash(c, *r.crashes.disclaimedAt.of(process))
@@ -70,7 +72,7 @@ func (r *Relater) sendCrash(c *crash, disclaimedAt time.Duration) {
 	}
 	for _, n := range sent {
 		ids := &n.inside.anchor
-		n.passedOn, n.attributes = nil, append(n.attributes, keep.Unfinished)
+		n.callHeaders, n.attributes = nil, append(n.attributes, keep.Unfinished)
 		if !isSent[ids.Parent] {
 			n.attributes = append(n.attributes, (&keep.Verdict{Rule: keep.RuleCrash}).Reasons()...)
 		}
@@ -80,7 +82,7 @@ func (r *Relater) sendCrash(c *crash, disclaimedAt time.Duration) {
 		// Not those under its children: a child that had ended was lost with the process.
 		if a := n.anchor; a != nil && a.kept == nil {
 			a.kept = &trace{id: ids.Trace}
-			r.anchors.release(a)
+			r.anchors.sendHeld(a)
 		}
 	}
 }

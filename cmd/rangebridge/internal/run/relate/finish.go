@@ -27,7 +27,7 @@ func (r *Relater) finish(n *node, end time.Duration) {
 	case decidedHere && !t.sampled:
 		n.fate = NoRoom
 		return
-	case !t.reserve(n.lacking(room[:0]), r.config.MaxSpans):
+	case !t.reserve(n.missingIDs(room[:0]), r.config.MaxSpans):
 		n.fate = OverCap
 		return
 	}
@@ -80,8 +80,8 @@ func (n *node) parentID(t *trace) [8]byte {
 	}
 }
 
-// lacking appends the ids that a range and its ancestors have yet to be given.
-func (n *node) lacking(ids []*[8]byte) []*[8]byte {
+// missingIDs appends the ids that a range and its ancestors have yet to be given.
+func (n *node) missingIDs(ids []*[8]byte) []*[8]byte {
 	for ; n != nil && n.id == [8]byte{}; n = n.parent() {
 		ids = append(ids, &n.id)
 	}

@@ -19,8 +19,8 @@ func (rs *requests) wants(q *request, i int32) bool {
 	return !n.Ended() || n.End-n.Start >= rs.config.MinDuration || n.Value.id != [8]byte{} || n.Value.unfinished && q.isSnapshot
 }
 
-// lacking appends the ids that a range, the root and each wanted range between them have yet to be given.
-func (rs *requests) lacking(q *request, i int32, ids []*[8]byte) []*[8]byte {
+// missingIDs appends the ids that a range, the root and each wanted range between them have yet to be given.
+func (rs *requests) missingIDs(q *request, i int32, ids []*[8]byte) []*[8]byte {
 	for up := i; q.tree.At(up).Value.id == [8]byte{}; up = q.tree.At(up).Parent() {
 		if up == i || up == tree.Root || rs.wants(q, up) {
 			ids = append(ids, &q.tree.At(up).Value.id)
@@ -38,7 +38,7 @@ func (rs *requests) admit(q *request, i int32) bool {
 		q.trace.shared = q.holder.spanCount()
 	}
 	var room [8]*[8]byte
-	return q.trace.reserve(rs.lacking(q, i, room[:0]), rs.config.MaxSpans)
+	return q.trace.reserve(rs.missingIDs(q, i, room[:0]), rs.config.MaxSpans)
 }
 
 // parentOf returns the id of the nearest native span above a range, or zeros.
@@ -123,14 +123,14 @@ func (rs *requests) send(q *request, i int32, more ...attribute.KeyValue) {
 	rs.anchors.sendOrHold(q.holder, s)
 }
 
-// sendSnapshot sends a copy of the running request that was just heard, with ids and a cap of its own.
+// sendSnapshot sends a copy of the running request that was just judged, with ids and a cap of its own.
 func (rs *requests) sendSnapshot(q *request, v *keep.Verdict) {
 	snapshot := &request{trace: &trace{id: q.trace.id, parent: q.trace.parent}, parent: q.parent, isSnapshot: true}
 	// The copy's indexes are those of the rows, as both are made in order.
-	for i, row := range rs.hearing.Flatten(0).Ranges {
-		from, to := q.tree.At(rs.hearing.indexes[i]), snapshot.root()
+	for i, row := range rs.judgeInput.Flatten(0).Ranges {
+		from, to := q.tree.At(rs.judgeInput.indexes[i]), snapshot.root()
 		if i != tree.Root {
-			_, to = snapshot.tree.Add(rs.hearing.parents[i], from.Start)
+			_, to = snapshot.tree.Add(rs.judgeInput.parents[i], from.Start)
 		}
 		to.Start, to.Value = from.Start, entry{details: from.Value.details, name: from.Value.name, unfinished: row.Open}
 		end := from.End

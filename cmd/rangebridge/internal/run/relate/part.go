@@ -35,7 +35,7 @@ func newExplainer(rules keep.Rules) *keep.Judge {
 func (rs *requests) startPart(n *node) trace {
 	ids := &n.at.anchor
 	t := trace{id: ids.Trace, parent: ids.Span, sampled: ids.Sampled, origin: inGoRequest}
-	if n.passedOn != nil {
+	if n.callHeaders != nil {
 		t.origin = inWorker
 	}
 	if t.sampled {
@@ -46,9 +46,9 @@ func (rs *requests) startPart(n *node) trace {
 
 // judgePart returns the verdict on a part that has ended. With no rule, it may still have a culprit.
 func (rs *requests) judgePart(q *request) keep.Verdict {
-	explained := rs.hearEnded(q, rs.explainer)
+	explained := rs.askJudgeAtEnd(q, rs.explainer)
 	if q.trace.origin == inWorker {
-		if v := rs.hearEnded(q, rs.judge); v.Rule != "" {
+		if v := rs.askJudgeAtEnd(q, rs.judge); v.Rule != "" {
 			if q.holder != nil {
 				rs.anchors.keep(q.holder, &trace{id: q.trace.id})
 			}
@@ -58,7 +58,7 @@ func (rs *requests) judgePart(q *request) keep.Verdict {
 	if explained.Lost < leastLost || explained.Culprit == nil {
 		return keep.Verdict{}
 	}
-	rs.hearing.Flatten(0) // for the culprit's index
+	rs.judgeInput.Flatten(0) // for the culprit's index
 	return keep.Verdict{Culprit: explained.Culprit}
 }
 
@@ -71,7 +71,7 @@ func (a *anchor) spanCount() *int {
 }
 
 // sendOrHold sends a span, unless it has a holder that is yet to be kept.
-func (tb *table) sendOrHold(holder *anchor, s outbox.Span) {
+func (tb *anchorTable) sendOrHold(holder *anchor, s outbox.Span) {
 	if holder != nil && holder.kept == nil {
 		tb.hold(holder, s)
 		return

@@ -112,7 +112,7 @@ func (r *Recording) end(n *node, end time.Duration, unclosed, tooShort bool) {
 	}
 	recorded.End = leftOut
 	// Its place is used again, unless something refers to it.
-	if int(index) == len(p.Ranges)-1 && !n.outlived && index > r.lastMarked {
+	if int(index) == len(p.Ranges)-1 && !n.stillReferenced && index > r.lastMarked {
 		p.Ranges = p.Ranges[:index]
 		delete(r.callers, index)
 	}

@@ -1,9 +1,12 @@
 // Package relate turns the records of "rangebridge run" into spans: it gives each range its
 // parent, and decides whether it is sent.
 //
-// A range's parent is the innermost pushed range that holds its thread when it begins. That
-// may be a native range, one of rangebridge's own, or a traceparent. A start/end range has a
-// parent, but holds no thread, unless it is an ITT region.
+// A range's parent is the innermost pushed range that holds its thread when it begins. That may be a
+// native range, one of rangebridge's own, or a traceparent. A start/end range has a parent, but holds
+// no thread, unless it is an ITT region.
+//
+// The nearest span of another program above a range is its anchor, and decides whether it is sampled.
+// A range with no anchor starts a trace here. Every range ends up with one [Fate].
 package relate
 
 import (
@@ -92,7 +95,7 @@ type Relater struct {
 	stacks  [][]*node
 	started map[uint64]*node
 	free    []*node
-	anchors table
+	anchors anchorTable
 	loops   loops
 	crashes crashes
 	// hasRecorder says that a process has had an unsampled span that was sendable. Only then is one
@@ -111,8 +114,8 @@ func (p *perProcess[T]) of(process int) *T { return &p[uint(process)%uint(len(p)
 // place is where a range that begins goes.
 type place struct {
 	// anchor names the span of another program above it. If it is not valid, run decides on the trace.
-	anchor   payload.IDs
-	passedOn *passedOn
+	anchor      payload.IDs
+	callHeaders *callHeaders
 	// above is the nearest native range between it and the anchor, or nil.
 	above *node
 	// recorded is the nearest range above it in the profile.
@@ -145,20 +148,22 @@ type node struct {
 	judged  bool
 	request *request
 	index   int32
-	// loop is set if it may wrap one, top if its outermost range may, and repeat if its parent may.
+	// loop is set if this range may wrap a loop, and top if its outermost range may. repeat counts the ranges of
+	// its name, if its parent may.
 	loop, top *loop
 	repeat    *repeat
-	// outlived says that others refer to it after its end, and detached that it no longer holds its thread.
-	outlived, detached bool
+	// stillReferenced says that others refer to it after its end, so it is not reused. detached says that it no
+	// longer holds its thread.
+	stillReferenced, detached bool
 }
 
 // New returns a Relater.
 func New(c Config) *Relater {
 	r := &Relater{config: c, started: map[uint64]*node{}, loops: loops{met: map[stemKey]bool{}}, outermost: place{recorded: profile.None}}
-	r.anchors = table{config: &r.config, counts: &r.counts.Fates, traces: map[[16]byte]*anchor{}}
+	r.anchors = anchorTable{config: &r.config, counts: &r.counts.Fates, traces: map[[16]byte]*anchor{}}
 	r.crashes.byProcess = map[int]*crash{}
 	if c.Parent.Valid() {
-		r.outermost.passedOn = c.Parent.passedOn()
+		r.outermost.callHeaders = c.Parent.callHeaders()
 	}
 	if c.Send != nil && c.Rules != (keep.Rules{}) {
 		r.requests = &requests{
@@ -181,13 +186,13 @@ func (r *Relater) Handle(record *ring.Record) {
 	case ring.Pop:
 		n := (*stack)[record.Depth]
 		if record.Depth < len(*stack)-1 {
-			n.leaveBehind((*stack)[record.Depth+1:])
+			n.popEarly((*stack)[record.Depth+1:])
 		}
 		*stack = slices.Delete(*stack, record.Depth, record.Depth+1)
 		r.end(n, record)
 	case ring.Start:
 		n := r.begin(record, *stack)
-		n.at.above.outlive()
+		n.at.above.preventReuse()
 		r.started[record.ID] = n
 	case ring.End:
 		r.end(r.started[record.ID], record)
@@ -206,8 +211,8 @@ func (r *Relater) Handle(record *ring.Record) {
 // EndPass must be called after each pass over the rings, even an empty one, with the time at
 // which the pass began.
 func (r *Relater) EndPass(began time.Duration) {
-	r.anchors.settleKept()
-	r.settleCrashes(began)
+	r.anchors.sendKept()
+	r.sendDueCrashes(began)
 	if r.requests != nil {
 		r.requests.endPass(began)
 	}
@@ -217,12 +222,12 @@ func (r *Relater) EndPass(began time.Duration) {
 func (r *Relater) Finish() Counts {
 	if r.requests != nil {
 		r.requests.unwrapUndecided(math.MaxInt64)
-		r.requests.settle()
-		r.requests.settle()
+		r.requests.concludeDue()
+		r.requests.concludeDue()
 	}
 	for range 2 {
-		r.anchors.settleKept()
-		r.settleCrashes(math.MaxInt64)
+		r.anchors.sendKept()
+		r.sendDueCrashes(math.MaxInt64)
 	}
 	r.anchors.evictAll()
 	return r.counts
@@ -231,7 +236,7 @@ func (r *Relater) Finish() Counts {
 func (r *Relater) placeIn(record *ring.Record, stack []*node) place {
 	if record.Region != 0 {
 		region := r.started[record.Region]
-		region.outlive()
+		region.preventReuse()
 		return region.inside
 	}
 	for _, holder := range slices.Backward(stack) {
@@ -255,12 +260,12 @@ func (r *Relater) newNode() *node {
 func (r *Relater) begin(record *ring.Record, stack []*node) *node {
 	n := r.newNode()
 	n.at, n.start, n.thread = r.placeIn(record, stack), record.Time, record.Thread
-	n.inside, n.passedOn = n.at, n.at.passedOn
+	n.inside, n.callHeaders = n.at, n.at.callHeaders
 	n.itt, n.mark, n.started = record.FromITT, record.Kind == ring.Mark, record.Kind == ring.Start && !record.IsRegion()
 	joined, isJoin := traceparentOf(record)
 	switch {
 	case isJoin:
-		n.fate, n.inside = Traceparent, place{anchor: joined.IDs, passedOn: joined.passedOn(), recorded: n.at.recorded, joins: true}
+		n.fate, n.inside = Traceparent, place{anchor: joined.IDs, callHeaders: joined.callHeaders(), recorded: n.at.recorded, joins: true}
 		return n
 	case record.FromEnter:
 		n.fate = BadTraceparent
@@ -310,7 +315,7 @@ func (r *Relater) beginOwn(n *node, ids payload.IDs, sendable bool) {
 		return
 	}
 	if above := cmp.Or(n.at.anchor, r.config.Parent.IDs); ids.Span != above.Span || ids.Trace != above.Trace {
-		n.inside.anchor, n.inside.passedOn, n.inside.above = ids, nil, nil
+		n.inside.anchor, n.inside.callHeaders, n.inside.above = ids, nil, nil
 	}
 	if !ids.Sampled && r.config.Send != nil {
 		hasRecorder := r.hasRecorder.of(n.thread.Process)
@@ -352,15 +357,15 @@ func (r *Relater) end(n *node, record *ring.Record) {
 		r.counts.Fates[n.fate]++
 	}
 	const maxFree = 1024
-	if !n.outlived && len(r.free) < maxFree {
+	if !n.stillReferenced && len(r.free) < maxFree {
 		r.free = append(r.free, n)
 	}
 }
 
-// leaveBehind is for a range that is popped before those that were pushed inside it. If it
-// tied the thread to a request, they stay in that request, and the thread goes on to others.
-func (n *node) leaveBehind(inner []*node) {
-	n.outlive()
+// popEarly handles a range that is popped before those that were pushed inside it. If it tied the thread to a
+// request, they stay in that request, but no longer hold the thread.
+func (n *node) popEarly(inner []*node) {
+	n.preventReuse()
 	if n.inside.anchor == n.at.anchor {
 		return
 	}
@@ -369,9 +374,9 @@ func (n *node) leaveBehind(inner []*node) {
 	}
 }
 
-// outlive keeps a range, which may be nil, and its ancestors from being reused.
-func (n *node) outlive() {
-	for ; n != nil && !n.outlived; n = n.at.above {
-		n.outlived = true
+// preventReuse keeps a range, which may be nil, and its ancestors from being reused.
+func (n *node) preventReuse() {
+	for ; n != nil && !n.stillReferenced; n = n.at.above {
+		n.stillReferenced = true
 	}
 }

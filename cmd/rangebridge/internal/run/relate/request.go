@@ -83,7 +83,7 @@ func (q *request) root() *tree.Node[entry] { return q.tree.At(tree.Root) }
 type requests struct {
 	config  *Config
 	counts  *Counts
-	anchors *table
+	anchors *anchorTable
 	// explainer names the culprit of a part that judge does not keep.
 	judge, explainer *keep.Judge
 
@@ -103,7 +103,7 @@ type requests struct {
 	// now is the judge's time, which never goes back.
 	now, lookedAt time.Duration
 
-	hearing       hearing
+	judgeInput    judgeInput
 	spareRequests []*request
 	spareChunks   []*tree.Chunk[entry]
 }

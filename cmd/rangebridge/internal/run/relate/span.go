@@ -30,8 +30,8 @@ const maxMetadata = 32
 type details struct {
 	thread *ring.Thread
 	domain string
-	// passedOn is nil unless a traceparent is the nearest span of another program above it.
-	passedOn *passedOn
+	// callHeaders is nil unless a traceparent is the nearest span of another program above it.
+	callHeaders *callHeaders
 	// attributes are those that the program gave.
 	attributes []attribute.KeyValue
 	// started says that it is a start/end range.
@@ -41,10 +41,10 @@ type details struct {
 // span returns a range's span, which still needs its name and ids. onlyKept says that it is sent only because it was kept.
 func (c *Config) span(t *trace, d *details, start, end time.Duration, onlyKept bool, more ...attribute.KeyValue) outbox.Span {
 	s := outbox.Span{Trace: t.id, Start: c.Epoch.Unix(start), End: c.Epoch.Unix(end)}
-	if d.passedOn != nil {
-		s.Flags, s.State = d.passedOn.flags, d.passedOn.state
+	if d.callHeaders != nil {
+		s.Flags, s.State = d.callHeaders.flags, d.callHeaders.state
 		if onlyKept {
-			s.State = d.passedOn.keptState
+			s.State = d.callHeaders.keptState
 		}
 	}
 	if onlyKept {

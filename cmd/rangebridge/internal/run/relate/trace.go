@@ -50,15 +50,15 @@ func fillID(id []byte) { binary.BigEndian.PutUint64(id, max(1, rand.Uint64())) }
 
 // reserve fills the ids of a range and of each ancestor that has none, if there is room for them
 // all. So the cap never leaves a span without its parent.
-func (t *trace) reserve(lacking []*[8]byte, most int) bool {
-	if n := len(lacking); n > 0 && (t.spans+n > most || t.shared != nil && *t.shared+n > most) {
+func (t *trace) reserve(missingIDs []*[8]byte, most int) bool {
+	if n := len(missingIDs); n > 0 && (t.spans+n > most || t.shared != nil && *t.shared+n > most) {
 		return false
 	}
-	t.spans += len(lacking)
+	t.spans += len(missingIDs)
 	if t.shared != nil {
-		*t.shared += len(lacking)
+		*t.shared += len(missingIDs)
 	}
-	for _, id := range lacking {
+	for _, id := range missingIDs {
 		fillID(id[:])
 	}
 	return true

@@ -59,12 +59,12 @@ func (rs *requests) unwrap(q *request) {
 			e.open.request, e.open.id, e.sent = nil, e.id, true
 		}
 	}
-	inner := rs.disband(q, func(i int32, n *tree.Node[entry]) *request {
+	inner := rs.freeAndMove(q, func(i int32, n *tree.Node[entry]) *request {
 		if n.Value.loop.wraps() {
 			return nil
 		}
 		if q.sending { // so its trace has begun to leave
-			return rs.follow(q, i)
+			return rs.startLate(q, i)
 		}
 		t := rs.config.startTrace()
 		return rs.start(&t, n.Value, n.Start)

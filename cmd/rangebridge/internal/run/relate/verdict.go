@@ -15,7 +15,7 @@ const lookInterval = 100 * time.Millisecond
 // endPass gives the verdicts that are due, and sends snapshots of the requests that are overdue.
 func (rs *requests) endPass(began time.Duration) {
 	rs.readTo, rs.passBegan = rs.passBegan, began
-	rs.settle()
+	rs.concludeDue()
 	rs.unwrapUndecided(rs.readTo - repeatsWithin)
 	if rs.readTo-rs.lookedAt < lookInterval {
 		return
@@ -28,14 +28,14 @@ func (rs *requests) endPass(began time.Duration) {
 	}
 	for _, q := range rs.running {
 		if root := q.root(); !root.Ended() && q.trace.origin != inGoRequest && q.watch.Due(rs.readTo-root.Start) {
-			if v := rs.hear(q, rs.readTo, rs.judge.Look); v.Rule != "" {
+			if v := rs.askJudge(q, rs.readTo, rs.judge.Look); v.Rule != "" {
 				rs.sendSnapshot(q, &v)
 			}
 		}
 	}
 }
 
-func (rs *requests) settle() {
+func (rs *requests) concludeDue() {
 	for _, q := range rs.dueNow {
 		rs.conclude(q)
 	}
@@ -63,7 +63,7 @@ func (rs *requests) conclude(q *request) {
 	root := q.root()
 	var v keep.Verdict
 	if q.trace.origin == startedHere {
-		v = rs.hearEnded(q, rs.judge)
+		v = rs.askJudgeAtEnd(q, rs.judge)
 	} else {
 		v = rs.judgePart(q)
 	}
@@ -83,7 +83,7 @@ func (rs *requests) conclude(q *request) {
 	case q.sending:
 		culprit := int32(noCulprit)
 		if v.Culprit != nil {
-			culprit = rs.hearing.indexes[v.Culprit.Range]
+			culprit = rs.judgeInput.indexes[v.Culprit.Range]
 		}
 		rs.sendEnded(q, &v, culprit)
 		if !q.isLate {
@@ -92,9 +92,9 @@ func (rs *requests) conclude(q *request) {
 	case root.Value.unclosed && !q.watch.Skipped():
 		rs.counts.Unfinished++
 	}
-	late := rs.disband(q, func(i int32, n *tree.Node[entry]) *request {
+	late := rs.freeAndMove(q, func(i int32, n *tree.Node[entry]) *request {
 		if q.outlives(n) {
-			return rs.follow(q, i)
+			return rs.startLate(q, i)
 		}
 		return nil
 	})
@@ -110,8 +110,8 @@ func (q *request) isAloneOnWorker() bool {
 	return q.trace.origin == startedHere && q.tree.Len() == 1 && !q.isLate && !q.root().Value.sent && isLibrarysWorker(q.root().Value.thread)
 }
 
-// follow starts a request in q's trace, for a range of q.
-func (rs *requests) follow(q *request, i int32) *request {
+// startLate starts a request in q's trace, for a range that outlives q.
+func (rs *requests) startLate(q *request, i int32) *request {
 	n := q.tree.At(i)
 	l := rs.start(q.trace, n.Value, n.Start)
 	l.isLate, l.sending, l.parent = true, q.sending, q.parentOf(i)
@@ -124,9 +124,9 @@ func (q *request) outlives(n *tree.Node[entry]) bool {
 	return !n.Ended() || !q.sending && n.End > root.End && (!n.Value.unclosed || !root.Value.unclosed)
 }
 
-// disband frees a request. It moves each range for which leave starts a request, with all under it,
-// and returns those requests. It counts the other ranges that were not sent.
-func (rs *requests) disband(q *request, leave func(int32, *tree.Node[entry]) *request) (left []*request) {
+// freeAndMove frees a request. Where leave starts a new request for a range, that range and all under it move
+// there, and the new requests are returned. The other ranges are counted, if they were not sent.
+func (rs *requests) freeAndMove(q *request, leave func(int32, *tree.Node[entry]) *request) (left []*request) {
 	fates, ifLeftOut, ifNoRoom := &rs.counts.Fates, Unsampled, Unsampled
 	if q.sending {
 		ifLeftOut, ifNoRoom = OverCap, NoRoom

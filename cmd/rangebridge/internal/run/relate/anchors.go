@@ -37,16 +37,17 @@ type anchor struct {
 	whole, parent *anchor
 	children      []*anchor
 	bySpan        map[[8]byte]*anchor
-	// seen says that the span was a range. open counts its open ranges and parts, and its kept marks that are
-	// due, or for a trace its spans.
+	// seen says that the span was a range. open is above 0 while the anchor must stay: it counts its open ranges,
+	// its parts and its kept marks that are due. For a whole trace, it counts the anchors of its spans.
 	seen bool
 	open int
 	// dropped says that its program's sampler dropped the span for good. It is not kept with its request.
 	dropped bool
 
-	// entry is its place in the list that spared chooses. It is nil once the anchor has been evicted.
-	entry  *list.Element
-	spared bool
+	// entry is its place in the table's recent list or, if wasActive is set, in that list. It is nil once the
+	// anchor has been evicted.
+	entry     *list.Element
+	wasActive bool
 }
 
 // isActive reports whether its request may yet be kept.
@@ -88,15 +89,15 @@ func (a *anchor) adopt(child *anchor) {
 	a.children = append(a.children, child)
 }
 
-// table holds the anchors, and accounts for every span that waits.
-type table struct {
+// anchorTable holds the anchors, and accounts for every span that waits.
+type anchorTable struct {
 	config *Config
 	counts *[Fates]int
 	traces map[[16]byte]*anchor
-	// Each anchor is in one of these, least recently used first. spared has those that were
-	// still active when it was their turn to go.
-	recent, spared list.List
-	bytes          int
+	// Each anchor is in one of these lists, least recently used first. wasActive has those that were still active
+	// when it was their turn to be evicted.
+	recent, wasActive list.List
+	bytes             int
 	// A kept mark is acted on after the pass that follows it. By then every ring has been read
 	// up to the time of the mark.
 	dueNext, dueNow []*anchor
@@ -106,14 +107,14 @@ type table struct {
 func heldBytes(s *outbox.Span) int { return s.Footprint() + int(unsafe.Sizeof(*s)) }
 
 // makeRoom evicts anchors, or the spans of open ones, if the table is full.
-func (tb *table) makeRoom() {
+func (tb *anchorTable) makeRoom() {
 	for evicted := true; evicted && tb.bytes >= maxLiveWaiting; {
 		evicted = tb.evictFinished() || tb.evictActive()
 	}
 }
 
 // get returns an anchor, after making room.
-func (tb *table) get(id [16]byte, span [8]byte) *anchor {
+func (tb *anchorTable) get(id [16]byte, span [8]byte) *anchor {
 	tb.makeRoom()
 	whole := tb.traces[id]
 	if whole == nil {
@@ -137,15 +138,15 @@ func (tb *table) get(id [16]byte, span [8]byte) *anchor {
 	return a
 }
 
-func (tb *table) add(a *anchor) *anchor {
+func (tb *anchorTable) add(a *anchor) *anchor {
 	a.entry = tb.recent.PushBack(a)
 	tb.bytes += anchorBytes
 	return a
 }
 
-func (tb *table) listOf(a *anchor) *list.List {
-	if a.spared {
-		return &tb.spared
+func (tb *anchorTable) listOf(a *anchor) *list.List {
+	if a.wasActive {
+		return &tb.wasActive
 	}
 	return &tb.recent
 }
@@ -156,10 +157,10 @@ func oldest(l *list.List) *anchor {
 }
 
 // evictFinished evicts an anchor whose request has ended, and reports whether it found one.
-func (tb *table) evictFinished() bool {
-	if tb.spared.Len() > 0 {
+func (tb *anchorTable) evictFinished() bool {
+	if tb.wasActive.Len() > 0 {
 		// One that has just finished gets a whole turn, as its kept mark may be on the way.
-		a := oldest(&tb.spared)
+		a := oldest(&tb.wasActive)
 		tb.requeue(a, a.isActive())
 	}
 	for tb.recent.Len() > 0 {
@@ -173,17 +174,17 @@ func (tb *table) evictFinished() bool {
 	return false
 }
 
-func (tb *table) requeue(a *anchor, spared bool) {
+func (tb *anchorTable) requeue(a *anchor, wasActive bool) {
 	tb.listOf(a).Remove(a.entry)
-	a.spared = spared
+	a.wasActive = wasActive
 	a.entry = tb.listOf(a).PushBack(a)
 }
 
 // evictActive gives up on the spans of an anchor that may yet be kept. It reports whether that made room.
-func (tb *table) evictActive() bool {
+func (tb *anchorTable) evictActive() bool {
 	const tries = 8 // an open anchor that holds nothing has nothing to give
-	for range min(tries, tb.spared.Len()) {
-		a := oldest(&tb.spared)
+	for range min(tries, tb.wasActive.Len()) {
+		a := oldest(&tb.wasActive)
 		if a.open == 0 {
 			tb.evict(a, NoRoom)
 			return true
@@ -197,7 +198,7 @@ func (tb *table) evictActive() bool {
 	return false
 }
 
-func (tb *table) evict(a *anchor, fate Fate) {
+func (tb *anchorTable) evict(a *anchor, fate Fate) {
 	tb.counts[fate] += len(tb.take(a))
 	tb.listOf(a).Remove(a.entry)
 	if a.whole == nil {
@@ -210,21 +211,21 @@ func (tb *table) evict(a *anchor, fate Fate) {
 	a.entry, a.parent, a.children = nil, nil, nil
 }
 
-func (tb *table) evictAll() {
-	for _, l := range []*list.List{&tb.recent, &tb.spared} {
+func (tb *anchorTable) evictAll() {
+	for _, l := range []*list.List{&tb.recent, &tb.wasActive} {
 		for l.Len() > 0 {
 			tb.evict(oldest(l), Unsampled)
 		}
 	}
 }
 
-func (tb *table) hold(a *anchor, s outbox.Span) {
+func (tb *anchorTable) hold(a *anchor, s outbox.Span) {
 	a.held = append(a.held, s)
 	tb.bytes += heldBytes(&s)
 }
 
 // take returns an anchor's spans, which it then no longer holds.
-func (tb *table) take(a *anchor) (held []outbox.Span) {
+func (tb *anchorTable) take(a *anchor) (held []outbox.Span) {
 	held, a.held = a.held, nil
 	for i := range held {
 		tb.bytes -= heldBytes(&held[i])
@@ -233,7 +234,7 @@ func (tb *table) take(a *anchor) (held []outbox.Span) {
 }
 
 // openRange notes an unsampled range of rangebridge's own. The caller lowers the anchor's open at its end.
-func (tb *table) openRange(ids payload.IDs, dropped bool) *anchor {
+func (tb *anchorTable) openRange(ids payload.IDs, dropped bool) *anchor {
 	a := tb.get(ids.Trace, ids.Span)
 	a.open++
 	if ids.Borrowed || a.seen {
@@ -254,7 +255,7 @@ func (tb *table) openRange(ids payload.IDs, dropped bool) *anchor {
 }
 
 // markKept notes that the program has exported a span, and all beneath it, though unsampled.
-func (tb *table) markKept(ids payload.IDs) {
+func (tb *anchorTable) markKept(ids payload.IDs) {
 	if ids.Valid() && !ids.Sampled {
 		a := tb.get(ids.Trace, ids.Span)
 		a.open++
@@ -262,9 +263,9 @@ func (tb *table) markKept(ids payload.IDs) {
 	}
 }
 
-// settleKept sends what the kept marks of the pass before this one ask for. Two requests may share a
+// sendKept sends what the kept marks of the pass before this one ask for. Two requests may share a
 // trace, and only one be kept. If a marked span was no range, there is no telling them apart.
-func (tb *table) settleKept() {
+func (tb *anchorTable) sendKept() {
 	for _, a := range tb.dueNow {
 		request := &trace{id: a.own.id}
 		tb.keep(a, request)
@@ -278,16 +279,16 @@ func (tb *table) settleKept() {
 
 // keep sends the spans under an anchor and its descendants, now and from now on, as far as the request's cap allows.
 // It passes over the descendants that were dropped.
-func (tb *table) keep(top *anchor, request *trace) {
+func (tb *anchorTable) keep(top *anchor, request *trace) {
 	for queue := []*anchor{top}; len(queue) > 0; queue = queue[1:] {
 		if a := queue[0]; a.kept == nil && (a == top || !a.dropped) {
 			a.kept, queue = request, append(queue, a.children...)
-			tb.release(a)
+			tb.sendHeld(a)
 		}
 	}
 }
 
-func (tb *table) release(a *anchor) {
+func (tb *anchorTable) sendHeld(a *anchor) {
 	held := tb.take(a)
 	// A pushed range ends after those inside it, so only a start/end range can lose its parent here.
 	over, leftOut := max(0, a.kept.spans+len(held)-tb.config.MaxSpans), map[[8]byte]bool{}

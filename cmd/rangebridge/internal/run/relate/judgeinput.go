@@ -9,8 +9,8 @@ import (
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
 
-// hearing is a request as the judge sees it. Its memory is reused for the next.
-type hearing struct {
+// judgeInput is a request as the judge sees it. Its memory is reused for the next.
+type judgeInput struct {
 	keep.Request
 	of *request
 	// until is when the ranges that are open or unfinished are taken to end.
@@ -20,8 +20,8 @@ type hearing struct {
 	indexes, parents []int32
 }
 
-// Flatten implements [keep.Ranges]. Every copy of one hearing is the same.
-func (h *hearing) Flatten(time.Duration) *tree.Flat {
+// Flatten implements [keep.Ranges]. Every copy for one verdict is the same.
+func (h *judgeInput) Flatten(time.Duration) *tree.Flat {
 	if len(h.indexes) > 0 {
 		return &h.flat
 	}
@@ -43,7 +43,7 @@ func (h *hearing) Flatten(time.Duration) *tree.Flat {
 
 // placeStarted tells the judge what a start/end range is: work beside its thread. The range that
 // began it need not be the one that waits for it, so it goes under the nearest that it does not outlive.
-func (h *hearing) placeStarted() {
+func (h *judgeInput) placeStarted() {
 	rows, pushed := h.flat.Ranges, map[int32][]*tree.Range{}
 	isStarted := func(i int) bool { return i > 0 && h.of.tree.At(h.indexes[i]).Value.started }
 	for i := 1; i < len(rows); i++ {
@@ -71,17 +71,17 @@ func (h *hearing) placeStarted() {
 	}
 }
 
-// hearEnded has a judge rule on a request whose root has ended, or was cut off.
-func (rs *requests) hearEnded(q *request, judge *keep.Judge) keep.Verdict {
+// askJudgeAtEnd has a judge rule on a request whose root has ended, or was cut off.
+func (rs *requests) askJudgeAtEnd(q *request, judge *keep.Judge) keep.Verdict {
 	if q.root().Value.unclosed {
-		return rs.hear(q, q.latest, judge.CutOff)
+		return rs.askJudge(q, q.latest, judge.CutOff)
 	}
-	return rs.hear(q, q.root().End, judge.Decide)
+	return rs.askJudge(q, q.root().End, judge.Decide)
 }
 
-// hear has one of a judge's methods rule on a request that ran until then.
-func (rs *requests) hear(q *request, until time.Duration, rule func(time.Duration, *keep.Request) keep.Verdict) keep.Verdict {
-	h, root := &rs.hearing, q.root()
+// askJudge has one of a judge's methods rule on a request that ran until then.
+func (rs *requests) askJudge(q *request, until time.Duration, rule func(time.Duration, *keep.Request) keep.Verdict) keep.Verdict {
+	h, root := &rs.judgeInput, q.root()
 	h.Request = keep.Request{
 		Name: root.Value.name, FirstName: root.Value.name, Length: until - root.Start,
 		Trace: q.trace.id, Caller: q.allowance(), Watch: q.watch, Ranges: h,
