@@ -125,10 +125,11 @@ api-baseline:
 bench:
 	mkdir -p out
 	go test -c -o out/bench.test ./internal/test/bench
-	for round in $$(seq $(ROUNDS)); do out/bench.test -test.run '^$$' -test.bench . -test.benchtime 50ms; done >out/bench.txt
+	for round in $$(seq $(ROUNDS)); do out/bench.test -test.run '^$$' -test.bench . -test.skip Allowance -test.benchtime 50ms; done >out/bench.txt
 	go -C integration test -tags integration -run '^$$' -bench 'UnderNsys|Server' -benchtime 1x -timeout 30m . | grep '^BenchmarkCost' >out/nsys.txt
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkRun$$' -benchtime 1x . >out/run.txt
 	"$$(tools/ensure benchstat)" -table .name -row /case,/from -col '/side@(floor ours)' -filter '.unit:ns/op' out/bench.txt out/nsys.txt out/run.txt
+	out/bench.test -test.run '^$$' -test.bench Allowance -test.benchtime 5s
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkWhy$$' -benchtime 1x -timeout 30m . | grep -o 'Why .*'
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkAcross' -benchtime 1x .
 	go -C integration test -tags integration -run '^$$' -bench '^BenchmarkPage' -benchtime 5x .

@@ -12,34 +12,42 @@ import (
 	"github.com/rangebridge/rangebridge/internal/native/clock"
 )
 
-// passOn returns the trace state for a client's or a producer's span, with how long the call may
-// take. Nobody waits for a message, so that gets no limit.
-func passOn(p *sdktrace.SamplingParameters, parent trace.SpanContext, state trace.TraceState) trace.TraceState {
-	rec := process.latest.Load()
-	var r *request
-	if h := spanIndex.find(keyOf(parent)); h != nil {
-		at, _ := h.lock()
-		r, rec = at.request, at.request.outlet.recorder
-	}
-	// With no request, the span is a root.
-	name, age, own, waits := p.Name, time.Duration(0), keep.Allowance{}, p.Kind == trace.SpanKindClient
-	if r != nil {
-		if waits = waits && r.stage == running; waits {
-			name, age, own = r.name(), r.timeOf(clock.Now()), r.caller
-		}
-		r.unlock()
+// withAllowance returns the trace state for a client's or a producer's span, with how long the call
+// may take. Nobody waits for a message, or for a request that has ended, so those get no limit.
+func withAllowance(p *sdktrace.SamplingParameters, parent trace.Span, state trace.TraceState) trace.TraceState {
+	rec, h := process.latest.Load(), spanIndex.find(keyOf(parent.SpanContext()))
+	if h != nil {
+		rec = h.outlet.recorder
 	}
 	if rec == nil || rec.judge.Load().Rules().Local() {
 		return state
 	}
 	var a keep.Allowance
-	if waits {
-		a = rec.judge.Load().AllowanceFor(name, age, own)
-		if deadline, has := p.ParentContext.Deadline(); has {
-			a = a.WithDeadline(time.Until(deadline))
-		}
+	waits := p.Kind == trace.SpanKindClient
+	switch {
+	case waits && h == nil: // the span is a root
+		a = rec.judge.Load().LimitsOf(p.Name).AllowanceAt(0, keep.Allowance{})
+	case waits:
+		a, waits = h.allowanceForCall()
+	}
+	if deadline, has := p.ParentContext.Deadline(); has && waits {
+		a = a.WithDeadline(time.Until(deadline))
 	}
 	return a.Into(state)
+}
+
+// allowanceForCall returns the allowance of a call that begins under h, and whether h's request is running.
+func (h *heldSpan) allowanceForCall() (keep.Allowance, bool) {
+	at, _ := h.lock()
+	r := at.request
+	defer r.unlock()
+	if r.stage != running {
+		return keep.Allowance{}, false
+	}
+	if !r.hasLimits {
+		r.limits, r.hasLimits = r.outlet.recorder.judge.Load().LimitsOf(r.name()), true
+	}
+	return r.limits.AllowanceAt(r.timeOf(clock.Now()), r.caller), true
 }
 
 // allowanceOf returns what the caller of a root has allowed it.

@@ -71,6 +71,9 @@ type request struct {
 	kept bool
 	// evicted says that all but its root was given up, for lack of memory.
 	evicted bool
+	// limits is looked up at its first outgoing call after each tick, which sets hasLimits.
+	hasLimits bool
+	limits    keep.Limits
 	marks
 	// ctx is the context in which the root was started.
 	ctx  context.Context

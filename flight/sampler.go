@@ -45,7 +45,7 @@ func (s *sampler) ShouldSample(p sdktrace.SamplingParameters) sdktrace.SamplingR
 		result.Decision = sdktrace.RecordOnly
 	}
 	if p.Kind == trace.SpanKindClient || p.Kind == trace.SpanKindProducer {
-		result.Tracestate = passOn(&p, parent.SpanContext(), result.Tracestate)
+		result.Tracestate = withAllowance(&p, parent, result.Tracestate)
 	}
 	return result
 }

@@ -67,7 +67,7 @@ func (r *request) maintain(age time.Duration, idle *int) (checkOverdue, mustSnap
 	if r.changed || !r.wasTicked {
 		r.changed, r.changedAt, r.referencesDropped, r.lookDue = false, age, false, 0
 	}
-	r.wasTicked = true
+	r.wasTicked, r.hasLimits = true, false
 
 	extra := r.extras()
 	pastLinger := r.isPastLinger()

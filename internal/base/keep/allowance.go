@@ -1,6 +1,7 @@
 package keep
 
 import (
+	"cmp"
 	"hash/maphash"
 	"strconv"
 	"strings"
@@ -114,24 +115,35 @@ func twoDigits(n int64) int64 {
 	return n / unit * unit
 }
 
-// AllowanceFor returns the one for a call that a request makes at that age. own is the request's.
-func (j *Judge) AllowanceFor(name string, age time.Duration, own Allowance) Allowance {
-	a := Allowance{own.Left - age, own.Given}
-	if j.rules.slowerThan > 0 {
-		a = a.AtMost(j.rules.slowerThan - age)
-	}
+// Limits are the lengths past which a request is slow, and one of its calls is a stall. 0 is no limit.
+type Limits struct{ request, call time.Duration }
+
+// LimitsOf returns those for requests of that name.
+func (j *Judge) LimitsOf(name string) Limits {
+	l := Limits{request: j.rules.slowerThan}
 	h := j.histories.find(maphash.String(nameSeed, name))
 	if h == nil {
-		return a
+		return l
 	}
 	h.Lock()
-	threshold, stall := h.Threshold(), h.StallOfAnyPeer()
-	h.Unlock()
-	if j.rules.percentile > 0 && threshold > 0 {
-		a = a.AtMost(threshold - age)
+	defer h.Unlock()
+	if threshold := h.Threshold(); j.rules.percentile > 0 && threshold > 0 {
+		l.request = min(cmp.Or(l.request, threshold), threshold)
 	}
-	if j.rules.stall && stall > 0 {
-		a = a.AtMost(stall)
+	if j.rules.stall {
+		l.call = h.StallOfAnyPeer()
+	}
+	return l
+}
+
+// AllowanceAt returns the one for a call that a request makes at that age. own is the request's.
+func (l Limits) AllowanceAt(age time.Duration, own Allowance) Allowance {
+	a := Allowance{own.Left - age, own.Given}
+	if l.request > 0 {
+		a = a.AtMost(l.request - age)
+	}
+	if l.call > 0 {
+		a = a.AtMost(l.call)
 	}
 	return a
 }

@@ -79,7 +79,7 @@ func (c *chain) serve(stallIn int, stall time.Duration) (verdicts [3]Verdict, cu
 		}
 		r := lasting(20*micro).then("fetch", fetch)
 		if i < 2 {
-			passed := c.services[i].AllowanceFor("route", r[0].End, allowed).Into(trace.TraceState{})
+			passed := c.services[i].LimitsOf("route").AllowanceAt(r[0].End, allowed).Into(trace.TraceState{})
 			r = r.thenCall("call", "next", call(i+1, AllowanceIn(passed))+c.around(200*micro, 0.3))
 		}
 		if verdicts[i] = c.services[i].serveFor(allowed, id, "route", r); i == stallIn {

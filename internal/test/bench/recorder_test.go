@@ -2,6 +2,8 @@ package bench
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -79,14 +81,14 @@ func endCall(span trace.Span, size int) {
 	span.End()
 }
 
-// outgoingCalls makes spans of one kind, ten in a request, and writes each one's headers. Only a client's gains an allowance.
-func outgoingCalls(tp trace.TracerProvider, kind trace.SpanKind) func(int) {
+// outgoingCalls makes spans of one kind, so many in each request, and writes their headers. Only a client's gains an allowance.
+func outgoingCalls(tp trace.TracerProvider, kind trace.SpanKind, each int) func(int) {
 	tracer, ofKind := tp.Tracer("bench"), trace.WithSpanKind(kind)
 	return func(n int) {
 		headers := propagation.MapCarrier{}
-		for ; n > 0; n -= 10 {
+		for ; n > 0; n -= each {
 			request, root := tracer.Start(ctx, "search")
-			for range min(n, 10) {
+			for range min(n, each) {
 				call, span := tracer.Start(request, "call", ofKind)
 				propagation.TraceContext{}.Inject(call, headers)
 				span.End()
@@ -108,11 +110,32 @@ func BenchmarkFlight(b *testing.B) {
 	pair(b, "request-held", recordedOnly(requests), timed(requests(tp)))
 	pair(b, "request-held-on-the-sdk", recordedOnly(requests), timed(requests(tp.Unwrap())))
 
-	pair(b, "call-with-allowance", timed(outgoingCalls(tp, trace.SpanKindInternal)), timed(outgoingCalls(tp, trace.SpanKindClient)))
-
 	own, crowded := callerIn(trace.TraceID{1}), callerIn(trace.TraceID{2})
 	for range 10_000 {
 		tp.Tracer("bench").Start(crowded, "running")
 	}
 	pair(b, "request-in-crowded-trace", timed(requestsIn(own)(tp)), timed(requestsIn(crowded)(tp)))
+}
+
+// BenchmarkAllowance reports what the allowance adds to a call, with the writing of its header. That is
+// small beside the noise of a span, so the two sides take turns every few calls.
+func BenchmarkAllowance(b *testing.B) {
+	const turn = 50
+	tp := startRecorder(b, requestsIn(ctx))
+	for _, each := range []int{1, 10} {
+		without, with := outgoingCalls(tp, trace.SpanKindInternal, each), outgoingCalls(tp, trace.SpanKindClient, each)
+		b.Run(fmt.Sprintf("calls-in-a-request=%d", each), func(b *testing.B) {
+			var added []time.Duration
+			for b.Loop() {
+				began := time.Now()
+				without(turn)
+				between := time.Now()
+				with(turn)
+				added = append(added, time.Since(between)-between.Sub(began))
+			}
+			slices.Sort(added)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(added[len(added)/2])/turn, "added-ns/call")
+		})
+	}
 }

@@ -28,6 +28,7 @@ const (
 	// meanOver is about how many of the requests that were learnt from make up a mean.
 	meanOver = 32
 	// After those, one request in learnEvery is learnt from: at most one in learnApart, and at least one in learnWithin.
+	// Learning from each would more than double the cost of a held region.
 	learnEvery  = 16
 	learnApart  = 10 * time.Millisecond
 	learnWithin = 100 * time.Millisecond
