@@ -8,7 +8,6 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/rangebridge/rangebridge/flight/internal/site"
 	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
@@ -43,7 +42,7 @@ func attributesOf(s *why.Site) trace.SpanStartOption {
 		list = append(list, why.AtKey.String(s.At))
 	}
 	if len(s.Stack) > 0 {
-		list = append(list, attribute.String("code.stacktrace", site.StackTrace(s)))
+		list = append(list, attribute.String("code.stacktrace", s.StackTrace()))
 	}
 	return trace.WithAttributes(list...)
 }

@@ -40,8 +40,8 @@ func (r *request) send() {
 		return
 	}
 	start, end := r.origin, r.origin.Add(ranges[0].end)
-	for _, p := range gcpause.Recent() {
-		if p.End.After(start) && p.Start.Before(end) {
+	for _, p := range gcpause.Since(start) {
+		if p.Start.Before(end) {
 			r.outlet.sender.send(p.End, []outgoing{{made: pause(p)}})
 		}
 	}

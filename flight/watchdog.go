@@ -215,14 +215,14 @@ func (w *watchdog) enqueue(c *watched, s watchState) {
 func (w *watchdog) lookAtLate(now time.Time, lateness time.Duration) (next time.Duration, queued bool) {
 	next = never
 	round := sync.OnceValue(func() why.Round { return holdup.Round(lateness) })
-	waiting := w.late
+	waiting, late := w.late, len(w.late)
 	w.late = nil
 	for len(waiting) > 0 && w.spend(now, 0) {
 		c, s := waiting[0], isLate
 		waiting = waiting[1:]
 		if c.due.Sub(now) < why.LookEvery/2 {
 			if s = c.check(w, now); s == isLate {
-				s = c.look(w, now, round())
+				s = c.look(w, now, round(), late)
 				queued = queued || c.queued
 			}
 		}

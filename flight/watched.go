@@ -24,8 +24,9 @@ const (
 	maxFrames     = 128
 	// rangesPerLook is how many ranges can be searched in the time of one look.
 	rangesPerLook = 64
-	// A wait is looked at again when it has grown by 1/backoff.
-	backoff = 16
+	// A wait is looked at again when it has grown by 1/backoff or, while a crowd of requests are late, by 1/crowdBackoff.
+	backoff, crowdBackoff = 16, 3
+	crowd                 = 8
 )
 
 // watchState is what the watchdog makes of a request.
@@ -150,13 +151,16 @@ func callLateAfter(judge *keep.Judge, request string, ref tree.Ref, n *node) tim
 	return judge.CallLateAfter(request, name, isClient)
 }
 
-// look takes one round of looks, and sets when the next is due.
-func (c *watched) look(w *watchdog, now time.Time, round why.Round) watchState {
+// look takes one round of looks, and sets when the next is due. late is how many requests are.
+func (c *watched) look(w *watchdog, now time.Time, round why.Round, late int) watchState {
 	var stayed time.Duration
 	stayed, c.queued = c.lookAt(w, c.targets, round)
 	w.spend(now, len(c.targets))
 	age := now.Sub(c.origin)
 	gap := max(why.LookEvery, stayed/backoff, min(age/256, scanEvery))
+	if late >= crowd {
+		gap = max(gap, min(stayed/crowdBackoff, restAfter))
+	}
 	if c.due = now.Add(gap); gap <= restAfter {
 		return isLate
 	}
@@ -173,9 +177,10 @@ func (r *request) lookAt(w *watchdog, targets []target, round why.Round) (stayed
 	if looker == nil {
 		return r.age(), true // only the run queue can tell anything
 	}
-	looks, room := make([]why.Look, len(targets)), make([]uintptr, maxFrames)
+	var room [maxFrames]uintptr
+	looks := make([]why.Look, len(targets))
 	for i, t := range targets {
-		seen := looker.Look(t.goroutine, room)
+		seen := looker.Look(t.goroutine, room[:])
 		looks[i] = why.Look{
 			Goroutine: uint64(t.goroutine), Range: t.ref, HasChild: t.hasChild,
 			Site: site.Of(seen), Queued: seen.State == goroutine.Runnable, Turn: seen.Turn,

@@ -131,7 +131,7 @@ func (m *Monitor) During(origin time.Time, window why.Stretch) (found []why.Hold
 			found = append(found, h)
 		}
 	}
-	for _, p := range gcpause.Recent() {
+	for _, p := range gcpause.Since(origin.Add(window.From)) {
 		offer(why.Holdup{Stretch: why.Stretch{To: p.End.Sub(p.Start)}, Cause: why.GC, Total: true}, p.Start)
 	}
 	m.mu.Lock()

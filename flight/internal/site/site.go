@@ -43,16 +43,18 @@ func Of(seen goroutine.Sight) *why.Site {
 	}
 	known.Lock()
 	defer known.Unlock()
-	site, found := known.sites[hash.Sum64()]
-	if !found {
-		if known.sites == nil || len(known.sites) == maxKnown {
-			known.sites = map[uint64]*why.Site{}
-		}
-		if site = describe(seen.State, goroutine.Frames(seen.Stack), mainModule()); site != nil && site != why.RunningSite {
-			site.Stack = slices.Clone(seen.Stack)
-		}
-		known.sites[hash.Sum64()] = site
+	if site, found := known.sites[hash.Sum64()]; found {
+		return site
 	}
+	if known.sites == nil || len(known.sites) == maxKnown {
+		known.sites = map[uint64]*why.Site{}
+	}
+	stack := slices.Clone(seen.Stack)
+	site := describe(seen.State, goroutine.Frames(stack), mainModule())
+	if site != nil && site != why.RunningSite {
+		site.Stack, site.StackTrace = stack, sync.OnceValue(func() string { return stackTrace(site.Cause, stack) })
+	}
+	known.sites[hash.Sum64()] = site
 	return site
 }
 
@@ -143,11 +145,11 @@ func split(function string) (pkg, short string) {
 	return folder + last, last + "." + rest
 }
 
-// StackTrace returns a site's stack as Go prints one: from below the runtime's own frames, with no arguments or addresses.
-func StackTrace(site *why.Site) string {
+// stackTrace returns a stack as Go prints one: from below the runtime's own frames, with no arguments or addresses.
+func stackTrace(cause why.Cause, stack []uintptr) string {
 	var text strings.Builder
-	frames := goroutine.Frames(site.Stack)
-	for site.Cause != why.GC && len(frames) > 1 && frames[0].IsPlumbing() {
+	frames := goroutine.Frames(stack)
+	for cause != why.GC && len(frames) > 1 && frames[0].IsPlumbing() {
 		frames = frames[1:]
 	}
 	for _, f := range frames {

@@ -4,6 +4,8 @@ package gcpause
 
 import (
 	"runtime/debug"
+	"slices"
+	"sync"
 	"time"
 )
 
@@ -19,13 +21,26 @@ type Pause struct {
 	Start, End time.Time
 }
 
+// buffer is reused, as every kept request asks for the pauses.
+var buffer struct {
+	sync.Mutex
+	debug.GCStats
+}
+
 // Recent returns the pauses of the last [Remembered] cycles, oldest first.
-func Recent() []Pause {
-	var stats debug.GCStats
-	debug.ReadGCStats(&stats)
-	pauses := make([]Pause, len(stats.Pause))
-	for age, end := range stats.PauseEnd {
-		pauses[len(pauses)-1-age] = Pause{stats.NumGC - int64(age), end.Add(-stats.Pause[age]), end}
+func Recent() []Pause { return Since(time.Time{}) }
+
+// Since is [Recent] for the pauses that ended after t.
+func Since(t time.Time) (pauses []Pause) {
+	buffer.Lock()
+	defer buffer.Unlock()
+	debug.ReadGCStats(&buffer.GCStats)
+	for age, end := range buffer.PauseEnd {
+		if !end.After(t) {
+			break
+		}
+		pauses = append(pauses, Pause{buffer.NumGC - int64(age), end.Add(-buffer.Pause[age]), end})
 	}
+	slices.Reverse(pauses)
 	return pauses
 }

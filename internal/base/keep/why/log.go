@@ -50,6 +50,8 @@ type Site struct {
 	// Name is for its span, and At is the user's line. At and Stack may be empty.
 	Name, At string
 	Stack    []uintptr
+	// StackTrace returns Stack as text. It is set if that is not empty.
+	StackTrace func() string
 }
 
 // The sites that have no stack.
