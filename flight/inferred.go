@@ -15,9 +15,10 @@ import (
 // maxInferred caps the inferred spans of one request. The longest are sent.
 const maxInferred = 32
 
-// worthSending returns the stays that become spans.
+// worthSending returns the stays that become spans. One beside an open child is most often the wait
+// for that child, which the tree shows already.
 func worthSending(stays []rowStay) []rowStay {
-	stays = slices.DeleteFunc(slices.Clone(stays), func(s rowStay) bool { return !s.IsSure() && !s.isLine })
+	stays = slices.DeleteFunc(slices.Clone(stays), func(s rowStay) bool { return (!s.IsSure() || s.HasChild) && !s.isLine })
 	slices.SortStableFunc(stays, func(a, b rowStay) int { return cmp.Compare(b.Length(), a.Length()) })
 	for i := len(stays) - 1; i >= maxInferred; i-- {
 		if !stays[i].isLine {
