@@ -3,6 +3,7 @@ package flight_test
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -148,4 +149,27 @@ func TestWhatTheSDKsOwnShutdownCutsOffIsSentOrCounted(t *testing.T) {
 	testtool.Want(t, "Shutdown", other.Shutdown(background), nil)
 	sent := len(slices.DeleteFunc(theirs.GetSpans(), isPause))
 	testtool.Want(t, "sent or abandoned", sent+int(bridge.Status().AbandonedRequests-before), 1)
+}
+
+func TestFirstSpansThatRaceGiveNoWarning(t *testing.T) {
+	testtool.Run(t, func() {
+		t.Setenv(flight.EnvVar, "manual")
+		for range 1000 {
+			tp := bridge.NewTracerProvider(setup{}.providerOptions(tracetest.NewNoopExporter())...)
+			tracer := tp.Tracer("test")
+			var ready atomic.Int32
+			var both testtool.Group
+			for range 2 {
+				both.Go(func() {
+					for ready.Add(1); ready.Load() < 2; {
+						runtime.Gosched()
+					}
+					_, span := tracer.Start(background, "root")
+					span.End()
+				})
+			}
+			both.Wait()
+			testtool.Want(t, "Shutdown", tp.Shutdown(background), nil)
+		}
+	}).WantWarnings(t)
 }

@@ -69,7 +69,7 @@ func (w *wiringCheck) spanStarted(e *engine.Event, recorded, held bool) {
 	case recorded && !held && n == 1 && (e.IDs.Sampled || w.anyAsked.Load()):
 		w.warn("processor", keep.ProcessorLine)
 	case hasSampler:
-	case n < spansBeforeWarning:
+	case n != spansBeforeWarning: // it is too early to tell, or another span has just ended the check
 		return
 	case w.unasked.Load() == 0:
 		w.warn("sampler", keep.SamplerLine)
