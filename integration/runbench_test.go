@@ -66,6 +66,7 @@ func printIdle(b *testing.B, program string) {
 		}
 		return total
 	}
+	time.Sleep(idle) // run looks at a command often while it starts
 	before := busy()
 	time.Sleep(idle)
 	fmt.Printf("BenchmarkRunIdle 1 %.2f %%core %d KiB\n", 100*float64(busy()-before)/float64(idle), statusKiB(pid, "VmRSS"))
