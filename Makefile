@@ -29,10 +29,11 @@ demo-services:
 	SOT_OUTPUT=out/services.%p.jsonl out/services -rangebridge out/rangebridge -python "$$(tools/ensure python)"
 	out/rangebridge view --output out/services.html out/services.*.jsonl
 
-## test: the unit tests, with the race detector, less the few slow ones that the next three targets run
-# By default the detector makes each test binary sleep for a second as it exits.
+## test: the unit tests, with the race detector, less the slow ones that the next three targets run
+# By default the detector makes each test binary sleep for a second as it exits. Tests also wait, so one more
+# package runs than there are processors. make lint runs go vet.
 test:
-	for m in $(UNITS); do GORACE=atexit_sleep_ms=0 go -C $$m test -race -short ./...; done
+	for m in $(UNITS); do GORACE=atexit_sleep_ms=0 go -C $$m test -race -short -vet=off -p $$(($$(getconf _NPROCESSORS_ONLN) + 1)) ./...; done
 
 ## test-floor: the unit tests with the oldest Go and dependencies, which go.mod states
 test-floor:

@@ -19,6 +19,7 @@ import (
 )
 
 func TestSlowRegionSurvivesAHundredThousandFastOnes(t *testing.T) {
+	testtool.Slow(t)
 	r, fast, before := frozenRig(t, "1ms"), bridge.NewGuard("fast"), bridge.Status().DroppedRanges
 	r.span(background, "root", func(ctx context.Context) {
 		many := func() {
@@ -90,6 +91,7 @@ func bulky(i int) trace.SpanStartOption {
 }
 
 func TestRootsThatNeverEndAreLetGo(t *testing.T) {
+	testtool.Slow(t)
 	testtool.Run(t, func() {
 		r, before := newRig(t, "manual"), testtool.Heap()
 		var roots []context.Context
@@ -147,6 +149,7 @@ func TestStuckExporterNeverBlocksARequest(t *testing.T) {
 }
 
 func TestRegionAllocatesNothing(t *testing.T) {
+	testtool.Slow(t)
 	for name, tool := range map[string]testtool.Option{"alone": testtool.Env(), "under a tool": testtool.NVTX("NO_EVENTS")} {
 		t.Run(name, func(t *testing.T) {
 			testtool.Run(t, func() {
@@ -164,6 +167,7 @@ func TestRegionAllocatesNothing(t *testing.T) {
 }
 
 func TestBusyStreamsShedRangesAndStillShowAStall(t *testing.T) {
+	testtool.Slow(t)
 	testtool.Run(t, func() {
 		r, text := frozenRig(t, "stall"), trace.WithAttributes(attribute.String("text", strings.Repeat("x", 10_000)))
 		var streams []context.Context

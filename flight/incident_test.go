@@ -97,6 +97,7 @@ func TestAHungRequestIsKnownByTheNameThatItStartedWith(t *testing.T) {
 }
 
 func TestFiftyThousandHungRequestsCostABoundedAmount(t *testing.T) {
+	testtool.Slow(t)
 	testtool.Run(t, func() {
 		const requests, names = 50_000, 4
 		r, heap := frozenRig(t, "1s"), testtool.Heap()
@@ -316,6 +317,7 @@ func TestWhatIsUsualFallsAfterAColdStart(t *testing.T) {
 }
 
 func TestJunkNamesDoNotDisplaceRealRoutes(t *testing.T) {
+	testtool.Slow(t)
 	r, junk := frozenRig(t, "p99"), 0
 	scan := func(paths int) {
 		for range paths {
@@ -336,6 +338,7 @@ func TestJunkNamesDoNotDisplaceRealRoutes(t *testing.T) {
 }
 
 func TestASmallRequestsStallIsKept(t *testing.T) {
+	testtool.Slow(t)
 	r, random := frozenRig(t, "auto"), rand.New(rand.NewPCG(1, 1))
 	serve := func(items int, stall time.Duration) {
 		r.span(background, "route", func(ctx context.Context) {
@@ -382,6 +385,7 @@ func TestAStreamsStalledMessageIsShownSoonAfter(t *testing.T) {
 }
 
 func TestHangsThatFillTheRecorderBeforeAnyIsOverdueAreShown(t *testing.T) {
+	testtool.Slow(t)
 	testtool.Run(t, func() {
 		r := frozenRig(t, "auto")
 		r.serve(200, "route", 2*ms)

@@ -23,6 +23,7 @@ import (
 // The tests here check that the recorder keeps nothing alive that its caps do not count.
 
 func TestExcerptsDoNotKeepTheirSourceAlive(t *testing.T) {
+	testtool.Slow(t)
 	list := func() []attribute.KeyValue {
 		return []attribute.KeyValue{
 			attribute.String("value", testtool.Excerpt()), attribute.Int(testtool.Excerpt(), 1),
@@ -106,6 +107,7 @@ func TestReplacedAttributesAreLetGo(t *testing.T) {
 }
 
 func TestRootsThatNeverEndKeepLittleAlive(t *testing.T) {
+	testtool.Slow(t)
 	type key struct{}
 	bothWays(t, setup{frozen: true}, "manual", func(t *testing.T, r *rig) {
 		// The first hundred stay as they are. The others have 2 MiB each behind them.

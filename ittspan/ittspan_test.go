@@ -82,6 +82,7 @@ func TestQueuedTasksKeepTheirOwnTimes(t *testing.T) {
 }
 
 func TestTasksPastTheQueueAreCounted(t *testing.T) {
+	testtool.Slow(t)
 	const slow, tasks = 30, 40_000
 	r := testtool.Run(t, func() {
 		for range slow {

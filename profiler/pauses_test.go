@@ -22,6 +22,7 @@ func collect(n int) (stats debug.GCStats) {
 }
 
 func TestAWindowHasMorePausesThanTheRuntimeRemembers(t *testing.T) {
+	testtool.Slow(t)
 	// In a new process the heap is small, and so collections are quick.
 	testtool.Run(t, func() {
 		debug.SetGCPercent(-1)

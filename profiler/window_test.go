@@ -169,6 +169,7 @@ func TestWindowSteersTheTools(t *testing.T) {
 }
 
 func TestEverythingRacesWithLiveRanges(t *testing.T) {
+	testtool.Slow(t)
 	res := testtool.Run(t, func() {
 		stop := make(chan struct{})
 		var all testtool.Group

@@ -11,6 +11,7 @@ import (
 )
 
 func TestDoctorRehearsesRun(t *testing.T) {
+	testtool.Slow(t)
 	testtool.NeedNative(t)
 	testtool.Run(t, func() {
 		cache, dir := t.TempDir(), t.TempDir()

@@ -15,6 +15,7 @@ import (
 const noCompiler = "CC=/no/such/cc"
 
 func TestDoctor(t *testing.T) {
+	testtool.Slow(t)
 	t.Run("healthy", func(t *testing.T) {
 		testtool.Run(t, func() {
 			r := &otlptest.Receiver{}

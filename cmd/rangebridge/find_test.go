@@ -109,6 +109,7 @@ func TestGoStyleFlags(t *testing.T) {
 }
 
 func TestJSONGrowsInProportionToDepth(t *testing.T) {
+	testtool.Slow(t)
 	const depth = 4000
 	report := nsighttest.Write(t, nsighttest.Repeat(depth, "NVTX_EVENTS (start, end, eventType, globalTid, text, jsonText)",
 		`i, 100000 - i, 59, 1, 'deep', printf('{"trace_id":"a","span_id":"%x","parent_span_id":"%x","rangebridge":1}', i + 100, i + 99)`))

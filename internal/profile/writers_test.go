@@ -39,6 +39,7 @@ func fullProfile(n int32) *profile.Profile {
 }
 
 func TestEveryFormatReportsAFailedWrite(t *testing.T) {
+	testtool.Slow(t)
 	for name, write := range map[string]func(io.Writer, *profile.Profile) error{
 		"timeline": timeline.Write,
 		"memflow":  memflow.Write,

@@ -106,6 +106,7 @@ func TestTextOfNewerKinds(t *testing.T) {
 }
 
 func TestSizeCoversWhatAValueKeepsAlive(t *testing.T) {
+	testtool.Slow(t)
 	const n = 10_000
 	text := func() string { return strings.Repeat("x", n) }
 	for kind, makeValue := range map[string]func(*testing.T) attribute.Value{

@@ -93,6 +93,7 @@ func (c *chain) serve(stallIn int, stall time.Duration) (verdicts [3]Verdict, cu
 }
 
 func TestAStalledRequestIsKeptByEveryService(t *testing.T) {
+	testtool.Slow(t)
 	for _, perSecond := range []time.Duration{200, 5000} {
 		run := func(rules string) (stalls, whole, parts int) {
 			c := newChain(rules, perSecond)
@@ -121,6 +122,7 @@ func TestAStalledRequestIsKeptByEveryService(t *testing.T) {
 }
 
 func TestServicesAtTheirLimitChooseTheSameTraces(t *testing.T) {
+	testtool.Slow(t)
 	for name, withAllowance := range map[string]bool{"by their own rules": false, "by the caller's": true} {
 		d, caller, callee := newDice(2), newServer("50ms", 5*milli), newServer(map[bool]string{false: "50ms", true: "1h"}[withAllowance], 5*milli)
 		either, both := 0, 0
@@ -145,6 +147,7 @@ func TestServicesAtTheirLimitChooseTheSameTraces(t *testing.T) {
 }
 
 func TestAHostileAllowanceTakesOnlyItsOwnShare(t *testing.T) {
+	testtool.Slow(t)
 	d, s := newDice(3), newServer("auto", milli)
 	const requests = 60_000
 	kept := map[string]int{}

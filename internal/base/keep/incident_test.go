@@ -28,6 +28,7 @@ func wantBetween[T int | float64 | time.Duration](t *testing.T, what string, got
 }
 
 func TestAutoKeepsFewOfAHealthyNoisyServer(t *testing.T) {
+	testtool.Slow(t)
 	for _, every := range []time.Duration{100 * milli, 2 * milli} {
 		d, s, kept := newDice(1), newServer(RuleAuto, every), map[string]int{}
 		jitter := func() time.Duration {
@@ -130,6 +131,7 @@ func TestASlowColdStartIsForgotten(t *testing.T) {
 }
 
 func TestJunkNamesDisplaceNoRoute(t *testing.T) {
+	testtool.Slow(t)
 	for _, junk := range []int{1000, 100_000} {
 		d, s, names := newDice(1), newServer(RuleAuto, 5*milli), 0
 		scan := func(n int) {
@@ -161,6 +163,7 @@ func TestJunkNamesDisplaceNoRoute(t *testing.T) {
 }
 
 func TestASmallRequestsStallIsKept(t *testing.T) {
+	testtool.Slow(t)
 	d, s := newDice(1), newServer(RuleAuto, 100*milli)
 	s.serveMany(500, "route", func() rows { return d.items(1+d.IntN(1000), 1) })
 	r := d.items(3, 1).then("item", 100*milli)
@@ -169,6 +172,7 @@ func TestASmallRequestsStallIsKept(t *testing.T) {
 }
 
 func TestStallsFromTheVeryStartAreKept(t *testing.T) {
+	testtool.Slow(t)
 	for _, stall := range []time.Duration{80 * milli, sec} {
 		d, s, kept := newDice(1), newServer(RuleAuto, 100*milli), 0
 		const stalls = 1000 // over an hour
@@ -228,6 +232,7 @@ func TestEveryRefusedRequestIsCounted(t *testing.T) {
 }
 
 func TestTheHistoriesAreBounded(t *testing.T) {
+	testtool.Slow(t)
 	s := newServer(RuleAuto, milli)
 	testtool.WantHeapWithin(t, 2<<20, func() {
 		for n := range 20_000 {

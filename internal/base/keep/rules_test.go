@@ -65,6 +65,7 @@ func TestADurationWithNoUnitIsNotAFraction(t *testing.T) {
 }
 
 func TestALongListIsRead(t *testing.T) {
+	testtool.Slow(t)
 	rules, err := ParseRules(strings.Repeat("p99 2 s ", 2000) + strings.Repeat(",1", 2000))
 	testtool.Want(t, "rules", rules.String(), "p99,2s")
 	testtool.Want(t, "errors", strings.Count(fmt.Sprint(err), "is not a rule"), 1)

@@ -102,7 +102,7 @@ func Run(t *testing.T, body func(), opts ...Option) *Result {
 	}
 	args := []string{"-test.v", "-test.run=" + strings.Join(pattern, "/")}
 	flag.Visit(func(f *flag.Flag) {
-		if strings.HasPrefix(f.Name, "property.") || f.Name == "test.gocoverdir" {
+		if strings.HasPrefix(f.Name, "property.") || f.Name == "test.short" || f.Name == "test.gocoverdir" {
 			args = append(args, "-"+f.Name+"="+f.Value.String())
 		}
 	})

@@ -13,10 +13,13 @@ var (
 
 // Check runs a property test: check is called that many times, each with a generator
 // of the next seed. It stops at the first failure, and says how to repeat it.
+// Under -short it makes a fifth of the checks.
 func Check(t *testing.T, checks int, check func(*rand.Rand)) {
 	t.Helper()
 	if *checkCount > 0 {
 		checks = *checkCount
+	} else if testing.Short() {
+		checks = (checks + 4) / 5
 	}
 	seed := *firstSeed
 	defer func() {

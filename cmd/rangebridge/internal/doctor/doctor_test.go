@@ -100,6 +100,7 @@ func TestWhatStopsAKeptRequest(t *testing.T) {
 }
 
 func TestAProgramsOwnExporter(t *testing.T) {
+	testtool.Slow(t)
 	setEnv(t, "")
 	rules := testtool.Must(keep.ParseRules("p99"))
 	for p, want := range map[program]bool{{}: true, {noSetup: true}: false, {ownEndpoint: true}: false} {

@@ -28,6 +28,7 @@ func mixture(share float64, factor func(*rand.Rand) float64) func(*rand.Rand) fl
 }
 
 func TestAPercentileKeepsItsShare(t *testing.T) {
+	testtool.Slow(t)
 	fifty := func(*rand.Rand) float64 { return 50 }
 	for name, draw := range map[string]func(*rand.Rand) float64{
 		"exponential": (*rand.Rand).ExpFloat64, "lognormal 0.5": lognormal(0.5), "lognormal 1": lognormal(1), "lognormal 2": lognormal(2),

@@ -110,6 +110,7 @@ func TestAWorkersFlagsArePassedOn(t *testing.T) {
 }
 
 func TestEveryKeptRequestOfOneTraceIsWhole(t *testing.T) {
+	testtool.Slow(t)
 	const requests, keptEvery = 60_000, 10
 	// In the second case, one span that never ends is above them all.
 	for _, underOneSpan := range []bool{false, true} {

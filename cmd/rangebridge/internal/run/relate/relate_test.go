@@ -146,6 +146,7 @@ func TestAKeptMarkReleasesOnlyItsRequest(t *testing.T) {
 }
 
 func TestASlowRequestOutwaitsFinishedOnes(t *testing.T) {
+	testtool.Slow(t)
 	p := newProgram(Config{})
 	p.emit(ring.Record{Kind: ring.Start, ID: 1, IsOwn: true, IDs: unsampled(1, 0)})
 	p.own(unsampled(2, 1), p.native("early"))()

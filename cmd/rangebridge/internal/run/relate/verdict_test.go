@@ -183,6 +183,7 @@ func TestAHungRequestGetsSnapshotsAndIsCutOff(t *testing.T) {
 }
 
 func TestAStreamGetsASnapshotOfItsStall(t *testing.T) {
+	testtool.Slow(t)
 	p := keeping("stall", Config{MaxSpans: 100})
 	p.native("stream")() // the first of a name could be a wrapper
 	p.enter("stream")
@@ -321,6 +322,7 @@ func liveHeap() int {
 }
 
 func TestTheCapsHoldForTheHeap(t *testing.T) {
+	testtool.Slow(t)
 	for name, c := range map[string]struct {
 		most int
 		fill func(*program)

@@ -11,6 +11,7 @@ import (
 )
 
 func TestOnlyAPrivateCacheIsUsed(t *testing.T) {
+	testtool.Slow(t)
 	testtool.NeedNative(t)
 	cache := t.TempDir()
 	t.Setenv("XDG_CACHE_HOME", cache)
