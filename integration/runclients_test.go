@@ -109,7 +109,7 @@ func TestPythonWorkersMemoryStaysFlat(t *testing.T) {
 	pid, before := c.line(t), 0
 	for sent := 0; sent < warmUp+requests; sent += atOnce {
 		if sent == warmUp {
-			before = statusKiB(pid, "VmRSS")
+			before = statusKiB(pid, "RssAnon")
 		}
 		for i := range atOnce {
 			fmt.Fprintf(c.in, `{"traceparent": "00-%032x-%016[1]x-01", "text": "a b a"}`+"\n", 1+sent+i)
@@ -118,7 +118,8 @@ func TestPythonWorkersMemoryStaysFlat(t *testing.T) {
 			c.line(t)
 		}
 	}
-	after := statusKiB(pid, "VmRSS")
+	// The shared ring is left out: it grows, up to its limit, whenever run falls behind.
+	after := statusKiB(pid, "RssAnon")
 	t.Logf("the worker had %d KiB before %d requests, and %d KiB after", before, requests, after)
 	// Python itself drifts by some hundreds of KiB. The smallest leak, of 32 bytes a request, would add 3,125.
 	if after-before > 2048 {
