@@ -30,7 +30,6 @@ func TestTrackNamesCountAsText(t *testing.T) {
 }
 
 func TestExcerptsDoNotKeepTheirSourceAlive(t *testing.T) {
-	testtool.Slow(t)
 	const ranges = 20
 	excerpt := testtool.Excerpt
 	timeline := record(t, func() {

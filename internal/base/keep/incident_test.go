@@ -163,7 +163,6 @@ func TestJunkNamesDisplaceNoRoute(t *testing.T) {
 }
 
 func TestASmallRequestsStallIsKept(t *testing.T) {
-	testtool.Slow(t)
 	d, s := newDice(1), newServer(RuleAuto, 100*milli)
 	s.serveMany(500, "route", func() rows { return d.items(1+d.IntN(1000), 1) })
 	r := d.items(3, 1).then("item", 100*milli)

@@ -23,7 +23,6 @@ func stalling(n, percent int, places ...int) []*span {
 }
 
 func TestRepeatedStallsFail(t *testing.T) {
-	testtool.Slow(t)
 	testtool.Check(t, 50, func(r *rand.Rand) {
 		n := testtool.Pick(r, 6, 20, 100, 3000)
 		stalled := stalling(n, 251, r.Perm(n)[:2+r.IntN(2)]...)
