@@ -23,6 +23,7 @@ func TestRunSendsTheGoSpansThatACrashLeftOpen(t *testing.T) {
 		want      string
 	}{
 		"sampled":          {nil, nil, crashed + ", hung /layer kept=crash unfinished, misended /layer"},
+		"with a full ring": {nil, []string{"full"}, crashed + ", hung /layer kept=crash unfinished, misended /layer"},
 		"recorded":         {keepOnly("manual"), nil, crashed + " unfinished, hung /layer kept=crash unfinished"},
 		"not recorded":     {keepOnly(""), nil, ""},
 		"after a shutdown": {keepOnly("manual"), []string{"shutdown"}, "hung /layer kept=manual unfinished"},
@@ -31,7 +32,7 @@ func TestRunSendsTheGoSpansThatACrashLeftOpen(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "spans.jsonl")
 			env := append([]string{"SOT_EVENT_LEVEL=1", "SOT_WHY=off", "SOT_SHUTDOWN_TIMEOUT=60s", "SOT_OUTPUT=" + file}, c.env...)
 			process := testtool.NewProcess(t, testtool.Env(env...), testtool.ExitCode(2))
-			r := readCounts(t, process.Run(t, build(t, "cmd/rangebridge"), append([]string{"run", program}, c.args...)...).Output)
+			r := readCounts(t, process.Run(t, build(t, "cmd/rangebridge"), append([]string{"run", "--ring-size", "4KiB", program}, c.args...)...).Output)
 			requests := map[string]string{}
 			for _, m := range regexp.MustCompile(`(?m)^(\w+) (\w{32})$`).FindAllStringSubmatch(r.output, -1) {
 				requests[m[2]] = m[1]

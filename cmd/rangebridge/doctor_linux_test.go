@@ -23,7 +23,7 @@ func TestDoctorRehearsesRun(t *testing.T) {
 		// These two pass for a shim until a process uses them.
 		fake := func(name, code string, link ...string) string {
 			source := filepath.Join(dir, name+".c")
-			if err := os.WriteFile(source, []byte("const char rangebridge_shim_version_3 = 1;\n"+code), 0o600); err != nil {
+			if err := os.WriteFile(source, []byte("const char rangebridge_shim_version_4 = 1;\n"+code), 0o600); err != nil {
 				t.Fatal(err)
 			}
 			testtool.CC(t, append([]string{"-shared", "-fPIC", "-o", source + ".so", source}, link...)...)

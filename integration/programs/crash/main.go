@@ -1,7 +1,7 @@
 //go:build integration && cgo
 
 // Crash dies in a C library, in the middle of several requests. It prints each one's trace.
-// With the argument "shutdown", it shuts its provider down first.
+// With the argument "shutdown", it shuts its provider down first. With "full", it ends a span on a thread whose ring is full.
 package main
 
 // #include <stdlib.h>
@@ -13,7 +13,10 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
+	"slices"
 	"strings"
+	"syscall"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
@@ -58,7 +61,11 @@ func main() {
 
 	// Its span is ended and exported, but its range stays open.
 	_, misended := hang(layer, "misended")
-	misended.End()
+	if slices.Contains(os.Args, "full") {
+		withFullRing(misended.End)
+	} else {
+		misended.End()
+	}
 	check(tp.ForceFlush(ctx))
 
 	hang(health, "dropped")
@@ -69,7 +76,7 @@ func main() {
 	fmt.Println("crashed", trace.SpanContextFromContext(ctx).TraceID())
 	ctx, _ = layer.Start(ctx)
 	C.library_push(C.CString("kernel"))
-	if len(os.Args) > 1 {
+	if slices.Contains(os.Args, "shutdown") {
 		_ = tp.Shutdown(ctx) // it complains of the ranges that hang
 	}
 	C.abort()
@@ -86,6 +93,23 @@ func hang(g *bridge.Guard, what string) (ctx context.Context, span trace.Span) {
 	<-started
 	fmt.Println(what, span.SpanContext().TraceID())
 	return ctx, span
+}
+
+// withFullRing stops run, and ends a span on a thread that has filled its ring meanwhile.
+func withFullRing(end func(...trace.SpanEndOption)) {
+	done := make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		check(syscall.Kill(os.Getppid(), syscall.SIGSTOP))
+		for range 10_000 {
+			bridge.Mark(context.Background(), "fill")
+		}
+		end()
+		check(syscall.Kill(os.Getppid(), syscall.SIGCONT))
+		close(done)
+		select {}
+	}()
+	<-done
 }
 
 func check(err error) {

@@ -9,16 +9,11 @@ import (
 )
 
 // crashWait is how long after a death its spans are sent. By then the process's start/end ranges
-// have been closed too, and its last marks read from every ring.
+// have been closed too.
 const crashWait = ring.ProcessCheck + 200*time.Millisecond
 
-// crashes holds the Go spans that dead processes left open, and so never exported.
-type crashes struct {
-	byProcess map[int]*crash
-	// disclaimedAt is when each process last said that it may itself export its open ranges. Two processes may
-	// share a slot, which can hold a span back but never sends one twice.
-	disclaimedAt perProcess[time.Duration]
-}
+// crashes holds the Go spans that dead processes left open, and so never exported, by process.
+type crashes map[int]*crash
 
 type crash struct {
 	noticedAt time.Duration
@@ -27,17 +22,12 @@ type crash struct {
 	passes int
 }
 
-func (cs *crashes) disclaim(record *ring.Record) {
-	at := cs.disclaimedAt.of(record.Thread.Process)
-	*at = max(*at, record.Time)
-}
-
 // add takes over a sendable range of rangebridge's own, whose fate is yet to be counted.
-func (cs *crashes) add(n *node, end time.Duration) {
-	c := cs.byProcess[n.thread.Process]
+func (cs crashes) add(n *node, end time.Duration) {
+	c := cs[n.thread.Process]
 	if c == nil {
 		c = &crash{noticedAt: end}
-		cs.byProcess[n.thread.Process] = c
+		cs[n.thread.Process] = c
 	}
 	c.open, c.passes = append(c.open, n), 0
 }
@@ -45,10 +35,10 @@ func (cs *crashes) add(n *node, end time.Duration) {
 // sendDueCrashes sends the crashes that have waited long enough. Call it at the end of a pass that began at
 // that time.
 func (r *Relater) sendDueCrashes(began time.Duration) {
-	for process, c := range r.crashes.byProcess {
+	for process, c := range r.crashes {
 		if c.passes++; c.passes > 1 && began-c.noticedAt >= crashWait {
-			r.sendCrash(c, *r.crashes.disclaimedAt.of(process))
-			delete(r.crashes.byProcess, process)
+			r.sendCrash(c, r.config.DisclaimedAt(process))
+			delete(r.crashes, process)
 		}
 	}
 }

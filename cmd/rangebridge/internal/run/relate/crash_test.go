@@ -46,7 +46,7 @@ func TestACrashSendsTheOpenGoSpans(t *testing.T) {
 func TestACrashSendsNoSpanThatIsDroppedOrMayBeExported(t *testing.T) {
 	for name, c := range map[string]struct {
 		sendable, died bool
-		// disclaimedAt is when, relative to the start of the range, a mark was made that is read after the death.
+		// disclaimedAt is when, relative to the start of the range, the program disclaimed it.
 		disclaimedAt time.Duration
 		spans        string
 	}{
@@ -61,10 +61,7 @@ func TestACrashSendsNoSpanThatIsDroppedOrMayBeExported(t *testing.T) {
 			p.openSpan("request", unsampled(1, 0), c.sendable)
 			p.sleep(time.Second)()
 			p.crash(c.died)
-			p.EndPass(time.Minute)
-			p.Handle(&ring.Record{
-				Kind: ring.Mark, Name: []byte(payload.MarkDisclaim), IsOwn: true, Thread: &ring.Thread{Ring: 1}, Time: time.Second + c.disclaimedAt,
-			})
+			p.disclaimedAt = time.Second + c.disclaimedAt
 			fates := p.want(t, c.spans)
 			testtool.Want(t, "ranges with a fate", fates[Sent]+fates[Own], 1)
 		})

@@ -36,6 +36,8 @@ type Config struct {
 	Sampler sdktrace.Sampler
 	Rules   keep.Rules
 	Epoch   *ring.Epoch
+	// DisclaimedAt is [ring.Reader.DisclaimedAt].
+	DisclaimedAt func(process int) time.Duration
 	// Send takes each span. If it is nil, none is made.
 	Send func(outbox.Span)
 	// Recording may be nil.
@@ -100,16 +102,12 @@ type Relater struct {
 	crashes crashes
 	// hasRecorder says that a process has had an unsampled span that was sendable. Only then is one
 	// that is not sendable known to be dropped: an older library marks none.
-	hasRecorder perProcess[bool]
+	// It goes by the process's id, so processes may share a place.
+	hasRecorder [1 << 12]bool
 	// outermost is the place of a range that nothing holds.
 	outermost place
 	texts     texts
 }
-
-// perProcess holds a value for each process, in bounded memory. Processes may share a place.
-type perProcess[T any] [1 << 12]T
-
-func (p *perProcess[T]) of(process int) *T { return &p[uint(process)%uint(len(p))] }
 
 // place is where a range that begins goes.
 type place struct {
@@ -161,7 +159,7 @@ type node struct {
 func New(c Config) *Relater {
 	r := &Relater{config: c, started: map[uint64]*node{}, loops: loops{met: map[stemKey]bool{}}, outermost: place{recorded: profile.None}}
 	r.anchors = anchorTable{config: &r.config, counts: &r.counts.Fates, traces: map[[16]byte]*anchor{}}
-	r.crashes.byProcess = map[int]*crash{}
+	r.crashes = crashes{}
 	if c.Parent.Valid() {
 		r.outermost.callHeaders = c.Parent.callHeaders()
 	}
@@ -318,19 +316,15 @@ func (r *Relater) beginOwn(n *node, ids payload.IDs, sendable bool) {
 		n.inside.anchor, n.inside.callHeaders, n.inside.above = ids, nil, nil
 	}
 	if !ids.Sampled && r.config.Send != nil {
-		hasRecorder := r.hasRecorder.of(n.thread.Process)
+		hasRecorder := &r.hasRecorder[uint(n.thread.Process)%uint(len(r.hasRecorder))]
 		*hasRecorder = *hasRecorder || sendable
 		n.anchor = r.anchors.openRange(ids, *hasRecorder && !sendable)
 	}
 }
 
 func (r *Relater) mark(record *ring.Record, stack []*node) {
-	switch {
-	case record.IsOwn && string(record.Name) == payload.MarkKept:
+	if record.IsOwn && string(record.Name) == payload.MarkKept {
 		r.anchors.markKept(record.IDs)
-	case record.IsOwn && string(record.Name) == payload.MarkDisclaim && !record.IDs.Valid():
-		r.crashes.disclaim(record)
-		return // it is a message to run, and no mark of the program's
 	}
 	r.end(r.begin(record, stack), record)
 }

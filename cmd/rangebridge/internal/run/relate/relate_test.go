@@ -21,16 +21,18 @@ import (
 // program plays the part of one thread, on which each call takes a microsecond.
 type program struct {
 	*Relater
-	thread ring.Thread
-	now    time.Duration
-	depth  int
-	sent   []outbox.Span
+	thread       ring.Thread
+	now          time.Duration
+	depth        int
+	disclaimedAt time.Duration
+	sent         []outbox.Span
 }
 
 func newProgram(c Config) *program {
 	p := &program{}
 	c.MaxSpans, c.Epoch = cmp.Or(c.MaxSpans, 1e6), ring.NewEpoch(func() time.Duration { return 0 })
 	c.Send = func(s outbox.Span) { p.sent = append(p.sent, s) }
+	c.DisclaimedAt = func(int) time.Duration { return p.disclaimedAt }
 	if c.Sampler == nil {
 		c.Sampler = sdktrace.AlwaysSample()
 	}

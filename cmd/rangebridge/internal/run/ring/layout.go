@@ -12,7 +12,7 @@ import (
 
 // The layout, as the shim's ring.h states it.
 const (
-	headerSize = 16 << 10
+	headerSize = 64 << 10
 	homeSize   = 64 << 10
 	unitSize   = 128 << 10
 	endSlots   = 1 << 17
@@ -35,6 +35,8 @@ const (
 	untakenAt      = 256
 	shards         = 64
 	shardSize      = 128
+	disclaimedAt   = untakenAt + shards*shardSize
+	processSlots   = 1 << 12
 
 	ringsAt        = headerSize + 8*endSlots
 	ringHeaderSize = 256

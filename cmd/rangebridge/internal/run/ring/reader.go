@@ -186,6 +186,12 @@ func (r *Reader) leave(c *cursor, to extent) {
 	c.extent = to
 }
 
+// DisclaimedAt returns when a process last said that it may itself export the spans that it has open. Two
+// processes may share a slot, which can hold a span back but never sends one twice.
+func (r *Reader) DisclaimedAt(process int) time.Duration {
+	return time.Duration(r.memory.long(disclaimedAt + 8*int(uint(process)%processSlots)).Load())
+}
+
 // HasSlack reports whether the rings can do without being read for a moment.
 func (r *Reader) HasSlack() bool {
 	var all uint64

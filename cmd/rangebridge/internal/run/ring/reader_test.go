@@ -116,7 +116,7 @@ func readAnything(t *testing.T, script []byte) {
 	recording := relate.NewRecording(0)
 	relater := relate.New(relate.Config{
 		MaxSpans: 5, MinDuration: time.Duration(len(script) % 3), Sampler: sdktrace.TraceIDRatioBased(0.5), Rules: testtool.Must(keep.ParseRules("3ns")),
-		Epoch: ring.NewEpoch(f.Now), Recording: recording,
+		Epoch: ring.NewEpoch(f.Now), DisclaimedAt: f.DisclaimedAt, Recording: recording,
 		Send: func(s outbox.Span) {
 			sent++
 			if s.End < s.Start || s.ID == [8]byte{} || s.Trace == [16]byte{} || s.Name == "" {

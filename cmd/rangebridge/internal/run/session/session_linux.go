@@ -162,7 +162,7 @@ func childEnv(library, address string) []string {
 func (o *Options) relateConfig(c *Console, memory *ring.Memory, out *output) relate.Config {
 	config := relate.Config{
 		MinDuration: o.MinDuration, MaxSpans: o.MaxSpans, Domains: relate.NewDomainFilter(o.Domains, o.Excluded),
-		Sampler: out.sampler, Epoch: ring.NewEpoch(memory.Now), OneDNNRepeats: oneDNNLevel() == "2",
+		Sampler: out.sampler, Epoch: ring.NewEpoch(memory.Now), DisclaimedAt: memory.DisclaimedAt, OneDNNRepeats: oneDNNLevel() == "2",
 	}
 	if len(out.destinations) > 0 {
 		config.Send = out.send

@@ -36,7 +36,7 @@ const (
 )
 
 // versionSymbol is exported by a shim whose rings this command can read.
-const versionSymbol = "rangebridge_shim_version_3"
+const versionSymbol = "rangebridge_shim_version_4"
 
 //go:embed src
 var source embed.FS

@@ -4,6 +4,8 @@
 
 #include "shim.h"
 
+#include <unistd.h>
+
 // How many end slots a start tries.
 enum { SLOT_TRIES = 64 };
 
@@ -113,7 +115,25 @@ void rb_end(uint64_t id, uint64_t time) {
 		swap_slot(id, id, RB_ENDED | (time ? time : rb_now()));
 }
 
+// Reports whether a mark is rangebridge's own "disclaim", which has the ids payload with no span in it.
+static bool is_disclaimer(const struct rb_event *e) {
+	static const char name[] = "disclaim", no_span[] = "0000000000000000";
+	return e->flags & RB_HAS_SPAN && e->name.size == sizeof name - 1 && memcmp(e->name.bytes, name, e->name.size) == 0 &&
+		memcmp(e->span->span, no_span, sizeof e->span->span) == 0;
+}
+
+static void disclaim(void) {
+	uint64_t *at = &rb_memory.header->disclaimed_at[(unsigned)getpid() % RB_PROCESS_SLOTS];
+	uint64_t now = rb_now(), known = 0;
+	while (known < now && !__atomic_compare_exchange_n(at, &known, now, true, __ATOMIC_SEQ_CST, __ATOMIC_RELAXED))
+		continue;
+}
+
 void rb_mark(const struct rb_event *e) {
+	if (rb_memory.header && is_disclaimer(e)) {
+		disclaim();
+		return;
+	}
 	RB_HELD struct rb_thread *t = range_writer();
 	if (t)
 		record(t, RB_MARK, e);

@@ -9,10 +9,10 @@
 #include <stdint.h>
 
 // A shim works only with a command of the same version. Raise it with any change here.
-#define RB_VERSION_SYMBOL rangebridge_shim_version_3
+#define RB_VERSION_SYMBOL rangebridge_shim_version_4
 
 enum {
-	RB_HEADER_SIZE = 16 << 10,
+	RB_HEADER_SIZE = 64 << 10,
 	RB_MIN_RING = 4 << 10,
 	RB_HOME = 64 << 10, // the largest page, so that each can be mapped alone
 	RB_UNIT = 128 << 10,
@@ -25,7 +25,7 @@ enum {
 
 // The kinds of call that are only counted.
 enum rb_untaken { RB_COUNTERS, RB_FRAMES, RB_EVENTS, RB_SYNC, RB_RELATIONS, RB_HEAP, RB_NAMING, RB_STRAY_METADATA, RB_OTHER, RB_UNTAKEN_KINDS };
-enum { RB_SHARDS = 64 };
+enum { RB_SHARDS = 64, RB_PROCESS_SLOTS = 1 << 12 };
 
 struct rb_header {
 	struct rb_geometry {
@@ -40,6 +40,8 @@ struct rb_header {
 	struct rb_shard {
 		_Alignas(128) uint64_t calls[RB_UNTAKEN_KINDS];
 	} untaken[RB_SHARDS];
+	// When each process, by its id, last made the mark "disclaim". A ring could lose that, and a span would be sent twice.
+	uint64_t disclaimed_at[RB_PROCESS_SLOTS];
 };
 
 // A process that cannot use the memory sends a datagram to the abstract socket that is named by
