@@ -25,7 +25,8 @@ func (c *copier) addWhy(v *keep.Verdict) {
 	if w == nil || v.Rule == "" || v.Lost <= 0 || c.last.partial {
 		return
 	}
-	known := why.Case{Window: v.Window, Lost: v.Lost, Holdups: w.holdups.During(c.request.origin, v.Window)}
+	origin := c.request.origin
+	known := why.Case{Window: v.Window, Lost: v.Lost, Holdups: w.holdups.During(origin, v.Window), Collecting: w.holdups.Collecting(origin, v.Window)}
 	if found := v.Culprit; found != nil {
 		known.Self, known.UsualSelf, known.Open = found.Late.Self, found.Late.Usual, c.last.Ranges[found.Range].Open
 		if known.Open {

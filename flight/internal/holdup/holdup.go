@@ -34,6 +34,8 @@ type Monitor struct {
 	queued   bool
 	recent   []why.Holdup
 	next     int
+
+	collector collector
 }
 
 // NewMonitor returns a Monitor whose times count from began.
@@ -59,6 +61,7 @@ func (m *Monitor) Wake() (late time.Duration, stopped bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	late = m.noteLateness()
+	m.collector.read(time.Since(m.began))
 	stopped, m.stopped = m.stopped, false
 	return late, stopped
 }
@@ -115,12 +118,13 @@ func (m *Monitor) queueing() why.Holdup {
 	return why.Holdup{Stretch: why.Stretch{From: m.queuedAt, To: time.Since(m.began)}, Cause: why.Starved}
 }
 
-// Forget makes throttling before now no evidence of anything after. Call it every so often.
+// Forget makes throttling and collections before now no evidence of anything after. Call it every so often.
 func (m *Monitor) Forget() {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.noteLateness()
 	m.quota.throttled()
+	m.collector.read(time.Since(m.began))
 }
 
 // During returns the hold-ups that overlap a window, those that are not over and the collector's

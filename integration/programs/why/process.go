@@ -91,8 +91,9 @@ func collecting() []way {
 	for i := range 4_000_000 {
 		live[i%len(live)] = &link{next: live[i%len(live)]}
 	}
+	// Large lists come as untouched pages, so fast that the heap runs to gigabytes and nobody has to assist.
 	litter := func() {
-		list := make([]*link, 1<<15)
+		list := make([]*link, 1<<6)
 		garbage.Store(&list)
 	}
 	return []way{{"allocation", "gc", func(d time.Duration) string { return amid(1, litter, repeat(d, litter)) }}}

@@ -34,6 +34,8 @@ type Case struct {
 	// Stays are those in the culprit's self time or, if there is no culprit, all.
 	Stays   []Stay
 	Holdups []Holdup
+	// Collecting is for how long the collector's work in Window would have taken all the processors.
+	Collecting time.Duration
 	// Self and UsualSelf are those of the culprit's calls that lost the time, or 0. Open says that it has yet to end.
 	Self, UsualSelf time.Duration
 	Open            bool
@@ -52,7 +54,10 @@ func (c *Case) Answer() Answer {
 	if a := c.ofProcess(); a.For > 0 && a.For >= max(c.Lost/2, min(2*LongestTurn, c.Lost/5*4)) {
 		return a
 	}
-	return c.ofCulprit()
+	if a := c.ofCulprit(); a.Cause != Running || !c.collectorWasBusy() || c.assists() == 0 {
+		return a
+	}
+	return Answer{} // it may have been seen running between its many short assists
 }
 
 func (c *Case) ofCulprit() Answer {
@@ -91,9 +96,9 @@ func (c *Case) mostly(answerOf func(Stay) Answer) Answer {
 // ofProcess adds up the time for which the process was held up, by asking at evenly spaced moments.
 func (c *Case) ofProcess() Answer {
 	const moments = 128
-	looks := map[Cause]int{}
+	looks, all := map[Cause]int{}, 0
 	for _, s := range c.Stays {
-		looks[s.Cause] += s.Looks
+		looks[s.Cause], all = looks[s.Cause]+s.Looks, all+s.Looks
 	}
 	stays := slices.DeleteFunc(slices.Clone(c.Stays), func(s Stay) bool { return looks[s.Cause] < EnoughLooks })
 	step, lost := c.Window.Length()/moments, map[Cause]time.Duration{}
@@ -102,12 +107,36 @@ func (c *Case) ofProcess() Answer {
 	}
 	a := Answer{Cause: Starved, For: lost[Starved] + lost[Throttled] + lost[GC]}
 	// Each of the other two also shows as starvation.
-	if 6*max(lost[Throttled], lost[GC]) >= a.For {
-		if a.Cause = GC; lost[Throttled] > lost[GC] {
-			a.Cause = Throttled
+	switch {
+	case lost[Throttled] > lost[GC] && 6*lost[Throttled] >= a.For:
+		a.Cause = Throttled
+	case c.collectorWasBusy():
+		a.Cause = GC
+		// It keeps the watchdog from its looks too, so those that were taken stand for all of the time.
+		if assists := c.assists(); looks[GC] > 0 && assists >= EnoughLooks {
+			a.For = max(a.For, c.Window.Length()*time.Duration(assists)/time.Duration(all))
 		}
+	case 6*lost[GC] >= a.For:
+		a.Cause = GC
 	}
 	return a
+}
+
+// collectorWasBusy reports whether the collector took more than the quarter of the processors that its own
+// workers may. Unless the request was seen to assist, that must be clearly more.
+func (c *Case) collectorWasBusy() bool {
+	assisted := slices.ContainsFunc(c.Stays, func(s Stay) bool { return s.Cause == GC })
+	return 3*c.Collecting > c.Window.Length() || assisted && 4*c.Collecting > c.Window.Length()
+}
+
+// assists counts the looks that show a goroutine working for a busy collector, then or since the look before.
+func (c *Case) assists() (looks int) {
+	for _, s := range c.Stays {
+		if looks += s.interrupted; s.Cause == GC {
+			looks += s.Looks
+		}
+	}
+	return looks
 }
 
 // causeAt returns what held the process up at one moment, or "".

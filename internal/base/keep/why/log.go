@@ -98,6 +98,8 @@ type Stay struct {
 	unsure time.Duration
 	// asleep is the longest part in which the goroutine never ran.
 	asleep Stretch
+	// interrupted counts the looks that found it running, but after far more turns than preemption explains.
+	interrupted int
 	// cpu is the processor time that the whole process used from the first look to the last.
 	cpu time.Duration
 }
@@ -188,6 +190,9 @@ func (l *Log) follow(before *trail, look Look, round Round) trail {
 			unsure = weight
 		}
 		weight, s.unsure = weight-unsure, s.unsure+unsure
+	}
+	if turns := t.Turn - before.Turn; s.Cause == Running && gap > 0 && time.Duration(turns) > 2+gap/LookEvery {
+		s.interrupted++
 	}
 	s.Looks++
 	s.To, s.Weight, t.stay = t.at, s.Weight+weight, s

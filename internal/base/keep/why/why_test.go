@@ -26,6 +26,8 @@ type part struct {
 	// runs says that it has had a turn before each look, and offCPU that the process uses no processor.
 	runs, queued, offCPU bool
 	processors           int
+	// assists is how many more turns it has had before each look.
+	assists uint8
 }
 
 func staysOf(parts ...part) (stays []Stay) {
@@ -35,7 +37,7 @@ func staysOf(parts ...part) (stays []Stay) {
 	for _, p := range parts {
 		turn++
 		for at := p.from; at <= p.to; at += LookEvery {
-			if p.runs {
+			if turn += p.assists; p.runs {
 				turn++
 			}
 			if cpu += ms / 4; !p.offCPU {
@@ -65,39 +67,47 @@ func queues(each time.Duration) (list []Holdup) {
 func TestAnswers(t *testing.T) {
 	whole := func(site *Site) []Stay { return staysOf(part{from: 8 * ms, to: 196 * ms, site: site}) }
 	again := func(site *Site) []Stay { return staysOf(part{from: 8 * ms, to: 196 * ms, site: site, runs: true}) }
+	betweenAssists := part{from: 8 * ms, to: 196 * ms, site: RunningSite, assists: 20}
 	for name, c := range map[string]struct {
 		Case
 		want Site
 	}{
-		"one wait":               {Case{Stays: whole(lock)}, *lock},
-		"many at one line":       {Case{Stays: again(call)}, *call},
-		"two looks":              {Case{Open: true, Stays: staysOf(part{to: 4 * ms, site: lock})}, Site{}},
-		"three looks at a hang":  {Case{Open: true, Stays: staysOf(part{to: 8 * ms, site: lock})}, *lock},
-		"a glimpse of a stall":   {Case{Stays: staysOf(part{to: 8 * ms, site: lock})}, Site{}},
-		"no longer than usual":   {Case{UsualSelf: 120 * ms, Stays: staysOf(part{from: 130 * ms, to: 196 * ms, site: RunningSite})}, Site{}},
-		"mostly one line":        {Case{Stays: staysOf(part{to: 48 * ms, site: other}, part{from: 52 * ms, to: 196 * ms, site: lock})}, *lock},
-		"three lines alike":      {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: call}, part{from: 136 * ms, to: 196 * ms, site: nap})}, Site{}},
-		"three lines of a kind":  {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: lock}, part{from: 136 * ms, to: 196 * ms, site: &Site{Cause: Lock}})}, Site{Cause: Lock}},
-		"its usual wait":         {Case{UsualSelf: 90 * ms, Stays: staysOf(part{from: 100 * ms, to: 196 * ms, site: nap})}, Site{}},
-		"brief waits amid work":  {Case{Stays: staysOf(part{to: 196 * ms, site: nap, runs: true, processors: 1})}, Site{}},
-		"waits on one processor": {Case{Stays: staysOf(part{to: 196 * ms, site: call, runs: true, processors: 1, offCPU: true})}, *call},
-		"a lock behind a queue":  {Case{Stays: whole(lock), Holdups: queues(100 * ms)}, *lock},
-		"naps that end late":     {Case{Stays: again(nap), Holdups: queues(30 * ms)}, Site{Cause: Starved}},
-		"stopped":                {Case{Holdups: stop(10*ms, 195*ms, Starved)}, Site{Cause: Starved}},
-		"stopped briefly":        {Case{Holdups: stop(10*ms, 70*ms, Starved)}, Site{}},
-		"a wait outlasts a stop": {Case{Stays: whole(lock), Holdups: stop(20*ms, 170*ms, Starved)}, *lock},
-		"a stop amid work":       {Case{Stays: again(RunningSite), Holdups: stop(20*ms, 170*ms, Throttled)}, Site{Cause: Throttled}},
-		"a pause":                {Case{Holdups: slices.Concat(stop(20*ms, 170*ms, Starved), stop(20*ms, 170*ms, GC))}, Site{Cause: GC}},
-		"stopped inside a pause": {Case{Holdups: append(stop(20*ms, 170*ms, GC), Holdup{Stretch{20 * ms, 170 * ms}, Starved, true, true})}, Site{Cause: Starved}},
-		"assisting with no core": {Case{Stays: staysOf(part{to: 196 * ms, site: assist, offCPU: true})}, Site{Cause: Starved}},
-		"its own busy loop":      {Case{Stays: again(RunningSite), Holdups: queues(30 * ms)}, *RunningSite},
-		"long queues, no looks":  {Case{Holdups: queues(100 * ms)}, Site{Cause: Starved}},
-		"a wait in a busy one":   {Case{Stays: whole(call), Holdups: queues(26 * ms)}, *call},
-		"a wait behind a queue":  {Case{Stays: whole(call), Holdups: queues(100 * ms)}, Site{Cause: Starved}},
-		"a sleep behind a queue": {Case{Stays: whole(nap), Holdups: queues(100 * ms)}, *nap},
-		"never given a turn":     {Case{Stays: staysOf(part{to: 196 * ms, queued: true})}, Site{Cause: Starved}},
-		"others have the cores":  {Case{Stays: staysOf(part{to: 196 * ms, site: RunningSite, offCPU: true})}, Site{Cause: Starved}},
-		"assisting":              {Case{Stays: again(assist)}, Site{Cause: GC}},
+		"one wait":                  {Case{Stays: whole(lock)}, *lock},
+		"many at one line":          {Case{Stays: again(call)}, *call},
+		"two looks":                 {Case{Open: true, Stays: staysOf(part{to: 4 * ms, site: lock})}, Site{}},
+		"three looks at a hang":     {Case{Open: true, Stays: staysOf(part{to: 8 * ms, site: lock})}, *lock},
+		"a glimpse of a stall":      {Case{Stays: staysOf(part{to: 8 * ms, site: lock})}, Site{}},
+		"no longer than usual":      {Case{UsualSelf: 120 * ms, Stays: staysOf(part{from: 130 * ms, to: 196 * ms, site: RunningSite})}, Site{}},
+		"mostly one line":           {Case{Stays: staysOf(part{to: 48 * ms, site: other}, part{from: 52 * ms, to: 196 * ms, site: lock})}, *lock},
+		"three lines alike":         {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: call}, part{from: 136 * ms, to: 196 * ms, site: nap})}, Site{}},
+		"three lines of a kind":     {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: lock}, part{from: 136 * ms, to: 196 * ms, site: &Site{Cause: Lock}})}, Site{Cause: Lock}},
+		"its usual wait":            {Case{UsualSelf: 90 * ms, Stays: staysOf(part{from: 100 * ms, to: 196 * ms, site: nap})}, Site{}},
+		"brief waits amid work":     {Case{Stays: staysOf(part{to: 196 * ms, site: nap, runs: true, processors: 1})}, Site{}},
+		"waits on one processor":    {Case{Stays: staysOf(part{to: 196 * ms, site: call, runs: true, processors: 1, offCPU: true})}, *call},
+		"a lock behind a queue":     {Case{Stays: whole(lock), Holdups: queues(100 * ms)}, *lock},
+		"naps that end late":        {Case{Stays: again(nap), Holdups: queues(30 * ms)}, Site{Cause: Starved}},
+		"stopped":                   {Case{Holdups: stop(10*ms, 195*ms, Starved)}, Site{Cause: Starved}},
+		"stopped briefly":           {Case{Holdups: stop(10*ms, 70*ms, Starved)}, Site{}},
+		"a wait outlasts a stop":    {Case{Stays: whole(lock), Holdups: stop(20*ms, 170*ms, Starved)}, *lock},
+		"a stop amid work":          {Case{Stays: again(RunningSite), Holdups: stop(20*ms, 170*ms, Throttled)}, Site{Cause: Throttled}},
+		"a pause":                   {Case{Holdups: slices.Concat(stop(20*ms, 170*ms, Starved), stop(20*ms, 170*ms, GC))}, Site{Cause: GC}},
+		"stopped inside a pause":    {Case{Holdups: append(stop(20*ms, 170*ms, GC), Holdup{Stretch{20 * ms, 170 * ms}, Starved, true, true})}, Site{Cause: Starved}},
+		"assisting with no core":    {Case{Stays: staysOf(part{to: 196 * ms, site: assist, offCPU: true})}, Site{Cause: Starved}},
+		"its own busy loop":         {Case{Stays: again(RunningSite), Holdups: queues(30 * ms)}, *RunningSite},
+		"long queues, no looks":     {Case{Holdups: queues(100 * ms)}, Site{Cause: Starved}},
+		"a wait in a busy one":      {Case{Stays: whole(call), Holdups: queues(26 * ms)}, *call},
+		"a wait behind a queue":     {Case{Stays: whole(call), Holdups: queues(100 * ms)}, Site{Cause: Starved}},
+		"a sleep behind a queue":    {Case{Stays: whole(nap), Holdups: queues(100 * ms)}, *nap},
+		"never given a turn":        {Case{Stays: staysOf(part{to: 196 * ms, queued: true})}, Site{Cause: Starved}},
+		"others have the cores":     {Case{Stays: staysOf(part{to: 196 * ms, site: RunningSite, offCPU: true})}, Site{Cause: Starved}},
+		"assisting":                 {Case{Stays: again(assist)}, Site{Cause: GC}},
+		"many short assists":        {Case{Stays: staysOf(part{site: assist}, betweenAssists), Collecting: 60 * ms}, Site{Cause: GC}},
+		"perhaps assists":           {Case{Stays: staysOf(betweenAssists), Collecting: 100 * ms}, Site{}},
+		"many turns, no collector":  {Case{Stays: staysOf(part{site: assist}, betweenAssists), Collecting: 40 * ms}, *RunningSite},
+		"a loop beside a collector": {Case{Stays: again(RunningSite), Collecting: 100 * ms}, *RunningSite},
+		"a lock beside a collector": {Case{Stays: whole(lock), Collecting: 100 * ms}, *lock},
+		"queues behind a collector": {Case{Holdups: queues(100 * ms), Collecting: 100 * ms}, Site{Cause: GC}},
+		"queues beside its workers": {Case{Holdups: queues(100 * ms), Collecting: 50 * ms}, Site{Cause: Starved}},
 	} {
 		c.Window.To, c.Lost, c.Self = 200*ms, 200*ms-c.UsualSelf, 200*ms
 		if got := c.Answer(); got.Cause != c.want.Cause || got.At != c.want.At || got.For > 200*ms || (got.For == 0) != (got.Cause == "") {
