@@ -150,7 +150,7 @@ func (w *watchdog) gather() {
 
 // round does what is due, and returns how long to sleep.
 func (w *watchdog) round() time.Duration {
-	lateness, stopped := w.holdups.Wake()
+	round, stopped := w.holdups.Wake()
 	if stopped {
 		return why.LookEvery // a goroutine whose wait ended meanwhile has yet to be woken
 	}
@@ -159,8 +159,8 @@ func (w *watchdog) round() time.Duration {
 		w.nextScan = now.Add(scanEvery - time.Millisecond)
 		w.scan(now)
 	}
-	sleep, queued := w.lookAtLate(now, lateness)
-	if len(w.late) > 0 && (queued || lateness >= holdup.Noticeable) {
+	sleep, queued := w.lookAtLate(now, round)
+	if len(w.late) > 0 && (queued || round.Late >= holdup.Noticeable) {
 		w.holdups.TimeQueue()
 	}
 	if len(w.candidates)+len(w.late) == 0 {
@@ -212,21 +212,20 @@ func (w *watchdog) enqueue(c *watched, s watchState) {
 }
 
 // lookAtLate returns how soon the next look is due, and whether a goroutine was waiting for a processor.
-func (w *watchdog) lookAtLate(now time.Time, lateness time.Duration) (next time.Duration, queued bool) {
+func (w *watchdog) lookAtLate(now time.Time, round why.Round) (next time.Duration, queued bool) {
 	next = never
-	round := sync.OnceValue(func() why.Round { return holdup.Round(lateness) })
 	waiting, late := w.late, len(w.late)
-	w.late = nil
+	w.late = make([]*watched, 0, late)
 	for len(waiting) > 0 && w.spend(now, 0) {
 		c, s := waiting[0], isLate
 		waiting = waiting[1:]
 		if c.due.Sub(now) < why.LookEvery/2 {
 			if s = c.check(w, now); s == isLate {
-				s = c.look(w, now, round(), late)
+				s = c.look(w, now, round, late)
 				queued = queued || c.queued
 			}
 		}
-		if w.enqueue(c, s); s == isLate {
+		if w.enqueue(c, s); s == isLate && !c.awaitsScan {
 			next = min(next, c.due.Sub(now))
 		}
 	}

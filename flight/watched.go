@@ -51,6 +51,8 @@ type watched struct {
 	// due is when it needs its next look, and queued says that the last found a goroutine waiting for a processor.
 	due    time.Time
 	queued bool
+	// awaitsScan says that its next look is not worth waking for.
+	awaitsScan bool
 }
 
 // target is a goroutine, and the open range that it began last.
@@ -59,6 +61,9 @@ type target struct {
 	ref       tree.Ref
 	start     time.Duration
 	hasChild  bool
+	// last is the latest look, and pose how the goroutine stood then.
+	last why.Look
+	pose goroutine.Pose
 }
 
 // targets returns the request's goroutines, up to maxGoroutines, in the order in which their ranges began. The
@@ -93,6 +98,8 @@ func (c *watched) check(w *watchdog, now time.Time) watchState {
 		return needsNoWatch
 	case age < shortestLate:
 		return mayBeLateSoon
+	case age < shortestLateCall && c.targets == nil && age < cmp.Or(w.judge.Load().LateAfter(c.name()), never):
+		return mayBeLateSoon // as most are, which spares a search of its tree
 	case c.targets != nil && c.tree.Shape() == c.shape:
 	case c.tree.Len() > rangesPerLook && !w.spend(now, 0):
 		c.targets = nil
@@ -158,7 +165,7 @@ func (c *watched) look(w *watchdog, now time.Time, round why.Round, late int) wa
 	w.spend(now, len(c.targets))
 	age := now.Sub(c.origin)
 	gap := max(why.LookEvery, stayed/backoff, min(age/256, scanEvery))
-	if late >= crowd {
+	if c.awaitsScan = late >= crowd && stayed > 0; c.awaitsScan {
 		gap = max(gap, min(stayed/crowdBackoff, restAfter))
 	}
 	if c.due = now.Add(gap); gap <= restAfter {
@@ -170,6 +177,15 @@ func (c *watched) look(w *watchdog, now time.Time, round why.Round, late int) wa
 	return needsNoWatch
 }
 
+func (t *target) lookWith(looker *goroutine.Looker) {
+	var room [maxFrames]uintptr
+	seen := looker.Look(t.goroutine, room[:])
+	t.pose, t.last = seen.Pose, why.Look{
+		Goroutine: uint64(t.goroutine), Range: t.ref, HasChild: t.hasChild,
+		Site: site.Of(seen), Queued: seen.State == goroutine.Runnable, Turn: seen.Turn,
+	}
+}
+
 // lookAt adds a round of looks to the log. stayed is how long all the goroutines have been where
 // they are, or 0 if that is not yet sure. Hold no lock.
 func (r *request) lookAt(w *watchdog, targets []target, round why.Round) (stayed time.Duration, queued bool) {
@@ -177,15 +193,14 @@ func (r *request) lookAt(w *watchdog, targets []target, round why.Round) (stayed
 	if looker == nil {
 		return r.age(), true // only the run queue can tell anything
 	}
-	var room [maxFrames]uintptr
-	looks := make([]why.Look, len(targets))
-	for i, t := range targets {
-		seen := looker.Look(t.goroutine, room[:])
-		looks[i] = why.Look{
-			Goroutine: uint64(t.goroutine), Range: t.ref, HasChild: t.hasChild,
-			Site: site.Of(seen), Queued: seen.State == goroutine.Runnable, Turn: seen.Turn,
+	var few [4]why.Look
+	looks := few[:0]
+	for i := range targets {
+		t := &targets[i]
+		if !looker.HasSlept(t.goroutine, t.pose) {
+			t.lookWith(looker)
 		}
-		queued = queued || looks[i].Queued
+		looks, queued = append(looks, t.last), queued || t.last.Queued
 	}
 	diag.Flight.Looks.Add(uint64(len(looks)))
 

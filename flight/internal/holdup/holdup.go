@@ -24,7 +24,7 @@ type Monitor struct {
 	quota quota
 
 	mu sync.Mutex
-	// due is when the sleeper should wake, and cpu the process's processor time when it fell asleep.
+	// due is when the sleeper should wake, and cpu the process's processor time when it last woke.
 	due, cpu time.Duration
 	timed    bool
 	// stopped says that a total hold-up was found since the sleeper last woke.
@@ -46,7 +46,10 @@ func (m *Monitor) Sleep(d time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.noteLateness() // it may have been stopped while it was awake
-	m.due, m.cpu, m.timed = time.Since(m.began)+d, CPU(), true
+	if !m.timed {
+		m.cpu = CPU()
+	}
+	m.due, m.timed = time.Since(m.began)+d, true
 }
 
 // Rest says that it is not to be woken at any time.
@@ -57,13 +60,13 @@ func (m *Monitor) Rest() {
 }
 
 // Wake says that it has been. stopped says that nothing in the process ran for a while before now.
-func (m *Monitor) Wake() (late time.Duration, stopped bool) {
+func (m *Monitor) Wake() (round why.Round, stopped bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	late = m.noteLateness()
+	round = Round(m.noteLateness())
 	m.collector.read(time.Since(m.began))
-	stopped, m.stopped = m.stopped, false
-	return late, stopped
+	stopped, m.stopped, m.cpu = m.stopped, false, round.CPU
+	return round, stopped
 }
 
 func (m *Monitor) noteLateness() time.Duration {

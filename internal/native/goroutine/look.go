@@ -37,7 +37,12 @@ type Sight struct {
 	Turn uint8
 	// Stack has return addresses, the innermost first. It is empty for a running goroutine.
 	Stack []uintptr
+	// Pose is for [Looker.HasSlept].
+	Pose Pose
 }
+
+// Pose is how a goroutine's record stood at one look. The zero Pose is that of no look.
+type Pose struct{ record record }
 
 // Looker looks at goroutines. It stops nothing, sends no signal and writes to no memory of the
 // runtime's. Get one from [NewLooker].
@@ -72,7 +77,13 @@ func (l *Looker) Look(h Handle, room []uintptr) (seen Sight) {
 	if before.state == Unseen || before.state != Running && l.read(h) != before {
 		return Sight{}
 	}
-	return Sight{before.state, before.turn, stack}
+	return Sight{before.state, before.turn, stack, Pose{before}}
+}
+
+// HasSlept reports whether a goroutine has stayed parked since a look, which is then still true. It
+// reads none of the stack, and so costs a fraction of a look.
+func (l *Looker) HasSlept(h Handle, since Pose) bool {
+	return since.record.state == Parked && l.read(h) == since.record
 }
 
 // record is the part of the runtime's record that a look needs.

@@ -120,6 +120,25 @@ func TestAHandleGoesStaleWithItsGoroutine(t *testing.T) {
 	}
 }
 
+func TestAGoroutineHasSleptUntilItTakesATurn(t *testing.T) {
+	l, wake := looker(t), make(chan int)
+	h := start(func() {
+		for range wake { //nolint:revive // it only wakes
+		}
+	})
+	defer close(wake)
+	first := await(l, h, Parked)
+	// The collector flags a goroutine while it scans the stack.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
+	if second := await(l, h, Parked); !l.HasSlept(h, second.Pose) || l.HasSlept(h, Pose{}) {
+		t.Error("it has slept since a look, and not since none")
+	}
+	wake <- 1
+	if await(l, h, Parked); l.HasSlept(h, first.Pose) {
+		t.Error("it woke, and is back at the same line")
+	}
+}
+
 func TestAWrongLayoutIsRefused(t *testing.T) {
 	l := looker(t)
 	for _, serial := range []uintptr{0, l.serial - 8, l.serial + 8} {

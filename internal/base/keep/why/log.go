@@ -137,9 +137,10 @@ type Round struct {
 
 // Add takes in one round of looks.
 func (l *Log) Add(round Round, looks []Look) {
-	trails, working := make([]trail, len(looks)), 0
+	var few [4]trail
+	trails, working := few[:0], 0
 	for i, look := range looks {
-		trails[i].at = round.At
+		trails = append(trails, trail{at: round.At})
 		if j := slices.IndexFunc(l.last, func(t trail) bool { return t.Goroutine == look.Goroutine }); j >= 0 {
 			trails[i] = l.last[j]
 		}
@@ -159,7 +160,7 @@ func (l *Log) Add(round Round, looks []Look) {
 			trails[i] = l.follow(&trails[i], look, round)
 		}
 	}
-	l.last = trails
+	l.last = append(l.last[:0], trails...)
 }
 
 func (l *Look) isStillQueued(before *trail) bool {
