@@ -3,7 +3,6 @@ package flight
 import (
 	"encoding/binary"
 	"math/bits"
-	"math/rand/v2"
 	"sync"
 	"sync/atomic"
 
@@ -28,29 +27,104 @@ func (k *spanKey) hash() uint64 {
 	return mix(mix(binary.LittleEndian.Uint64(k.trace[:8]), [8]byte(k.trace[8:])), k.span)
 }
 
+// equals is quicker than ==, which calls the runtime for a value of this size.
+func (k *spanKey) equals(other *spanKey) bool { return k.span == other.span && k.trace == other.trace }
+
 // spanIndex finds every span that is held by its ids alone. So a request stays one across
 // providers, HTTP hops and queues, and at the same cost however many share its trace.
 var spanIndex index
 
-// index is a hash table whose links are in the spans, so that it allocates only to grow.
-type index [256]indexShard
+// index is a hash table whose links are in the spans, so that it allocates only to grow. Most spans come and
+// go in a slot, with no lock. One that a newer span finds there moves to the slot's shard.
+type index struct {
+	slots  [1 << 12]atomic.Pointer[heldSpan]
+	shards [1 << 8]indexShard
+}
 
 type indexShard struct {
 	sync.Mutex
 	// buckets has a power of two as its length, or is nil.
 	buckets []*heldSpan
-	count   int
+	count   atomic.Int64
 	_       [24]byte // a cache line each
 }
 
-// lock returns the shard for a key's hash, locked, and the bucket there.
-func (x *index) lock(hash uint64) (s *indexShard, bucket **heldSpan) {
-	s = &x[hash>>56]
+func (x *index) placeOf(key *spanKey) (slot *atomic.Pointer[heldSpan], s *indexShard) {
+	hash := key.hash()
+	return &x.slots[hash>>52], &x.shards[hash>>56]
+}
+
+// find returns the newest span with that key, or nil.
+func (x *index) find(key spanKey) *heldSpan {
+	slot, s := x.placeOf(&key)
+	if h := slot.Load(); h != nil && h.key.equals(&key) {
+		return h
+	}
+	if s.count.Load() == 0 {
+		return nil
+	}
 	s.Lock()
-	if s.count >= len(s.buckets) {
+	defer s.Unlock()
+	h := *s.bucket(&key)
+	for h != nil && !h.key.equals(&key) {
+		h = h.nextInIndex
+	}
+	return h
+}
+
+func (x *index) add(h *heldSpan) {
+	slot, s := x.placeOf(&h.key)
+	for !slot.CompareAndSwap(nil, h) && !s.displace(slot, h) { //nolint:revive // another goroutine has changed the slot
+	}
+}
+
+func (x *index) remove(h *heldSpan) {
+	if slot, s := x.placeOf(&h.key); !slot.CompareAndSwap(h, nil) {
+		s.Lock()
+		s.unlink(h)
+		s.Unlock()
+	}
+}
+
+// displace tries to put h in the place of a slot's span, which can be found all the while.
+func (s *indexShard) displace(slot *atomic.Pointer[heldSpan], h *heldSpan) bool {
+	s.Lock()
+	defer s.Unlock()
+	old := slot.Load()
+	if old == nil {
+		return false
+	}
+	if int(s.count.Add(1)) > len(s.buckets) {
 		s.grow()
 	}
-	return s, &s.buckets[hash&uint64(len(s.buckets)-1)]
+	s.link(old)
+	if slot.CompareAndSwap(old, h) {
+		return true
+	}
+	s.unlink(old)
+	return false
+}
+
+func (s *indexShard) bucket(key *spanKey) **heldSpan {
+	return &s.buckets[key.hash()&uint64(len(s.buckets)-1)]
+}
+
+func (s *indexShard) link(h *heldSpan) {
+	bucket := s.bucket(&h.key)
+	h.nextInIndex, *bucket = *bucket, h
+}
+
+func (s *indexShard) unlink(h *heldSpan) {
+	if s.buckets == nil {
+		return
+	}
+	for link := s.bucket(&h.key); *link != nil; link = &(*link).nextInIndex {
+		if *link == h {
+			*link, h.nextInIndex = h.nextInIndex, nil
+			s.count.Add(-1)
+			return
+		}
+	}
 }
 
 func (s *indexShard) grow() {
@@ -58,40 +132,11 @@ func (s *indexShard) grow() {
 	s.buckets = make([]*heldSpan, max(2, 2*len(old)))
 	for _, h := range old {
 		for h != nil {
-			bucket, next := &s.buckets[h.key.hash()&uint64(len(s.buckets)-1)], h.nextInIndex
-			h.nextInIndex, *bucket = *bucket, h
+			next := h.nextInIndex
+			s.link(h)
 			h = next
 		}
 	}
-}
-
-func (x *index) find(key spanKey) *heldSpan {
-	s, bucket := x.lock(key.hash())
-	h := *bucket
-	for h != nil && (h.key.span != key.span || h.key.trace != key.trace) {
-		h = h.nextInIndex
-	}
-	s.Unlock()
-	return h
-}
-
-func (x *index) add(h *heldSpan) {
-	s, bucket := x.lock(h.key.hash())
-	h.nextInIndex, *bucket = *bucket, h
-	s.count++
-	s.Unlock()
-}
-
-func (x *index) remove(h *heldSpan) {
-	s, link := x.lock(h.key.hash())
-	for ; *link != nil; link = &(*link).nextInIndex {
-		if *link == h {
-			*link, h.nextInIndex = h.nextInIndex, nil
-			s.count--
-			break
-		}
-	}
-	s.Unlock()
 }
 
 // droppedSpans remembers recent spans that a sampler dropped, for when only their ids are passed on.
@@ -106,80 +151,4 @@ func (s *recentSpans) add(id trace.SpanID) {
 
 func (s *recentSpans) has(id trace.SpanID) bool {
 	return s[mix(0, id)%uint64(len(s))].Load() == binary.LittleEndian.Uint64(id[:])
-}
-
-// requestList holds every request of a recorder that is not gone, in shards that goroutines seldom share.
-type requestList [64]listShard
-
-type listShard struct {
-	sync.Mutex
-	first *request
-	_     [48]byte // a cache line each
-}
-
-// listLinks is a request's place in the list.
-type listLinks struct {
-	shard          *listShard
-	previous, next *request
-	// taken says that [requestList.takeNew] has yielded it.
-	taken bool
-}
-
-func (l *requestList) add(r *request) {
-	s := &l[rand.N(len(l))]
-	s.Lock()
-	r.links = listLinks{shard: s, next: s.first}
-	if s.first != nil {
-		s.first.links.previous = r
-	}
-	s.first = r
-	s.Unlock()
-}
-
-func (*requestList) remove(r *request) {
-	s := r.links.shard
-	s.Lock()
-	previous, next := r.links.previous, r.links.next
-	if next != nil {
-		next.links.previous = previous
-	}
-	if previous != nil {
-		previous.links.next = next
-	} else {
-		s.first = next
-	}
-	r.links.previous, r.links.next = nil, nil
-	s.Unlock()
-}
-
-// takeNew calls each, under a shard's lock, for requests that it has not yet, the newest first. Past
-// that many, the rest are passed over for good.
-func (l *requestList) takeNew(most int, each func(*request)) {
-	for i, first := 0, rand.N(len(l)); i < len(l) && most > 0; i++ {
-		s := &l[(first+i)%len(l)]
-		s.Lock()
-		for r := s.first; r != nil && !r.links.taken && most > 0; r, most = r.links.next, most-1 {
-			r.links.taken = true
-			each(r)
-		}
-		s.Unlock()
-	}
-}
-
-// all yields the requests with no lock held, so some may be gone by then.
-func (l *requestList) all(yield func(*request) bool) {
-	var some []*request
-	for i := range l {
-		some = some[:0]
-		l[i].Lock()
-		for r := l[i].first; r != nil; r = r.links.next {
-			some = append(some, r)
-		}
-		l[i].Unlock()
-		for _, r := range some {
-			if !yield(r) {
-				return
-			}
-		}
-	}
 }

@@ -11,7 +11,7 @@ const (
 	// MaxRegionDepth caps a goroutine's open regions, so that missing Ends cannot grow for ever.
 	MaxRegionDepth = 1024
 
-	// The table has room for about 50,000 goroutines that are inside a region at once.
+	// The table has room for about 40,000 goroutines that are inside a region at once.
 	bucketBits  = 14
 	bucketSize  = 8
 	pageBuckets = 32
@@ -21,8 +21,8 @@ const (
 var openRegions nestTable
 
 // nestTable finds a goroutine's open regions, with no lock and no allocation. A
-// goroutine holds a nest only while it has one open. If its bucket is full, or
-// goroutines cannot be told apart, its regions are siblings.
+// goroutine holds a nest while it has one open, and a bucket's first nest for good. If its
+// bucket is full, or goroutines cannot be told apart, its regions are siblings.
 //
 // Its pages are made at first use, as the collector would otherwise scan them in every program.
 type nestTable [1 << bucketBits / pageBuckets]atomic.Pointer[[pageBuckets]nestBucket]
@@ -58,6 +58,8 @@ type nest struct {
 	top    *frame
 	// spare is the last frame that ended, so that a loop of regions need not use the pool.
 	spare *frame
+	// isFirst says that it is never given up, which spares most goroutines two atomic writes a region.
+	isFirst bool
 }
 
 // publish follows each use of a nest that stays held. The scheduler orders that use before
@@ -89,6 +91,7 @@ func (b *nestBucket) take(id goroutine.ID) *nest {
 		if b.everTaken.Load()&(1<<i) == 0 {
 			b.everTaken.Or(1 << i)
 		}
+		b.nests[i].isFirst = i == 0
 		return &b.nests[i]
 	}
 	return nil
@@ -207,7 +210,7 @@ func (n *nest) dropEnded() {
 // unwind drops the ended frames on top, and gives the nest up with the last.
 func (n *nest) unwind() {
 	n.dropEnded()
-	if n.top == nil {
+	if n.top == nil && !n.isFirst {
 		n.holder.Store(uintptr(goroutine.Unknown))
 	} else {
 		n.publish()

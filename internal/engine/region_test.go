@@ -17,8 +17,8 @@ func needGoroutines(t *testing.T) {
 
 func wantNoNest(t *testing.T) {
 	t.Helper()
-	if held := openRegions.current(); held != nil && held.serial == goroutine.CurrentSerial() {
-		t.Error("the goroutine still holds a nest")
+	if held := openRegions.current(); held != nil && held.serial == goroutine.CurrentSerial() && (held.top != nil || !held.isFirst) {
+		t.Error("the goroutine still has a region in a nest, or holds one that it should give up")
 	}
 }
 
@@ -94,6 +94,20 @@ func TestRegionsThatNeverEndStayUnderTheCap(t *testing.T) {
 		r.End()
 	}
 	wantNoNest(t)
+}
+
+func TestOnlyABucketsFirstNestIsHeldForGood(t *testing.T) {
+	needGoroutines(t)
+	first := &openRegions.makeBucket(goroutine.Current()).nests[0]
+	defer first.holder.Store(first.holder.Swap(1))
+	e, o := observed()
+	a := region(e, "a", nil)
+	region(e, "b", nil).End()
+	a.End()
+	o.want(t, ">a a>b b. a.")
+	if openRegions.current() != nil {
+		t.Error("the goroutine still holds a nest")
+	}
 }
 
 func TestFullBucketMakesSiblings(t *testing.T) {

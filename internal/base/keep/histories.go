@@ -3,6 +3,7 @@ package keep
 import (
 	"hash/maphash"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
@@ -28,6 +29,7 @@ type namedHistory struct {
 	usedAt time.Duration
 	// ended counts its requests, and gaveUp those of them that their caller had given up on.
 	ended, gaveUp int
+	forgotten     atomic.Bool
 }
 
 func (h *namedHistory) usual(key tree.Key) culprit.Usual {
@@ -48,6 +50,8 @@ func (h *namedHistory) worth(now time.Duration) float64 {
 type histories struct {
 	percentile float64
 	byName     sync.Map
+	// lately saves most requests the look-up in byName. A name may take the place of another.
+	lately [64]atomic.Pointer[namedHistory]
 
 	adding sync.Mutex
 	all    []*namedHistory
@@ -72,6 +76,7 @@ func (hs *histories) of(now time.Duration, name string) *namedHistory {
 	} else {
 		i := hs.leastWorth(now)
 		hs.byName.Delete(hs.all[i].name)
+		hs.all[i].forgotten.Store(true)
 		hs.all[i] = h
 	}
 	hs.byName.Store(hash, h)
@@ -79,8 +84,15 @@ func (hs *histories) of(now time.Duration, name string) *namedHistory {
 }
 
 func (hs *histories) find(hash uint64) *namedHistory {
+	slot := &hs.lately[hash%uint64(len(hs.lately))]
+	if h := slot.Load(); h != nil && h.name == hash && !h.forgotten.Load() {
+		return h
+	}
 	stored, _ := hs.byName.Load(hash)
-	h, _ := stored.(*namedHistory)
+	h, found := stored.(*namedHistory)
+	if found {
+		slot.Store(h)
+	}
 	return h
 }
 
