@@ -106,8 +106,8 @@ func Run(t *testing.T, body func(), opts ...Option) *Result {
 			args = append(args, "-"+f.Name+"="+f.Value.String())
 		}
 	})
-	// The budget is spelled out because a test binary may link iter.Pull.
-	base := Env(childVar+"="+t.Name(), "SOT_MAX_PINNED=256")
+	// The budget is spelled out because a test binary may link iter.Pull. A body that ends the process removes no folders.
+	base := Env(childVar+"="+t.Name(), "SOT_MAX_PINNED=256", "TMPDIR="+t.TempDir())
 	p := NewProcess(t, append([]Option{base}, opts...)...)
 	r := p.Run(t, os.Args[0], args...)
 	switch returned := strings.Contains(r.Output, bodyDone); {
