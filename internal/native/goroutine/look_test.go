@@ -35,10 +35,10 @@ func start(f func()) Handle {
 	return <-started
 }
 
-// await returns the first sight in that state. The test's deadline ends a wait for one that never comes.
-func await(l *Looker, h Handle, state State) Sight {
+// awaitParked returns the first sight of it parked. The test's deadline ends a wait for one that never comes.
+func awaitParked(l *Looker, h Handle) Sight {
 	for {
-		if seen := l.Look(h, make([]uintptr, 32)); seen.State == state {
+		if seen := l.Look(h, make([]uintptr, 32)); seen.State == Parked {
 			return seen
 		}
 		time.Sleep(time.Millisecond)
@@ -86,7 +86,7 @@ func TestEachWaitIsKnownByItsStack(t *testing.T) {
 		"socket":  {OnSocket, func() { _, _ = listener.Accept() }},
 		"pipe":    {InSystem, func() { _, _ = r.Read(make([]byte, 1)) }},
 	} {
-		frames := Frames(await(l, start(c.block), Parked).Stack)
+		frames := Frames(awaitParked(l, start(c.block)).Stack)
 		ours := slices.IndexFunc(frames, func(f Frame) bool { return strings.HasSuffix(f.File, "look_test.go") })
 		if got := WaitOf(Parked, frames); got != c.Wait || ours < 0 || !strings.Contains(frames[ours].Function, t.Name()) {
 			t.Errorf("%s: wait %d in %v", name, got, frames)
@@ -108,7 +108,7 @@ func TestAHandleGoesStaleWithItsGoroutine(t *testing.T) {
 	heirs := 0
 	for range 200 {
 		h := start(func() { <-never })
-		await(l, h, Parked)
+		awaitParked(l, h)
 		if old, reused := dead[h.ID()]; reused {
 			if heirs++; l.Look(old, nil).State != Unseen {
 				t.Fatal("a dead goroutine's handle shows its heir")
@@ -127,14 +127,14 @@ func TestAGoroutineHasSleptUntilItTakesATurn(t *testing.T) {
 		}
 	})
 	defer close(wake)
-	first := await(l, h, Parked)
+	first := awaitParked(l, h)
 	// The collector flags a goroutine while it scans the stack.
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
-	if second := await(l, h, Parked); !l.HasSlept(h, second.Pose) || l.HasSlept(h, Pose{}) {
+	if second := awaitParked(l, h); !l.HasSlept(h, second.Pose) || l.HasSlept(h, Pose{}) {
 		t.Error("it has slept since a look, and not since none")
 	}
 	wake <- 1
-	if await(l, h, Parked); l.HasSlept(h, first.Pose) {
+	if awaitParked(l, h); l.HasSlept(h, first.Pose) {
 		t.Error("it woke, and is back at the same line")
 	}
 }
@@ -223,7 +223,7 @@ func BenchmarkLook(b *testing.B) {
 	l, never, room := looker(b), make(chan int), make([]uintptr, 128)
 	defer close(never)
 	h := start(func() { descend(20, func() { <-never }) })
-	await(l, h, Parked)
+	awaitParked(l, h)
 	for b.Loop() {
 		l.Look(h, room)
 	}
