@@ -68,7 +68,7 @@ func (c *copier) add(r *request, parent int32, shortest, now time.Duration, seen
 			rows[f.under] = -1
 		}
 	}
-	root := r.root()
+	root, first := r.root(), len(into.Ranges)
 	onlyRoot := r != c.request && (root.Ended() && root.End < shortest || len(into.Ranges) > maxCopied)
 	r.tree.AppendTo(&into.Flat, parent, now-shift, shift, func(ref tree.Ref, n *node) bool {
 		if _, wanted := rows[ref]; wanted {
@@ -80,6 +80,7 @@ func (c *copier) add(r *request, parent int32, shortest, now time.Duration, seen
 		}
 		return !onlyRoot
 	})
+	defer c.markIgnored(r, first) // work that has outlived its parent is among the followers
 	if rows == nil || onlyRoot {
 		return
 	}

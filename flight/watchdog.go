@@ -42,6 +42,8 @@ type watchdog struct {
 	looker atomic.Pointer[goroutine.Looker]
 	timer  *time.Timer
 	awake  atomic.Bool
+	// sleepersAt is how long after the recorder began a late request was last seen asleep in a wait of its own.
+	sleepersAt atomic.Int64
 
 	mu      sync.Mutex
 	offered []*request
@@ -233,6 +235,11 @@ func (w *watchdog) lookAtLate(now time.Time, round why.Round) (next time.Duratio
 		w.late, next = slices.Concat(waiting, w.late), 2*why.LookEvery
 	}
 	return next, queued
+}
+
+// sawSleepersSince reports whether a late request has been seen asleep in a wait of its own since then.
+func (w *watchdog) sawSleepersSince(then time.Time) bool {
+	return time.Duration(w.sleepersAt.Load()) > max(0, then.Sub(w.began))
 }
 
 // spend takes that many looks from the allowance, and reports whether any are left.

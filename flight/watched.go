@@ -215,7 +215,9 @@ func (r *request) lookAt(w *watchdog, targets []target, round why.Round) (stayed
 		return n == nil || n.Ended()
 	})
 	round.At = age
-	extra.looks.Add(round, looks)
+	if extra.looks.Add(round, looks); extra.looks.IsAsleep() {
+		w.sleepersAt.Store(int64(r.origin.Sub(w.began) + age))
+	}
 	if grown := extra.looks.Bytes() - extra.looksBytes; grown > 0 {
 		r.chargeAnyway(grown)
 		extra.looksBytes += grown

@@ -5,9 +5,12 @@ import (
 	"slices"
 	"time"
 
+	"go.opentelemetry.io/otel/trace"
+
 	"github.com/rangebridge/rangebridge/flight/internal/holdup"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 )
 
@@ -42,6 +45,8 @@ func (c *copier) addWhy(v *keep.Verdict) {
 			own, known.Stays = append(own, s), append(known.Stays, s.Stay)
 		}
 	}
+	known.Unseen = !slices.ContainsFunc(c.last.stays, func(s rowStay) bool { return s.To > v.Window.From && s.From < (v.Window.From+v.Window.To)/2 })
+	known.OthersSlept = w.sawSleepersSince(origin.Add(v.Window.From))
 	answer := known.Answer()
 	if v.SetWhy(answer); answer.At != "" {
 		own = slices.DeleteFunc(own, func(s *rowStay) bool { return s.Cause != answer.Cause || s.At != answer.At })
@@ -57,6 +62,28 @@ func (s *rowStay) bearsOn(found *culprit.Finding) bool {
 	// A child that it does not wait for may be open.
 	gap, isLate := found.Late.Gaps[int(s.row)]
 	return isLate && (!s.HasChild || s.To >= gap.From && s.From <= gap.To)
+}
+
+// markIgnored marks the rows after first whose parent is a range of r, and was seen not to wait for them. r
+// is locked, and first is the row of its root.
+func (c *copier) markIgnored(r *request, first int) {
+	if r.extra == nil || len(r.extra.looks.Stays) == 0 {
+		return
+	}
+	byRange, shift := map[tree.Ref][]*why.Stay{}, c.request.origin.Sub(r.origin)
+	for _, s := range r.extra.looks.Stays {
+		byRange[s.Range] = append(byRange[s.Range], s)
+	}
+	for i := first + 1; i < len(c.last.Ranges); i++ {
+		row := &c.last.Ranges[i]
+		parent, source := &c.last.Ranges[row.Parent], &c.last.sources[row.Parent]
+		// The goroutines of a client library do the work of the call that waits.
+		if source.request != r || !row.Spawned || row.Awaited || source.span != nil && source.span.SpanKind() == trace.SpanKindClient {
+			continue
+		}
+		inside, outlived := why.Stretch{From: row.Start, To: min(row.End, parent.End)}.Shift(shift), !parent.Open && row.End > parent.End
+		row.Ignored = slices.ContainsFunc(byRange[source.ref], func(s *why.Stay) bool { return s.Ignores(inside, outlived) })
+	}
 }
 
 // confirm looks at a hung request until enough looks agree. When many are late, the watchdog may not have

@@ -42,8 +42,10 @@ func stall(looks uint64) {
 	mu.Lock()
 	go func() {
 		defer mu.Unlock()
-		for goal := bridge.Status().Looks + looks; bridge.Status().Looks < goal; {
-			time.Sleep(time.Millisecond)
+		for goal, naps := bridge.Status().Looks+looks, 1; bridge.Status().Looks < goal; naps++ {
+			if time.Sleep(time.Millisecond); naps%400 == 0 {
+				flight.Tick() // the watchdog leaves a long wait to the recorder's loop
+			}
 		}
 	}()
 	awaitLock(&mu)
@@ -196,6 +198,26 @@ func TestTheWhyIsThatOfTheCallThatWasWaitedFor(t *testing.T) {
 		stall(120)
 	})
 	wantLock(t, r.one("request"))
+}
+
+func TestSlowWorkOnTheSideIsNotBlamedForAWaitThatOutlastsIt(t *testing.T) {
+	r := watchedRig(t)
+	r.request("request", func(ctx context.Context) {
+		var mu sync.Mutex
+		mu.Lock()
+		go func() {
+			_, audit := r.tracer.Start(ctx, "audit")
+			stall(80)
+			audit.End()
+			stall(4)
+			mu.Unlock()
+		}()
+		awaitLock(&mu)
+	})
+	wantLock(t, r.one("request"))
+	if culprit := valueOf(r.one("request"), "rangebridge.culprit").AsString(); culprit == "audit" {
+		t.Error("the culprit is", culprit)
+	}
 }
 
 func TestADispatchersIdlingIsNotBlamed(t *testing.T) {

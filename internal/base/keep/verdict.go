@@ -62,7 +62,7 @@ type Verdict struct {
 
 // SetWhy adds an answer. One that blames the whole process takes the place of the culprit.
 func (v *Verdict) SetWhy(a why.Answer) {
-	if v.why = a; a.Cause.IsProcessWide() {
+	if v.why = a; a.Cause.IsProcessWide() || a.Doubtful {
 		v.Culprit = nil
 	}
 }

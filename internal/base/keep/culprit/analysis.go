@@ -170,7 +170,7 @@ func (a *Analysis) measure(i int, children []int32) {
 		own := cmp.Or(c.newPeer, c.kind) // one new peer may be waited for, and another not
 		own.Outlived = own.Outlived || outlives
 		switch {
-		case own.usual.Detached && !r.Awaited:
+		case r.Ignored, own.usual.Detached && !r.Awaited:
 		case !outlives:
 			c.awaited, awaited = true, append(awaited, j)
 		case c.kind.usual.known() && !c.kind.usual.Detached:

@@ -20,6 +20,8 @@ type Range struct {
 	Open bool
 	// Awaited says that its parent is known to wait for it, whichever ends first.
 	Awaited bool
+	// Ignored says that its parent is known not to have waited for it.
+	Ignored bool
 	// Spawned says that it is known to have begun on another goroutine than its parent.
 	Spawned bool
 }

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -23,8 +24,18 @@ type Holdup struct {
 	Idle bool
 }
 
+// wasOnlyBusy reports whether the process went on working.
+func (h Holdup) wasOnlyBusy() bool { return h.Cause == Starved && !h.Idle }
+
 // LongestTurn is the most that one busy goroutine can keep another waiting.
 const LongestTurn = 25 * time.Millisecond
+
+const (
+	// hops is how many goroutines may each have to queue before an answer from the network is read.
+	hops = 3
+	// A call that has not ended is hung in its last wait, once that has lasted for hungAfter.
+	hungAfter = time.Second
+)
 
 // Case is a slow request.
 type Case struct {
@@ -36,6 +47,9 @@ type Case struct {
 	Holdups []Holdup
 	// Collecting is for how long the collector's work in Window would have taken all the processors.
 	Collecting time.Duration
+	// Unseen says that the request got no look in the first half of Window, and OthersSlept that a late
+	// request was meanwhile seen asleep in a wait of its own.
+	Unseen, OthersSlept bool
 	// Self and UsualSelf are those of the culprit's calls that lost the time, or 0. Open says that it has yet to end.
 	Self, UsualSelf time.Duration
 	Open            bool
@@ -46,12 +60,21 @@ type Answer struct {
 	Cause Cause
 	At    string
 	For   time.Duration
+	// Doubtful says that the process may be to blame, so that no range should be.
+	Doubtful bool
 }
 
 // Answer blames the whole process if that lost at least half of the time, or nearly all of a time so
 // short that any busy process may lose half. Otherwise it says where the culprit mostly was.
 func (c *Case) Answer() Answer {
-	if a := c.ofProcess(); a.For > 0 && a.For >= max(c.Lost/2, min(2*LongestTurn, c.Lost/5*4)) {
+	enough := max(1, c.Lost/2, min(2*LongestTurn, c.Lost/5*4))
+	if a := c.ofProcess(); a.For >= enough {
+		// A process that is only busy does not slow a request that is asleep.
+		sure := *c
+		sure.Holdups = slices.DeleteFunc(slices.Clone(c.Holdups), Holdup.wasOnlyBusy)
+		if c.Unseen && (c.OthersSlept || c.Lost < 4*LongestTurn) && sure.ofProcess().For < enough {
+			return Answer{Doubtful: true}
+		}
 		return a
 	}
 	if a := c.ofCulprit(); a.Cause != Running || !c.collectorWasBusy() || c.assists() == 0 {
@@ -61,6 +84,12 @@ func (c *Case) Answer() Answer {
 }
 
 func (c *Case) ofCulprit() Answer {
+	if c.Open && len(c.Stays) > 0 {
+		last := slices.MaxFunc(c.Stays, func(a, b Stay) int { return cmp.Compare(a.To, b.To) })
+		if last.IsSure() && last.IsOneWait() && last.Length() >= hungAfter {
+			return Answer{Cause: last.Cause, At: last.At, For: min(last.Weight, c.Self)}
+		}
+	}
 	if a := c.mostly(func(s Stay) Answer { return Answer{Cause: s.Cause, At: s.At} }); a.Cause != "" {
 		return a
 	}
@@ -154,11 +183,23 @@ func (c *Case) causeAt(t time.Duration, stays []Stay) (cause Cause) {
 		case !h.has(t) || slices.ContainsFunc(c.Stays, func(s Stay) bool { return s.excuses(h, t) }):
 		case h.Idle || h.Cause == Throttled:
 			return h.Cause
+		case h.wasOnlyBusy() && c.mayHaveSlept(h, t):
 		case cause != GC:
 			cause = h.Cause
 		}
 	}
 	return cause
+}
+
+// mayHaveSlept reports whether the looks nearest to a moment found one wait. A busy process gets few looks,
+// and a goroutine that sleeps loses nothing by it.
+func (c *Case) mayHaveSlept(h Holdup, t time.Duration) bool {
+	if len(c.Stays) == 0 {
+		return false
+	}
+	distance := func(s Stay) time.Duration { return max(0, s.From-t, t-s.To) }
+	nearest := slices.MinFunc(c.Stays, func(a, b Stay) int { return cmp.Compare(distance(a), distance(b)) })
+	return nearest.IsOneWait() && (nearest.Cause != Network || t < nearest.To-hops*h.Length())
 }
 
 // heldUpFor returns how much of a stay was no fault of the goroutine's.
@@ -175,8 +216,6 @@ func (s *Stay) heldUpFor() time.Duration {
 
 // excuses reports whether a hold-up made no difference to the goroutine at one moment.
 func (s *Stay) excuses(h Holdup, t time.Duration) bool {
-	// hops is how many goroutines may each have to queue before an answer is read.
-	const hops = 3
 	switch {
 	case s.Cause == Running:
 		return !h.Total && Stretch{s.To - s.Weight, s.To}.has(t)

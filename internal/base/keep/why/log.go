@@ -96,7 +96,7 @@ type Stay struct {
 	Weight time.Duration
 	// unsure is the time that they would stand for besides, if it were not as likely spent running.
 	unsure time.Duration
-	// asleep is the longest part in which the goroutine never ran.
+	// asleep is the longest time in which the goroutine never ran. It may begin in an earlier stay.
 	asleep Stretch
 	// interrupted counts the looks that found it running, but after far more turns than preemption explains.
 	interrupted int
@@ -106,6 +106,22 @@ type Stay struct {
 
 // IsSure reports whether the stay is worth telling by itself.
 func (s *Stay) IsSure() bool { return s.Looks >= EnoughLooks && s.Weight > s.unsure }
+
+// IsOneWait reports whether the goroutine was parked for a reason of its own, and mostly did not run.
+func (s *Stay) IsOneWait() bool {
+	return s.Cause != Running && !s.Cause.IsProcessWide() && 2*s.asleep.Length() >= s.Length()
+}
+
+// Ignores reports whether the stay shows that its range did not wait for a child on another goroutine: it
+// slept through most of the child, and did not wake at its end. A child may have outlived the range, and then
+// ends with it here. Only a wait on a channel or the like can be given up, and C may wait for anything.
+func (s *Stay) Ignores(child Stretch, outlived bool) bool {
+	if s.Cause != Lock && s.Cause != Sleep && s.Cause != Network && s.Cause != Syscall {
+		return false
+	}
+	overlap := Stretch{max(child.From, s.asleep.From), min(child.To, s.asleep.To)}
+	return 2*overlap.Length() > child.Length() && (outlived || s.asleep.To > child.To+LookEvery)
+}
 
 // Shift returns the stay that much later.
 func (s Stay) Shift(by time.Duration) Stay {
@@ -174,10 +190,12 @@ func (l *Log) follow(before *trail, look Look, round Round) trail {
 	}
 	gap, cpu, hasRun := t.at-before.at, t.cpu-before.cpu, t.Turn != before.Turn
 	weight, s := gap, before.stay
-	if s != nil && s.Range == t.Range && s.HasChild == t.HasChild && s.Cause == t.Site.Cause && s.At == t.Site.At {
-		if s.cpu += cpu; !hasRun {
-			t.asleepSince = before.asleepSince
-		}
+	agrees := s != nil && s.Range == t.Range && s.Cause == t.Site.Cause && s.At == t.Site.At
+	if agrees && !hasRun {
+		t.asleepSince = before.asleepSince
+	}
+	if agrees && s.HasChild == t.HasChild {
+		s.cpu += cpu
 	} else {
 		s = &Stay{Site: t.Site, Range: t.Range, HasChild: t.HasChild, Stretch: Stretch{From: t.at}}
 		if l.add(s); hasRun || !t.Queued {
@@ -225,6 +243,12 @@ func (l *Log) Stayed(now time.Duration) time.Duration {
 		}
 	}
 	return least
+}
+
+// IsAsleep reports whether every goroutine of the latest round had stayed in one wait since the round before.
+func (l *Log) IsAsleep() bool {
+	mayBeAwake := func(t trail) bool { return t.stay == nil || t.Queued || t.asleepSince == t.at || !t.stay.IsOneWait() }
+	return len(l.last) > 0 && !slices.ContainsFunc(l.last, mayBeAwake)
 }
 
 // Take removes the stays that match, and returns them.

@@ -72,46 +72,98 @@ func TestAnswers(t *testing.T) {
 		Case
 		want Site
 	}{
-		"one wait":                  {Case{Stays: whole(lock)}, *lock},
-		"many at one line":          {Case{Stays: again(call)}, *call},
-		"two looks":                 {Case{Open: true, Stays: staysOf(part{to: 4 * ms, site: lock})}, Site{}},
-		"three looks at a hang":     {Case{Open: true, Stays: staysOf(part{to: 8 * ms, site: lock})}, *lock},
-		"a glimpse of a stall":      {Case{Stays: staysOf(part{to: 8 * ms, site: lock})}, Site{}},
-		"no longer than usual":      {Case{UsualSelf: 120 * ms, Stays: staysOf(part{from: 130 * ms, to: 196 * ms, site: RunningSite})}, Site{}},
-		"mostly one line":           {Case{Stays: staysOf(part{to: 48 * ms, site: other}, part{from: 52 * ms, to: 196 * ms, site: lock})}, *lock},
-		"three lines alike":         {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: call}, part{from: 136 * ms, to: 196 * ms, site: nap})}, Site{}},
-		"three lines of a kind":     {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: lock}, part{from: 136 * ms, to: 196 * ms, site: &Site{Cause: Lock}})}, Site{Cause: Lock}},
-		"its usual wait":            {Case{UsualSelf: 90 * ms, Stays: staysOf(part{from: 100 * ms, to: 196 * ms, site: nap})}, Site{}},
-		"brief waits amid work":     {Case{Stays: staysOf(part{to: 196 * ms, site: nap, runs: true, processors: 1})}, Site{}},
-		"waits on one processor":    {Case{Stays: staysOf(part{to: 196 * ms, site: call, runs: true, processors: 1, offCPU: true})}, *call},
-		"a lock behind a queue":     {Case{Stays: whole(lock), Holdups: queues(100 * ms)}, *lock},
-		"naps that end late":        {Case{Stays: again(nap), Holdups: queues(30 * ms)}, Site{Cause: Starved}},
-		"stopped":                   {Case{Holdups: stop(10*ms, 195*ms, Starved)}, Site{Cause: Starved}},
-		"stopped briefly":           {Case{Holdups: stop(10*ms, 70*ms, Starved)}, Site{}},
-		"a wait outlasts a stop":    {Case{Stays: whole(lock), Holdups: stop(20*ms, 170*ms, Starved)}, *lock},
-		"a stop amid work":          {Case{Stays: again(RunningSite), Holdups: stop(20*ms, 170*ms, Throttled)}, Site{Cause: Throttled}},
-		"a pause":                   {Case{Holdups: slices.Concat(stop(20*ms, 170*ms, Starved), stop(20*ms, 170*ms, GC))}, Site{Cause: GC}},
-		"stopped inside a pause":    {Case{Holdups: append(stop(20*ms, 170*ms, GC), Holdup{Stretch{20 * ms, 170 * ms}, Starved, true, true})}, Site{Cause: Starved}},
-		"assisting with no core":    {Case{Stays: staysOf(part{to: 196 * ms, site: assist, offCPU: true})}, Site{Cause: Starved}},
-		"its own busy loop":         {Case{Stays: again(RunningSite), Holdups: queues(30 * ms)}, *RunningSite},
-		"long queues, no looks":     {Case{Holdups: queues(100 * ms)}, Site{Cause: Starved}},
-		"a wait in a busy one":      {Case{Stays: whole(call), Holdups: queues(26 * ms)}, *call},
-		"a wait behind a queue":     {Case{Stays: whole(call), Holdups: queues(100 * ms)}, Site{Cause: Starved}},
-		"a sleep behind a queue":    {Case{Stays: whole(nap), Holdups: queues(100 * ms)}, *nap},
-		"never given a turn":        {Case{Stays: staysOf(part{to: 196 * ms, queued: true})}, Site{Cause: Starved}},
-		"others have the cores":     {Case{Stays: staysOf(part{to: 196 * ms, site: RunningSite, offCPU: true})}, Site{Cause: Starved}},
-		"assisting":                 {Case{Stays: again(assist)}, Site{Cause: GC}},
-		"many short assists":        {Case{Stays: staysOf(part{site: assist}, betweenAssists), Collecting: 60 * ms}, Site{Cause: GC}},
-		"perhaps assists":           {Case{Stays: staysOf(betweenAssists), Collecting: 100 * ms}, Site{}},
-		"many turns, no collector":  {Case{Stays: staysOf(part{site: assist}, betweenAssists), Collecting: 40 * ms}, *RunningSite},
-		"a loop beside a collector": {Case{Stays: again(RunningSite), Collecting: 100 * ms}, *RunningSite},
-		"a lock beside a collector": {Case{Stays: whole(lock), Collecting: 100 * ms}, *lock},
-		"queues behind a collector": {Case{Holdups: queues(100 * ms), Collecting: 100 * ms}, Site{Cause: GC}},
-		"queues beside its workers": {Case{Holdups: queues(100 * ms), Collecting: 50 * ms}, Site{Cause: Starved}},
+		"one wait":                    {Case{Stays: whole(lock)}, *lock},
+		"many at one line":            {Case{Stays: again(call)}, *call},
+		"two looks":                   {Case{Open: true, Stays: staysOf(part{to: 4 * ms, site: lock})}, Site{}},
+		"three looks at a hang":       {Case{Open: true, Stays: staysOf(part{to: 8 * ms, site: lock})}, *lock},
+		"a glimpse of a stall":        {Case{Stays: staysOf(part{to: 8 * ms, site: lock})}, Site{}},
+		"no longer than usual":        {Case{UsualSelf: 120 * ms, Stays: staysOf(part{from: 130 * ms, to: 196 * ms, site: RunningSite})}, Site{}},
+		"mostly one line":             {Case{Stays: staysOf(part{to: 48 * ms, site: other}, part{from: 52 * ms, to: 196 * ms, site: lock})}, *lock},
+		"three lines alike":           {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: call}, part{from: 136 * ms, to: 196 * ms, site: nap})}, Site{}},
+		"three lines of a kind":       {Case{Stays: staysOf(part{to: 64 * ms, site: other}, part{from: 68 * ms, to: 132 * ms, site: lock}, part{from: 136 * ms, to: 196 * ms, site: &Site{Cause: Lock}})}, Site{Cause: Lock}},
+		"its usual wait":              {Case{UsualSelf: 90 * ms, Stays: staysOf(part{from: 100 * ms, to: 196 * ms, site: nap})}, Site{}},
+		"brief waits amid work":       {Case{Stays: staysOf(part{to: 196 * ms, site: nap, runs: true, processors: 1})}, Site{}},
+		"waits on one processor":      {Case{Stays: staysOf(part{to: 196 * ms, site: call, runs: true, processors: 1, offCPU: true})}, *call},
+		"a lock behind a queue":       {Case{Stays: whole(lock), Holdups: queues(100 * ms)}, *lock},
+		"naps that end late":          {Case{Stays: again(nap), Holdups: queues(30 * ms)}, Site{Cause: Starved}},
+		"stopped":                     {Case{Holdups: stop(10*ms, 195*ms, Starved)}, Site{Cause: Starved}},
+		"stopped briefly":             {Case{Holdups: stop(10*ms, 70*ms, Starved)}, Site{}},
+		"a wait outlasts a stop":      {Case{Stays: whole(lock), Holdups: stop(20*ms, 170*ms, Starved)}, *lock},
+		"a stop amid work":            {Case{Stays: again(RunningSite), Holdups: stop(20*ms, 170*ms, Throttled)}, Site{Cause: Throttled}},
+		"a pause":                     {Case{Holdups: slices.Concat(stop(20*ms, 170*ms, Starved), stop(20*ms, 170*ms, GC))}, Site{Cause: GC}},
+		"stopped inside a pause":      {Case{Holdups: append(stop(20*ms, 170*ms, GC), Holdup{Stretch{20 * ms, 170 * ms}, Starved, true, true})}, Site{Cause: Starved}},
+		"assisting with no core":      {Case{Stays: staysOf(part{to: 196 * ms, site: assist, offCPU: true})}, Site{Cause: Starved}},
+		"its own busy loop":           {Case{Stays: again(RunningSite), Holdups: queues(30 * ms)}, *RunningSite},
+		"long queues, no looks":       {Case{Holdups: queues(100 * ms)}, Site{Cause: Starved}},
+		"a wait in a busy one":        {Case{Stays: whole(call), Holdups: queues(26 * ms)}, *call},
+		"a wait behind a queue":       {Case{Stays: whole(call), Holdups: queues(100 * ms)}, Site{Cause: Starved}},
+		"a sleep behind a queue":      {Case{Stays: whole(nap), Holdups: queues(100 * ms)}, *nap},
+		"never given a turn":          {Case{Stays: staysOf(part{to: 196 * ms, queued: true})}, Site{Cause: Starved}},
+		"others have the cores":       {Case{Stays: staysOf(part{to: 196 * ms, site: RunningSite, offCPU: true})}, Site{Cause: Starved}},
+		"assisting":                   {Case{Stays: again(assist)}, Site{Cause: GC}},
+		"many short assists":          {Case{Stays: staysOf(part{site: assist}, betweenAssists), Collecting: 60 * ms}, Site{Cause: GC}},
+		"perhaps assists":             {Case{Stays: staysOf(betweenAssists), Collecting: 100 * ms}, Site{}},
+		"many turns, no collector":    {Case{Stays: staysOf(part{site: assist}, betweenAssists), Collecting: 40 * ms}, *RunningSite},
+		"a loop beside a collector":   {Case{Stays: again(RunningSite), Collecting: 100 * ms}, *RunningSite},
+		"a lock beside a collector":   {Case{Stays: whole(lock), Collecting: 100 * ms}, *lock},
+		"queues behind a collector":   {Case{Holdups: queues(100 * ms), Collecting: 100 * ms}, Site{Cause: GC}},
+		"queues beside its workers":   {Case{Holdups: queues(100 * ms), Collecting: 50 * ms}, Site{Cause: Starved}},
+		"a lock seen late in a queue": {Case{Stays: staysOf(part{from: 130 * ms, to: 196 * ms, site: lock}), Holdups: queues(100 * ms)}, *lock},
+		"unseen beside sleepers":      {Case{Unseen: true, OthersSlept: true, Holdups: queues(100 * ms)}, Site{}},
+		"unseen, with no sleepers":    {Case{Unseen: true, Holdups: queues(100 * ms)}, Site{Cause: Starved}},
+		"unseen in a stop":            {Case{Unseen: true, OthersSlept: true, Holdups: stop(10*ms, 195*ms, Throttled)}, Site{Cause: Throttled}},
 	} {
 		c.Window.To, c.Lost, c.Self = 200*ms, 200*ms-c.UsualSelf, 200*ms
 		if got := c.Answer(); got.Cause != c.want.Cause || got.At != c.want.At || got.For > 200*ms || (got.For == 0) != (got.Cause == "") {
 			t.Errorf("%s: %+v", name, got)
+		}
+	}
+}
+
+func TestARequestThatMayHaveBeenStarvedIsDoubtful(t *testing.T) {
+	c := Case{Window: Stretch{To: 60 * ms}, Lost: 60 * ms, Self: 60 * ms, Unseen: true, Holdups: queues(100 * ms)}
+	if got := c.Answer(); got != (Answer{Doubtful: true}) {
+		t.Errorf("%+v", got)
+	}
+}
+
+func TestAHungCallIsWhereItWaitsNow(t *testing.T) {
+	for lockedUntil, want := range map[time.Duration]Cause{3600 * ms: Sleep, 5000 * ms: Lock} {
+		stays := staysOf(part{to: 3500 * ms, site: nap}, part{from: 3504 * ms, to: lockedUntil, site: lock})
+		c := Case{Window: Stretch{To: lockedUntil}, Lost: lockedUntil, Self: lockedUntil, Open: true, Stays: stays}
+		if got := c.Answer(); got.Cause != want {
+			t.Errorf("after %v: %+v", lockedUntil, got)
+		}
+	}
+}
+
+func TestWhichWaitsIgnoreAChild(t *testing.T) {
+	for name, c := range map[string]struct {
+		site           *Site
+		child          Stretch
+		outlived, want bool
+	}{
+		"it slept on":             {lock, Stretch{0, 120 * ms}, false, true},
+		"it woke at the end":      {lock, Stretch{0, 198 * ms}, false, false},
+		"it began to wait late":   {lock, Stretch{-100 * ms, 30 * ms}, false, false},
+		"the child outlived it":   {lock, Stretch{0, 200 * ms}, true, true},
+		"it may have given up":    {&Site{Cause: Channel}, Stretch{0, 200 * ms}, true, false},
+		"it may wait for several": {&Site{Cause: Wait}, Stretch{0, 120 * ms}, false, false},
+	} {
+		if stay := staysOf(part{from: 8 * ms, to: 196 * ms, site: c.site})[0]; stay.Ignores(c.child, c.outlived) != c.want {
+			t.Errorf("%s: want %v", name, c.want)
+		}
+	}
+}
+
+func TestALogIsAsleepOnlyAfterTwoLooksAtOneWait(t *testing.T) {
+	var log Log
+	for i, c := range []struct {
+		Look
+		want bool
+	}{{Look{}, false}, {Look{Site: lock}, false}, {Look{Site: lock}, true}, {Look{Site: lock, Turn: 1}, false}, {Look{Turn: 1, Queued: true}, false}} {
+		if log.Add(Round{At: time.Duration(1+i) * LookEvery}, []Look{c.Look}); log.IsAsleep() != c.want {
+			t.Errorf("after look %d: want %v", i, c.want)
 		}
 	}
 }
