@@ -10,7 +10,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
-	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/names"
 	"github.com/rangebridge/rangebridge/internal/base/payload"
 	"github.com/rangebridge/rangebridge/internal/engine"
@@ -83,12 +82,8 @@ func (s *span) begin(ctx context.Context, args *startArgs, own, parent trace.Spa
 	r := &s.rng
 	r.Label, r.Site, r.Owner = args.label, args.site, args.owner
 	r.IDs.Set(own.SpanContext())
-	r.Sendable = engine.UnderRun && (r.IDs.Sampled || keep.Wired.Load() && isRecorded(own))
-	if r.Sendable {
-		// After a crash the range's name is exported, and a processor's OnStart may have scrubbed the span's.
-		if started, ok := s.Span.(sdktrace.ReadOnlySpan); ok && started.Name() != args.name {
-			r.Label = engine.Default.Label(r.Label.Domain, started.Name())
-		}
+	if engine.UnderRun {
+		s.prepareForCrash(args.name, own)
 	}
 
 	// The first two cases spare most spans a look-up or two, and a copy of the parent's ids.

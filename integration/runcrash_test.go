@@ -22,11 +22,12 @@ func TestRunSendsTheGoSpansThatACrashLeftOpen(t *testing.T) {
 		env, args []string
 		want      string
 	}{
-		"sampled":          {nil, nil, crashed + ", hung /layer kept=crash unfinished, misended /layer"},
-		"with a full ring": {nil, []string{"full"}, crashed + ", hung /layer kept=crash unfinished, misended /layer"},
-		"recorded":         {keepOnly("manual"), nil, crashed + " unfinished, hung /layer kept=crash unfinished"},
-		"not recorded":     {keepOnly(""), nil, ""},
-		"after a shutdown": {keepOnly("manual"), []string{"shutdown"}, "hung /layer kept=manual unfinished"},
+		"sampled":               {nil, nil, crashed + ", hung /layer kept=crash unfinished, misended /layer"},
+		"with a full ring":      {nil, []string{"full"}, crashed + ", hung /layer kept=crash unfinished, misended /layer"},
+		"recorded":              {keepOnly("manual"), nil, crashed + " unfinished, hung /layer kept=crash unfinished"},
+		"with no scrubber left": {keepOnly("manual"), []string{"late"}, "hung /layer kept=manual unfinished"},
+		"not recorded":          {keepOnly(""), nil, ""},
+		"after a shutdown":      {keepOnly("manual"), []string{"shutdown"}, "hung /layer kept=manual unfinished"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			file := filepath.Join(t.TempDir(), "spans.jsonl")

@@ -2,6 +2,7 @@
 
 // Crash dies in a C library, in the middle of several requests. It prints each one's trace.
 // With the argument "shutdown", it shuts its provider down first. With "full", it ends a span on a thread whose ring is full.
+// With "late", the last request begins after the SDK's own provider has been shut down.
 package main
 
 // #include <stdlib.h>
@@ -72,6 +73,9 @@ func main() {
 	hung, _ := hang(layer, "hung")
 	flight.Keep(hung) // so a shutdown ends it by force
 
+	if sdk, ok := tp.Unwrap().(*sdktrace.TracerProvider); ok && slices.Contains(os.Args, "late") {
+		check(sdk.Shutdown(ctx))
+	}
 	ctx, _ = request.Start(ctx)
 	fmt.Println("crashed", trace.SpanContextFromContext(ctx).TraceID())
 	ctx, _ = layer.Start(ctx)
