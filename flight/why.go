@@ -10,8 +10,8 @@ import (
 	"github.com/rangebridge/rangebridge/flight/internal/holdup"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
-	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/base/keep/why"
+	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
 // rowStay is a stay, in a copy's time, with the row of its range there.
@@ -70,9 +70,11 @@ func (c *copier) markIgnored(r *request, first int) {
 	if r.extra == nil || len(r.extra.looks.Stays) == 0 {
 		return
 	}
-	byRange, shift := map[tree.Ref][]*why.Stay{}, c.request.origin.Sub(r.origin)
+	byGoroutine, shift := map[goroutine.Handle][]*why.Stay{}, c.request.origin.Sub(r.origin)
 	for _, s := range r.extra.looks.Stays {
-		byRange[s.Range] = append(byRange[s.Range], s)
+		if n := r.tree.Find(s.Range); n != nil {
+			byGoroutine[n.Value.goroutine] = append(byGoroutine[n.Value.goroutine], s)
+		}
 	}
 	for i := first + 1; i < len(c.last.Ranges); i++ {
 		row := &c.last.Ranges[i]
@@ -82,7 +84,7 @@ func (c *copier) markIgnored(r *request, first int) {
 			continue
 		}
 		inside, outlived := why.Stretch{From: row.Start, To: min(row.End, parent.End)}.Shift(shift), !parent.Open && row.End > parent.End
-		row.Ignored = slices.ContainsFunc(byRange[source.ref], func(s *why.Stay) bool { return s.Ignores(inside, outlived) })
+		row.Ignored = slices.ContainsFunc(byGoroutine[source.goroutine], func(s *why.Stay) bool { return s.Ignores(inside, outlived) })
 	}
 }
 

@@ -201,22 +201,29 @@ func TestTheWhyIsThatOfTheCallThatWasWaitedFor(t *testing.T) {
 }
 
 func TestSlowWorkOnTheSideIsNotBlamedForAWaitThatOutlastsIt(t *testing.T) {
-	r := watchedRig(t)
-	r.request("request", func(ctx context.Context) {
-		var mu sync.Mutex
-		mu.Lock()
-		go func() {
-			_, audit := r.tracer.Start(ctx, "audit")
-			stall(80)
-			audit.End()
-			stall(4)
-			mu.Unlock()
-		}()
-		awaitLock(&mu)
-	})
-	wantLock(t, r.one("request"))
-	if culprit := valueOf(r.one("request"), "rangebridge.culprit").AsString(); culprit == "audit" {
-		t.Error("the culprit is", culprit)
+	for _, inRegion := range []bool{false, true} {
+		t.Run(fmt.Sprint("in a region: ", inRegion), func(t *testing.T) {
+			r := watchedRig(t)
+			r.request("request", func(ctx context.Context) {
+				var mu sync.Mutex
+				mu.Lock()
+				go func() {
+					_, audit := r.tracer.Start(ctx, "audit")
+					stall(80)
+					audit.End()
+					stall(4)
+					mu.Unlock()
+				}()
+				if inRegion {
+					defer region(ctx, "step").End()
+				}
+				awaitLock(&mu)
+			})
+			wantLock(t, r.one("request"))
+			if culprit := valueOf(r.one("request"), "rangebridge.culprit").AsString(); culprit == "audit" {
+				t.Error("the culprit is", culprit)
+			}
+		})
 	}
 }
 

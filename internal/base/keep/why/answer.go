@@ -77,10 +77,31 @@ func (c *Case) Answer() Answer {
 		}
 		return a
 	}
-	if a := c.ofCulprit(); a.Cause != Running || !c.collectorWasBusy() || c.assists() == 0 {
+	if a := c.ofCulprit(); !c.loadMayExplain(a) {
 		return a
 	}
-	return Answer{} // it may have been seen running between its many short assists
+	return Answer{Doubtful: true}
+}
+
+// loadMayExplain reports whether the culprit may only seem slow because the process was busy. a is what
+// the looks say of it.
+func (c *Case) loadMayExplain(a Answer) bool {
+	switch {
+	case a.Cause == Running: // it may have been seen between its many short assists
+		return c.collectorWasBusy() && c.assists() > 0
+	case a.Cause.needsOthers():
+		return c.wasLoaded() && slices.ContainsFunc(c.Holdups, func(h Holdup) bool { return h.wasOnlyBusy() && hops*h.Length() > a.For })
+	case a.Cause == "":
+		ownWait := func(s Stay) bool { return s.Looks > 1 && s.IsOneWait() && !s.Cause.needsOthers() }
+		return (c.wasLoaded() || c.wasSeenToAssist()) && !slices.ContainsFunc(c.Stays, ownWait)
+	default:
+		return false
+	}
+}
+
+// wasLoaded reports whether the process was held up for a good part of the lost time, whatever the request did.
+func (c *Case) wasLoaded() bool {
+	return c.collectorWasBusy() || 3*(&Case{Window: c.Window, Holdups: c.Holdups}).ofProcess().For > c.Lost
 }
 
 func (c *Case) ofCulprit() Answer {
@@ -154,8 +175,11 @@ func (c *Case) ofProcess() Answer {
 // collectorWasBusy reports whether the collector took more than the quarter of the processors that its own
 // workers may. Unless the request was seen to assist, that must be clearly more.
 func (c *Case) collectorWasBusy() bool {
-	assisted := slices.ContainsFunc(c.Stays, func(s Stay) bool { return s.Cause == GC })
-	return 3*c.Collecting > c.Window.Length() || assisted && 4*c.Collecting > c.Window.Length()
+	return 3*c.Collecting > c.Window.Length() || c.wasSeenToAssist() && 4*c.Collecting > c.Window.Length()
+}
+
+func (c *Case) wasSeenToAssist() bool {
+	return slices.ContainsFunc(c.Stays, func(s Stay) bool { return s.Cause == GC })
 }
 
 // assists counts the looks that show a goroutine working for a busy collector, then or since the look before.

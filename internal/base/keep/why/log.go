@@ -33,6 +33,9 @@ const (
 // IsProcessWide reports whether no range is to blame.
 func (c Cause) IsProcessWide() bool { return c == Starved || c == Throttled || c == GC }
 
+// needsOthers reports whether such a wait usually ends only once other goroutines have had their turns.
+func (c Cause) needsOthers() bool { return c == Network || c == Wait || c == Channel }
+
 const (
 	// EnoughLooks is how many looks must agree before anything is said.
 	EnoughLooks = 3
@@ -112,15 +115,19 @@ func (s *Stay) IsOneWait() bool {
 	return s.Cause != Running && !s.Cause.IsProcessWide() && 2*s.asleep.Length() >= s.Length()
 }
 
-// Ignores reports whether the stay shows that its range did not wait for a child on another goroutine: it
-// slept through most of the child, and did not wake at its end. A child may have outlived the range, and then
-// ends with it here. Only a wait on a channel or the like can be given up, and C may wait for anything.
+// Ignores reports whether the stay shows that its goroutine did not wait for a child on another goroutine: it
+// slept through most of the child, and its end was not what woke it. A child that outlived its parent
+// ends with that here. Only a wait on a channel or the like can be given up, and C may wait for anything.
 func (s *Stay) Ignores(child Stretch, outlived bool) bool {
 	if s.Cause != Lock && s.Cause != Sleep && s.Cause != Network && s.Cause != Syscall {
 		return false
 	}
 	overlap := Stretch{max(child.From, s.asleep.From), min(child.To, s.asleep.To)}
-	return 2*overlap.Length() > child.Length() && (outlived || s.asleep.To > child.To+LookEvery)
+	until := child.To + LookEvery
+	if s.Cause == Sleep { // no child ends one, but a range may poll with several
+		until = child.To - child.Length()/8
+	}
+	return 2*overlap.Length() > child.Length() && (outlived || s.asleep.To > until)
 }
 
 // Shift returns the stay that much later.

@@ -120,10 +120,25 @@ func TestAnswers(t *testing.T) {
 	}
 }
 
-func TestARequestThatMayHaveBeenStarvedIsDoubtful(t *testing.T) {
-	c := Case{Window: Stretch{To: 60 * ms}, Lost: 60 * ms, Self: 60 * ms, Unseen: true, Holdups: queues(100 * ms)}
-	if got := c.Answer(); got != (Answer{Doubtful: true}) {
-		t.Errorf("%+v", got)
+func TestNoRangeIsBlamedForWhatLoadMayExplain(t *testing.T) {
+	seen := func(site *Site) []Stay { return staysOf(part{from: 8 * ms, to: 12 * ms, site: site}) }
+	for name, c := range map[string]struct {
+		Case
+		doubtful bool
+	}{
+		"short and unseen":            {Case{Window: Stretch{To: 60 * ms}, Unseen: true, Holdups: queues(100 * ms)}, true},
+		"a glimpse of a call":         {Case{Stays: seen(call), Holdups: queues(80 * ms)[1:2]}, true},
+		"the same, with no load":      {Case{Stays: seen(call)}, false},
+		"the same, amid collections":  {Case{Stays: seen(call), Collecting: 100 * ms}, true},
+		"a glimpse of a lock":         {Case{Stays: seen(lock), Holdups: queues(80 * ms)[1:2]}, false},
+		"a call as long as its hops":  {Case{Stays: staysOf(part{to: 196 * ms, site: call}), Holdups: queues(80 * ms)[1:2]}, true},
+		"a call that outlasts queues": {Case{Stays: staysOf(part{to: 196 * ms, site: call}), Holdups: queues(26 * ms)}, false},
+	} {
+		c.Window.To = cmp.Or(c.Window.To, 200*ms)
+		c.Lost, c.Self = c.Window.To, c.Window.To
+		if got := c.Answer(); got.Doubtful != c.doubtful || got.Cause.IsProcessWide() {
+			t.Errorf("%s: %+v", name, got)
+		}
 	}
 }
 
@@ -145,6 +160,8 @@ func TestWhichWaitsIgnoreAChild(t *testing.T) {
 	}{
 		"it slept on":             {lock, Stretch{0, 120 * ms}, false, true},
 		"it woke at the end":      {lock, Stretch{0, 198 * ms}, false, false},
+		"no child ends a sleep":   {nap, Stretch{0, 198 * ms}, false, true},
+		"it may have polled":      {nap, Stretch{0, 300 * ms}, false, false},
 		"it began to wait late":   {lock, Stretch{-100 * ms, 30 * ms}, false, false},
 		"the child outlived it":   {lock, Stretch{0, 200 * ms}, true, true},
 		"it may have given up":    {&Site{Cause: Channel}, Stretch{0, 200 * ms}, true, false},
