@@ -162,7 +162,7 @@ func (w *watchdog) round() time.Duration {
 		w.scan(now)
 	}
 	sleep, queued := w.lookAtLate(now, round)
-	if len(w.late) > 0 && (queued || round.Late >= holdup.Noticeable) {
+	if queued || round.Late >= holdup.Noticeable {
 		w.holdups.TimeQueue()
 	}
 	if len(w.candidates)+len(w.late) == 0 {

@@ -64,7 +64,8 @@ func (m *Monitor) Wake() (round why.Round, stopped bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	round = Round(m.noteLateness())
-	m.collector.read(time.Since(m.began))
+	m.due = time.Since(m.began)
+	m.collector.read(m.due)
 	stopped, m.stopped, m.cpu = m.stopped, false, round.CPU
 	return round, stopped
 }
@@ -81,8 +82,11 @@ func (m *Monitor) noteLateness() time.Duration {
 	if m.quota.throttled() >= late/2 {
 		h.Cause, h.Total = why.Throttled, true
 	}
-	m.due, m.cpu, m.stopped = h.To, cpu, m.stopped || h.Total
-	m.add(h)
+	// One that is too short to count may go on. Requests that end meanwhile must not cut it into pieces.
+	if counts(h) {
+		m.due, m.cpu, m.stopped = h.To, cpu, m.stopped || h.Total
+		m.add(h)
+	}
 	return late
 }
 
