@@ -63,9 +63,11 @@ func (m *Monitor) Rest() {
 func (m *Monitor) Wake() (round why.Round, stopped bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	// The clock is read first, as the kernel often enforces a quota just when it is asked for the processor time.
+	now := time.Since(m.began)
 	round = Round(m.noteLateness())
-	m.due = time.Since(m.began)
-	m.collector.read(m.due)
+	m.due = max(m.due, now)
+	m.collector.read(now)
 	stopped, m.stopped, m.cpu = m.stopped, false, round.CPU
 	return round, stopped
 }
