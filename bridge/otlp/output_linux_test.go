@@ -85,7 +85,8 @@ func TestABrokenFileCostsTheCollectorNothing(t *testing.T) {
 
 func TestAStuckFileHoldsUpNothingAndIsCounted(t *testing.T) {
 	testtool.Run(t, func() {
-		r, path := &otlptest.Receiver{}, t.TempDir()+"/kept.jsonl"
+		// This folder outlasts the process. Once the lock is free, the writer would make its file again in one that is being removed.
+		r, path := &otlptest.Receiver{}, os.TempDir()+"/kept.jsonl"
 		r.Start(t)
 		holder := testtool.Must(os.Create(path))
 		defer holder.Close()
