@@ -16,7 +16,7 @@ func TestTheIndexFindsASpanFromAddToRemove(t *testing.T) {
 			spans := make([]heldSpan, 3000)
 			for i := range spans {
 				h := &spans[i]
-				binary.BigEndian.PutUint64(h.key.span[:], uint64(g<<32|i))
+				binary.BigEndian.PutUint64(h.key.span[:], uint64(g)<<32|uint64(i))
 				x.add(h)
 				if earlier := &spans[i/2]; x.find(h.key) != h || x.find(earlier.key) != earlier {
 					t.Errorf("span %d or %d is lost", i, i/2)
