@@ -56,7 +56,7 @@ func (*observer) BeginRegion(ctx context.Context, e *engine.Event, parent engine
 	if p, _ := placeOf(parent); p.request != nil && e.Label.Listed {
 		r := p.request
 		r.mu.Lock()
-		if above := r.tree.Find(p.ref); above != nil && above.Value.span == e.IDs.Span && r.reserveNode() {
+		if above := r.tree.Find(p.ref); above != nil && above.Value.span == e.IDs.Span && r.hasFreeNode() {
 			ref, n := r.tree.Add(p.ref.Index, r.timeOf(e.Start))
 			v := &n.Value
 			v.label, v.span, v.ctx, v.goroutine = e.Label, e.IDs.Span, ctx, goroutine.CurrentHandle()
@@ -69,15 +69,9 @@ func (*observer) BeginRegion(ctx context.Context, e *engine.Event, parent engine
 	return beginSpanless(ctx, e, parent, nil)
 }
 
-// reserveNode reports whether the request can take a region with no more ado. It may grow for that.
-func (r *request) reserveNode() bool {
-	if r.stage != running || !r.changed || r.tree.Len() >= maxRanges {
-		return false
-	}
-	if r.tree.Full() && !r.evicted && r.charge(chunkBytes) {
-		r.grow()
-	}
-	return !r.tree.Full()
+// hasFreeNode reports whether the request can take a region at no further cost.
+func (r *request) hasFreeNode() bool {
+	return r.stage == running && r.changed && !r.tree.Full() && r.tree.Len() < maxRanges
 }
 
 // noteRegion says that a range with no span has begun directly under the entry.

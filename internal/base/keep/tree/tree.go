@@ -89,15 +89,9 @@ func (t *Tree[V]) RefOf(i int32) Ref { return Ref{i, t.At(i).serial} }
 
 // All yields each node, the root first.
 func (t *Tree[V]) All(yield func(int32, *Node[V]) bool) {
-	if !yield(Root, &t.root) {
-		return
-	}
-	i, last := int32(0), t.last
-	for _, c := range t.chunks {
-		for j := range c {
-			if i++; i > last || c[j].used && !yield(i, &c[j]) {
-				return
-			}
+	for i := range t.last + 1 {
+		if n := t.At(i); (n.used || i == Root) && !yield(i, n) {
+			return
 		}
 	}
 }
