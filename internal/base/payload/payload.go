@@ -48,7 +48,7 @@ const (
 	// range's ids, and has them as its link too, as MarkKept does.
 	MarkCut = "cut"
 	// MarkDisclaim says that the program may export the span of a range that is open now, and leave
-	// the range open. It has no ids, and only "rangebridge run" is sent it.
+	// the range open. It has no ids, and only "rangebridge run" is sent it. The shim's events.c has this name too.
 	MarkDisclaim = "disclaim"
 )
 
