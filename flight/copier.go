@@ -80,7 +80,7 @@ func (c *copier) add(r *request, parent int32, shortest, now time.Duration, seen
 		}
 		return !onlyRoot
 	})
-	defer c.markIgnored(r, first) // work that has outlived its parent is among the followers
+	defer c.addActivities(r, first) // work that has outlived its parent is among the followers
 	if rows == nil || onlyRoot {
 		return
 	}

@@ -64,9 +64,9 @@ func (s *rowStay) bearsOn(found *culprit.Finding) bool {
 	return isLate && (!s.HasChild || s.To >= gap.From && s.From <= gap.To)
 }
 
-// markIgnored marks the rows after first whose parent is a range of r, and was seen not to wait for them. r
+// addActivities says, of the rows after first whose parent is a range of r, what that did beside them. r
 // is locked, and first is the row of its root.
-func (c *copier) markIgnored(r *request, first int) {
+func (c *copier) addActivities(r *request, first int) {
 	if r.extra == nil || len(r.extra.looks.Stays) == 0 {
 		return
 	}
@@ -83,8 +83,10 @@ func (c *copier) markIgnored(r *request, first int) {
 		if source.request != r || !row.Spawned || row.Awaited || source.span != nil && source.span.SpanKind() == trace.SpanKindClient {
 			continue
 		}
-		inside, outlived := why.Stretch{From: row.Start, To: min(row.End, parent.End)}.Shift(shift), !parent.Open && row.End > parent.End
-		row.Ignored = slices.ContainsFunc(byGoroutine[source.goroutine], func(s *why.Stay) bool { return s.Ignores(inside, outlived) })
+		inside := why.Stretch{From: row.Start, To: min(row.End, parent.End)}.Shift(shift)
+		for _, s := range byGoroutine[source.goroutine] {
+			row.Beside = max(row.Beside, s.Beside(inside))
+		}
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
@@ -56,6 +57,42 @@ func TestBackgroundWorkThatIsNewIsNotBlamed(t *testing.T) {
 			}
 			return r.asOf(r[0].End)
 		}, 300*milli, "culprit=fetch ")
+	}
+}
+
+// beside is a root of that length, whose only child is on another goroutine.
+func beside(root, child time.Duration) rows {
+	r := lasting(root).with(0, "child", 0, child)
+	r[1].Spawned = true
+	return r.asOf(root)
+}
+
+func TestALateChildIsBlamedOnlyIfItWasWaitedFor(t *testing.T) {
+	joined, apart := beside(2*milli, 2*milli-10*micro), beside(5*milli, milli)
+	seen := func(did tree.Activity, r rows) rows {
+		r[1].Beside = did
+		return r
+	}
+	failed := beside(200*milli, sec)
+	failed[0].Failed = true
+	for name, c := range map[string]struct {
+		healthy, slow rows
+		want          string
+	}{
+		"it is given up":                     {joined, beside(200*milli, sec), "child"},
+		"it may have been given up":          {apart, beside(200*milli, sec), ""},
+		"it is given up, and the root fails": {apart, failed, "child"},
+		"the root goes on as usual":          {apart, beside(204*milli, 200*milli), "child"},
+		"the root is late after it":          {joined, beside(300*milli, 200*milli), "child"},
+		"the root may be late by itself":     {apart, beside(300*milli, 200*milli), ""},
+		"the root is late either way":        {apart, beside(300*milli, 50*milli), "root"},
+		"it keeps a lock past its end":       {joined, seen(tree.Blocked, beside(250*milli, 200*milli)), "child"},
+		"the lock is another's":              {apart, seen(tree.Blocked, beside(200*milli, 200*milli)), "root"},
+		"the root makes a call of its own":   {joined, seen(tree.Occupied, beside(250*milli, 200*milli)), "root"},
+	} {
+		s := newServer(RuleAuto, 100*milli)
+		s.serveMany(300, "route", func() rows { return c.healthy })
+		testtool.Want(t, name, culpritOf(s.serve("route", c.slow), c.slow), c.want)
 	}
 }
 

@@ -185,6 +185,41 @@ func TestStallsFromTheVeryStartAreKept(t *testing.T) {
 	}
 }
 
+func TestFrequentStallsDoNotBecomeUsual(t *testing.T) {
+	for _, oneIn := range []int{30, 50} {
+		kept, stalls := 0, 0
+		for seed := range uint64(20) {
+			d, s := newDice(seed), newServer(RuleStall, 0)
+			for n := range 1500 {
+				// One request follows another, so a stall takes up more than its share of the time.
+				stalled := n >= 20 && d.oneIn(oneIn)
+				if s.every = 3 * milli; stalled {
+					s.every, stalls = 300*milli, stalls+1
+				}
+				if s.serve("route", lasting(0).then("fetch", s.every)).Rule != "" && stalled {
+					kept++
+				}
+			}
+		}
+		if t.Logf("one in %d: %d of %d kept", oneIn, kept, stalls); 100*kept < 95*stalls {
+			t.Error("want at least 95%")
+		}
+	}
+}
+
+func TestAWorkersFirstStallsDoNotClearItsHistory(t *testing.T) {
+	s := newServer(RuleAuto, 0)
+	for n := 1; n <= 100; n++ {
+		if s.every = milli; n >= 25 && n <= 40 && n%5 == 0 {
+			s.every = time.Duration(n*n*n) * 10 * micro << (n/5 - 5) // each is longer than all that went before
+		}
+		r := lasting(0).then("fetch", s.every)
+		if v := s.serve("route", r); s.every > milli && culpritOf(v, r) != "fetch" {
+			t.Errorf("request %d, of %v, has %+v", n, s.every, v)
+		}
+	}
+}
+
 func TestAnErrorStormLeavesRoomForOtherRoutes(t *testing.T) {
 	for _, apart := range []int{1, 1000} {
 		d, s := newDice(1), newServer(RuleAuto, 0)

@@ -36,6 +36,13 @@ func (r *run) begin(parent int, name string, at time.Duration) int {
 	return len(r.rows) - 1
 }
 
+// spawn begins a range on a new goroutine.
+func (r *run) spawn(parent int, name string, at time.Duration) int {
+	i := r.begin(parent, name, r.wake(at))
+	r.rows[i].Spawned = true
+	return i
+}
+
 func (r *run) end(i int, at time.Duration) time.Duration {
 	r.rows[i].End = at
 	return at + r.around(2*micro, 0.5)
@@ -79,7 +86,7 @@ func (r *run) signal(i int, at time.Duration) time.Duration {
 func (r *run) fanOut(parent int, name string, n int, at, usual time.Duration) (done time.Duration) {
 	for range n {
 		at += r.around(3*micro, 0.5)
-		i := r.begin(parent, name, r.wake(at))
+		i := r.spawn(parent, name, at)
 		done = max(done, r.signal(i, r.work(i, r.rows[i].Start, usual)))
 	}
 	return done
@@ -106,7 +113,7 @@ const never = 1000 * time.Hour
 func (r *run) queueForLock(at time.Duration, guarded bool) (done time.Duration) {
 	workers, rounds := make(byReadiness, 8), 1+r.IntN(3)
 	for n := range workers {
-		i := r.begin(0, "worker", r.wake(at))
+		i := r.spawn(0, "worker", at)
 		workers[n] = worker{i, rounds, r.call(i, "prepare", r.rows[i].Start, milli)}
 	}
 	var free time.Duration
@@ -143,7 +150,7 @@ var shapes = map[string]func(r *run, at time.Duration) time.Duration{
 	},
 	"parallel": func(r *run, at time.Duration) time.Duration {
 		done := max(r.fanOut(0, "profile", 1, at, 6*milli), r.fanOut(0, "prices", 1, at, 5*milli), r.fanOut(0, "ads", 2, at, milli))
-		i := r.begin(0, "search", r.wake(at))
+		i := r.spawn(0, "search", at)
 		at = r.fanOut(i, "index", 3, r.work(i, r.rows[i].Start, milli), 3*milli)
 		done = max(done, r.signal(i, r.call(i, "rank", at, 2*milli)))
 		return r.call(0, "render", done, 2*milli)
@@ -153,12 +160,19 @@ var shapes = map[string]func(r *run, at time.Duration) time.Duration{
 		at = r.fanOut(0, "shard", n, r.call(0, "plan", at, milli), 4*milli)
 		return r.call(0, "merge", at, milli+time.Duration(n)*10*micro)
 	},
+	"work of its own between calls": func(r *run, at time.Duration) time.Duration {
+		r.fanOut(0, "log", 1, at, 200*micro)
+		delete(r.steps, "log")
+		done := r.fanOut(0, "prefetch", 1, at, 3*milli)
+		at = r.work(0, max(done, r.call(0, "auth", at, 4*milli)), 5*milli)
+		return r.work(0, r.fanOut(0, "query", 3, at, 4*milli), 10*milli)
+	},
 	"pool": func(r *run, at time.Duration) time.Duration {
 		at = r.call(0, "list", at, 2*milli)
 		free := []time.Duration{at, at, at, at}
 		for range 4 + r.IntN(40) {
 			next := slices.Index(free, slices.Min(free))
-			i := r.begin(0, "job", r.wake(free[next]))
+			i := r.spawn(0, "job", free[next])
 			free[next] = r.end(i, r.work(i, r.call(i, "read", r.rows[i].Start, 2*milli), milli))
 		}
 		return r.call(0, "write", r.wake(slices.Max(free)), 2*milli)
@@ -171,7 +185,7 @@ var shapes = map[string]func(r *run, at time.Duration) time.Duration{
 	},
 	"detached": func(r *run, at time.Duration) time.Duration {
 		detach := func(name string, usual time.Duration) {
-			i := r.begin(0, name, r.wake(at))
+			i := r.spawn(0, name, at)
 			end := r.rows[i].Start + r.around(usual, 1)
 			r.end(r.begin(i, name+" write", (r.rows[i].Start+end)/2), end)
 			r.end(i, end)
@@ -205,7 +219,7 @@ var shapes = map[string]func(r *run, at time.Duration) time.Duration{
 		for _, name := range []string{"cancelled", "abandoned"} {
 			i := r.begin(0, "try "+name, at)
 			at = r.work(i, at, 100*micro)
-			deadline, call := at+150*milli, r.begin(i, name, r.wake(at))
+			deadline, call := at+150*milli, r.spawn(i, name, at)
 			done := r.work(call, r.rows[call].Start, 5*milli)
 			if name == "cancelled" {
 				done = min(done, r.wake(deadline))

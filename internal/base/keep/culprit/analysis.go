@@ -1,12 +1,12 @@
 // Package culprit finds the range that made a request slow. It has no lock and reads no clock.
 //
-// A call that is usually waited for, and was still open when its parent ended, counts as having
-// timed out. Until something is usual, all of a request's time is excess.
+// Nothing says for certain whether a range waited for a child on another goroutine. Where that is in
+// doubt, a request has a culprit only if it is the same either way. Until something is usual, all of a
+// request's time is excess.
 package culprit
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
@@ -21,8 +21,9 @@ type Usual struct {
 	// Longest is a self time that few requests have a call past, and Stall that past which one
 	// call is a stall. They are 0 if they are not yet known.
 	Longest, Stall time.Duration
-	// Detached says that it often outlives its parent, which so does not wait for it.
-	Detached bool
+	// Detached says that it often outlives its parent, which so does not wait for it. Joined says that
+	// its parent mostly goes on just after it ends, and so does.
+	Detached, Joined bool
 	// NewPeer says that too little is known of this peer, so its calls count under [NewPeers].
 	NewPeer bool
 }
@@ -39,8 +40,8 @@ type Total struct {
 	// Calls, Self and Longest cover the calls that the request waited for. Longest is a self time.
 	Calls         int
 	Self, Longest time.Duration
-	// Outlived says that a call outlived its parent.
-	Outlived bool
+	// Outlived says that a call outlived its parent, and Joined that a parent went on just after one ended.
+	Outlived, Joined bool
 
 	usual Usual
 	// critical is the part of Self on the critical path, which criticalCalls have a share in.
@@ -75,17 +76,26 @@ type call struct {
 	awaited, onPath bool
 }
 
+// own returns the kind of its own peer, as one new peer may be waited for, and another not.
+func (c *call) own() *Total { return cmp.Or(c.newPeer, c.kind) }
+
 // Analysis is a request with its self times and its critical path.
 type Analysis struct {
 	// Totals has the root first.
 	Totals []*Total
+	flat   *tree.Flat
 	ranges []tree.Range
 	calls  []call
+	// doubted has the ranges that were taken to be waited for, and may not have been. ignored has those
+	// that are taken not to have been.
+	doubted, ignored map[int32]bool
 }
 
 // Analyze works out a request. It asks for what is usual once for each kind of range.
-func Analyze(f *tree.Flat, usual func(tree.Key) Usual) *Analysis {
-	a := &Analysis{ranges: f.Ranges, calls: make([]call, len(f.Ranges))}
+func Analyze(f *tree.Flat, usual func(tree.Key) Usual) *Analysis { return analyze(f, usual, nil) }
+
+func analyze(f *tree.Flat, usual func(tree.Key) Usual, ignored map[int32]bool) *Analysis {
+	a := &Analysis{flat: f, ranges: f.Ranges, calls: make([]call, len(f.Ranges)), ignored: ignored}
 	kinds := map[tree.Key]*Total{}
 	kindOf := func(key tree.Key) *Total {
 		if kinds[key] == nil {
@@ -156,80 +166,6 @@ func childrenOf(ranges []tree.Range) [][]int32 {
 	return children
 }
 
-// measure finds which children a range waited for, and from them its self time.
-func (a *Analysis) measure(i int, children []int32) {
-	parent := &a.calls[i]
-	awaited, abandoned := children[:0], []int32(nil)
-	for _, j := range children {
-		r, c := &a.ranges[j], &a.calls[j]
-		if c.spawns = parent.spawns; r.Spawned {
-			c.spawns++
-		}
-		outlives := !r.Awaited && outlives(r, &a.ranges[i])
-		c.stretch, c.kind.Outlived = stretch{r.Start, r.End}.within(parent.stretch), c.kind.Outlived || outlives
-		own := cmp.Or(c.newPeer, c.kind) // one new peer may be waited for, and another not
-		own.Outlived = own.Outlived || outlives
-		switch {
-		case r.Ignored, own.usual.Detached && !r.Awaited:
-		case !outlives:
-			c.awaited, awaited = true, append(awaited, j)
-		case c.kind.usual.known() && !c.kind.usual.Detached:
-			abandoned = append(abandoned, j)
-		}
-	}
-	a.findSelf(parent, awaited)
-	// A child that is usually waited for, and was not this time, may have been given up on
-	// after a timeout. It can explain only a time in which its parent did nothing else.
-	if len(abandoned) > 0 {
-		for _, j := range abandoned {
-			c := &a.calls[j]
-			c.stretch, c.awaited, awaited = c.within(parent.gap), true, append(awaited, j)
-		}
-		a.findSelf(parent, awaited)
-	}
-	if parent.onPath {
-		a.followPath(parent, awaited)
-	}
-}
-
-// outlives allows for a child that wakes its parent just before it ends.
-func outlives(child, parent *tree.Range) bool {
-	return !parent.Open && (child.Open || child.End-parent.End > (child.End-child.Start)/20)
-}
-
-// findSelf also sorts the children, with the last to end first.
-func (a *Analysis) findSelf(parent *call, children []int32) {
-	slices.SortFunc(children, func(i, j int32) int {
-		return cmp.Or(cmp.Compare(a.calls[j].to, a.calls[i].to), cmp.Compare(a.calls[i].from, a.calls[j].from))
-	})
-	parent.self, parent.gap = 0, stretch{parent.from, parent.from}
-	add := func(gap stretch) {
-		parent.self += gap.length()
-		if gap.length() > parent.gap.length() {
-			parent.gap = gap
-		}
-	}
-	covered := parent.to
-	for _, j := range children {
-		add(stretch{a.calls[j].to, covered})
-		covered = min(covered, a.calls[j].from)
-	}
-	add(stretch{parent.from, covered})
-}
-
-// followPath goes back from a range's end. The child that ended last held it up; before that
-// child began, the one that had ended last by then; and so on.
-func (a *Analysis) followPath(parent *call, children []int32) {
-	at := parent.to
-	for _, j := range children {
-		if c := &a.calls[j]; c.to-at <= c.length()/20 {
-			parent.critical += stretch{c.to, at}.length()
-			c.onPath, at = true, min(at, c.from)
-		}
-	}
-	parent.critical = min(parent.self, parent.critical+at-parent.from)
-}
-
 // EndedCalls yields the kind and the self time of each awaited call that ended after since.
 func (a *Analysis) EndedCalls(since time.Duration, yield func(tree.Key, time.Duration)) {
 	for i := range a.calls {
@@ -238,3 +174,6 @@ func (a *Analysis) EndedCalls(since time.Duration, yield func(tree.Key, time.Dur
 		}
 	}
 }
+
+// OnPath reports whether the range at an index lies on the critical path.
+func (a *Analysis) OnPath(i int) bool { return a.calls[i].onPath }

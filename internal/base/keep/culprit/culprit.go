@@ -97,6 +97,10 @@ func (a *Analysis) stalls(counts func(*call) bool) suspects {
 // OfStalls returns the culprit among the stalls after since, for a request that is not slow
 // as a whole. A request that is still running has no critical path yet, so all its stalls count.
 func (a *Analysis) OfStalls(since time.Duration) (Finding, bool) {
+	return a.eitherWay(func(a *Analysis) (Finding, bool) { return a.ofStalls(since) })
+}
+
+func (a *Analysis) ofStalls(since time.Duration) (Finding, bool) {
 	counts := func(c *call) bool {
 		at, ok := c.stalledAt()
 		return ok && at > since && (c.onPath || a.ranges[0].Open)
@@ -106,6 +110,10 @@ func (a *Analysis) OfStalls(since time.Duration) (Finding, bool) {
 
 // OfRequest returns the culprit of a slow request. usualLength is 0 if it is not known.
 func (a *Analysis) OfRequest(usualLength time.Duration) (Finding, bool) {
+	return a.eitherWay(func(a *Analysis) (Finding, bool) { return a.ofRequest(usualLength) })
+}
+
+func (a *Analysis) ofRequest(usualLength time.Duration) (Finding, bool) {
 	lost := a.stalls(func(c *call) bool {
 		_, ok := c.stalledAt()
 		return ok && c.onPath

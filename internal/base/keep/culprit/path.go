@@ -1,4 +1,146 @@
 package culprit
 
-// OnPath reports whether the range at an index lies on the critical path.
-func (a *Analysis) OnPath(i int) bool { return a.calls[i].onPath }
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+)
+
+// measure finds which children a range waited for, and from them its self time.
+func (a *Analysis) measure(i int, children []int32) {
+	parent := &a.calls[i]
+	awaited, abandoned := children[:0], []int32(nil)
+	for _, j := range children {
+		r, c := &a.ranges[j], &a.calls[j]
+		if c.spawns = parent.spawns; r.Spawned {
+			c.spawns++
+		}
+		outlives := !r.Awaited && outlives(r, &a.ranges[i])
+		c.stretch, c.kind.Outlived = stretch{r.Start, r.End}.within(parent.stretch), c.kind.Outlived || outlives
+		c.own().Outlived = c.own().Outlived || outlives
+		switch {
+		case a.ignored[j], !r.Awaited && isOnTheSide(r, &c.own().usual):
+		case !outlives:
+			c.awaited, awaited = true, append(awaited, j)
+		case c.kind.usual.known() && !c.kind.usual.Detached:
+			abandoned = append(abandoned, j)
+		}
+	}
+	a.findSelf(parent, awaited)
+	a.findJoins(parent, awaited)
+	// A child that usually ends in time, and did not, may have been given up on after a timeout.
+	// It can explain only a time in which its parent did nothing else.
+	if len(abandoned) > 0 {
+		for _, j := range abandoned {
+			c := &a.calls[j]
+			c.stretch, c.awaited, awaited = c.within(parent.gap), true, append(awaited, j)
+			if !a.ranges[i].Failed && !a.ranges[0].Failed { // as after a timeout one would have
+				a.doubt(j)
+			}
+		}
+		a.findSelf(parent, awaited)
+	}
+	if parent.onPath {
+		a.followPath(parent, awaited)
+	}
+}
+
+// isOnTheSide reports whether a range's parent did not wait for it.
+func isOnTheSide(r *tree.Range, usual *Usual) bool {
+	return usual.Detached || r.Beside == tree.Occupied || r.Beside == tree.Blocked && !usual.Joined
+}
+
+// endsBy allows for a child that wakes its parent just before it ends.
+func (c *call) endsBy(at time.Duration) bool { return c.to-at <= c.length()/20 }
+
+// outlives makes the same allowance.
+func outlives(child, parent *tree.Range) bool {
+	return !parent.Open && (child.Open || child.End-parent.End > (child.End-child.Start)/20)
+}
+
+// findSelf also sorts the children, with the last to end first.
+func (a *Analysis) findSelf(parent *call, children []int32) {
+	slices.SortFunc(children, func(i, j int32) int {
+		return cmp.Or(cmp.Compare(a.calls[j].to, a.calls[i].to), cmp.Compare(a.calls[i].from, a.calls[j].from))
+	})
+	parent.self, parent.gap = 0, stretch{parent.from, parent.from}
+	add := func(gap stretch) {
+		parent.self += gap.length()
+		if gap.length() > parent.gap.length() {
+			parent.gap = gap
+		}
+	}
+	covered := parent.to
+	for _, j := range children {
+		add(stretch{a.calls[j].to, covered})
+		covered = min(covered, a.calls[j].from)
+	}
+	add(stretch{parent.from, covered})
+}
+
+// followPath goes back from a range's end. The child that ended last held it up; before that
+// child began, the one that had ended last by then; and so on.
+func (a *Analysis) followPath(parent *call, children []int32) {
+	at := parent.to
+	for _, j := range children {
+		if c := &a.calls[j]; c.endsBy(at) {
+			parent.critical += stretch{c.to, at}.length()
+			c.onPath, at = true, min(at, c.from)
+		}
+	}
+	parent.critical = min(parent.self, parent.critical+at-parent.from)
+}
+
+// findJoins notes after which children a range went on at once, and doubts those after which it lost time
+// of its own. The children have the last to end first.
+func (a *Analysis) findJoins(parent *call, children []int32) {
+	// last is the one that ended last of some that ran side by side, and wentOn when the parent next did something.
+	var last int32
+	var wentOn time.Duration
+	covered := parent.to
+	for n, j := range children {
+		c := &a.calls[j]
+		if n == 0 || c.endsBy(covered) {
+			last, wentOn = j, covered
+		}
+		covered = min(covered, c.from)
+		// One that ended before a child on another goroutine was probably gathered with it.
+		pause := wentOn - a.calls[last].to
+		if wentOn-c.to < c.length()/4 || a.ranges[last].Spawned && pause < a.calls[last].length()/4 {
+			c.own().Joined = true
+		}
+		if usual := &parent.kind.usual; a.ranges[j].Spawned && usual.known() && pause-usual.PerCall > c.length()/8 {
+			a.doubt(j)
+		}
+	}
+}
+
+// doubt notes that a range may not have been waited for, unless it is known to be.
+func (a *Analysis) doubt(i int32) {
+	if a.ranges[i].Awaited || a.calls[i].own().usual.Joined {
+		return
+	}
+	if a.doubted == nil {
+		a.doubted = map[int32]bool{}
+	}
+	a.doubted[i] = true
+}
+
+// eitherWay returns what find does, if it finds the same range with the doubted ones not waited for.
+func (a *Analysis) eitherWay(find func(*Analysis) (Finding, bool)) (Finding, bool) {
+	found, ok := find(a)
+	if !ok || a.doubted == nil {
+		return found, ok
+	}
+	usual := make(map[tree.Key]Usual, len(a.Totals))
+	for _, kind := range a.Totals {
+		usual[kind.Key] = kind.usual
+	}
+	other, ok := find(analyze(a.flat, func(key tree.Key) Usual { return usual[key] }, a.doubted))
+	if !ok || other.Range != found.Range {
+		return Finding{}, false
+	}
+	return found, true
+}

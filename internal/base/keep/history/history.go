@@ -17,6 +17,8 @@ const (
 	// takes in all but stallTail of the requests.
 	stallFactor = 4
 	stallTail   = 0.05
+	// Few requests are learnt from, so rarer stalls would often fill that tail by chance.
+	stallMargin = 2
 
 	// maxKinds caps the kinds of range that are known, and maxPeers those of them that name a peer.
 	maxKinds = 256
@@ -52,7 +54,8 @@ type History struct {
 	early, stragglers   int
 
 	untilCalm int
-	learntAt  time.Duration
+	// The last request ended at lastAt, and the last that was learnt from at learntAt.
+	lastAt, learntAt time.Duration
 	// learnt counts the requests in the means, up to meanOver.
 	learnt int
 	length time.Duration
@@ -64,10 +67,10 @@ type History struct {
 
 type kind struct {
 	self, calls, mostCalls float64
-	// met and outlived are the shares of requests that had it, and in which it outlived its parent.
-	met, outlived float64
-	longest       percentile
-	hasPeer       bool
+	// met is the share of requests that had it. outlived and joined are those with [culprit.Total]'s flags.
+	met, outlived, joined float64
+	longest               percentile
+	hasPeer               bool
 }
 
 // New returns an empty history. percent is the percentile that [History.Threshold] gives, or 0.
@@ -108,7 +111,9 @@ func (h *History) Add(now, length time.Duration) (learn bool) {
 	h.startOverIfBiased(now, length)
 	h.Seen++
 	h.Longest = max(h.Longest, length)
-	since := now - h.learntAt
+	// The time that a slow request has lost must not make it its turn, or stalls would seem common.
+	since := max(h.lastAt, now-max(0, length-tolerance*h.length)) - h.learntAt
+	h.lastAt = now
 	learn = h.untilCalm == 0 && (h.learnt < meanOver || h.Seen%learnEvery == 0 && since >= learnApart || since >= learnWithin)
 	h.untilCalm = max(0, h.untilCalm-1)
 	if h.p99.value > 0 && length > tolerance*h.p99.value {
@@ -137,7 +142,8 @@ func (h *History) startOverIfBiased(now, length time.Duration) {
 		h.early, h.earlyUntil = h.early+1, now
 	}
 	began := now - length
-	if began > h.earlyUntil || length <= began-h.firstAt || h.p99.value == 0 || length <= tolerance*h.p99.value {
+	wasOvertaken := h.lastAt > began
+	if !wasOvertaken || began > h.earlyUntil || length <= began-h.firstAt || h.p99.value == 0 || length <= tolerance*h.p99.value {
 		return
 	}
 	if h.stragglers++; h.stragglers < enough {
@@ -179,7 +185,8 @@ func (h *History) Usual(key tree.Key) culprit.Usual {
 	}
 	usual := culprit.Usual{
 		Self: time.Duration(k.self), Calls: k.calls, MostCalls: k.mostCalls,
-		Longest: k.longest.value, Stall: stallFactor * k.longest.value, Detached: k.outlived > k.met/4,
+		Longest: k.longest.value, Stall: stallFactor * k.longest.value,
+		Detached: k.outlived > k.met/4, Joined: k.joined > k.met/4*3,
 		NewPeer: k.hasPeer && k.longest.value == 0,
 	}
 	if k.calls > 0 {
@@ -195,7 +202,7 @@ func (h *History) kindOf(key tree.Key) *kind {
 		h.kinds = map[uint64]*kind{}
 	}
 	if h.kinds[hash] == nil && len(h.kinds) < maxKinds && (h.peers < maxPeers || !hasPeer(key)) {
-		h.kinds[hash] = &kind{longest: percentile{tail: stallTail}, hasPeer: hasPeer(key)}
+		h.kinds[hash] = &kind{longest: percentile{tail: stallTail, margin: stallMargin}, hasPeer: hasPeer(key)}
 		if hasPeer(key) {
 			h.peers++
 		}
@@ -223,7 +230,9 @@ func (h *History) fade(weight float64) {
 				h.peers--
 			}
 		case k.met > faded:
-			k.self, k.calls, k.met, k.outlived = k.self*(1-weight), k.calls*(1-weight), k.met*(1-weight), k.outlived*(1-weight)
+			for _, mean := range [...]*float64{&k.self, &k.calls, &k.met, &k.outlived, &k.joined} {
+				*mean *= 1 - weight
+			}
 			k.mostCalls *= 1 - weight/meanOver
 		}
 	}
@@ -255,6 +264,9 @@ func (h *History) Learn(now, length time.Duration, slow bool, totals []*culprit.
 		k.met += weight
 		if t.Outlived {
 			k.outlived += weight
+		}
+		if t.Joined {
+			k.joined += weight
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package history
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 	"time"
@@ -28,6 +29,8 @@ const (
 type percentile struct {
 	// tail is the share that lies above it.
 	tail float64
+	// margin is by how many standard deviations the count above it may exceed that share.
+	margin float64
 	// value is 0 until there are enough lengths. measured is what it would be if it never held back.
 	value, measured time.Duration
 
@@ -103,7 +106,8 @@ func (p *percentile) scale(by float64) {
 // measure returns the end of the first bucket that has no more than the tail above it. Two
 // lengths may always be above, so that a cold start or a stall among the first does not set it.
 func (p *percentile) measure() time.Duration {
-	i, room := len(p.buckets)-1, max(2, p.total*p.tail)
+	expected := p.total * p.tail
+	i, room := len(p.buckets)-1, max(2, expected+p.margin*math.Sqrt(expected))
 	for ; i > 0 && float64(p.buckets[i].count) <= room; i-- {
 		room -= float64(p.buckets[i].count)
 	}

@@ -20,11 +20,24 @@ type Range struct {
 	Open bool
 	// Awaited says that its parent is known to wait for it, whichever ends first.
 	Awaited bool
-	// Ignored says that its parent is known not to have waited for it.
-	Ignored bool
+	// Beside is what its parent's goroutine was seen to do until it ended.
+	Beside Activity
 	// Spawned says that it is known to have begun on another goroutine than its parent.
 	Spawned bool
+	Failed  bool
 }
+
+// Activity is what a goroutine did beside a child of its range.
+type Activity uint8
+
+const (
+	// Unknown includes a wait on a channel or the like, which may be for any child.
+	Unknown Activity = iota
+	// Blocked is a wait for a lock or a pipe, which is seldom a child's.
+	Blocked
+	// Occupied is work, or a wait that no child can end.
+	Occupied
+)
 
 // Key is what tells kinds of range apart.
 type Key struct {
@@ -40,7 +53,7 @@ func (t *Tree[V]) AppendTo(f *Flat, parent int32, now, shift time.Duration, each
 	rows := make([]int32, t.last+1)
 	rows[Root] = parent
 	for i, n := range t.ParentsFirst {
-		r := Range{Start: n.Start + shift, End: n.End + shift, Dropped: n.dropped, Parent: rows[n.parent], Open: !n.ended}
+		r := Range{Start: n.Start + shift, End: n.End + shift, Dropped: n.dropped, Parent: rows[n.parent], Open: !n.ended, Failed: n.Failed}
 		if r.Open {
 			r.End = max(now, n.Start) + shift
 		}

@@ -94,7 +94,7 @@ func (m *model) compare(t *testing.T) {
 	f, rows, open := Flat{Ranges: make([]Range, 2)}, map[int]int32{0: 1}, false
 	m.tree.AppendTo(&f, 1, now, shift, func(ref Ref, node *Node[int]) bool {
 		n := m.nodes[node.Value]
-		want := Range{Start: n.start + shift, End: n.end + shift, Dropped: n.dropped, Parent: rows[n.parent], Open: !n.ended}
+		want := Range{Start: n.start + shift, End: n.end + shift, Dropped: n.dropped, Parent: rows[n.parent], Open: !n.ended, Failed: n.failed}
 		if want.Open {
 			want.End, open = max(now, n.start)+shift, open || node.Value != 0
 		}

@@ -115,19 +115,25 @@ func (s *Stay) IsOneWait() bool {
 	return s.Cause != Running && !s.Cause.IsProcessWide() && 2*s.asleep.Length() >= s.Length()
 }
 
-// Ignores reports whether the stay shows that its goroutine did not wait for a child on another goroutine: it
-// slept through most of the child, and its end was not what woke it. A child that outlived its parent
-// ends with that here. Only a wait on a channel or the like can be given up, and C may wait for anything.
-func (s *Stay) Ignores(child Stretch, outlived bool) bool {
-	if s.Cause != Lock && s.Cause != Sleep && s.Cause != Network && s.Cause != Syscall {
-		return false
+// Beside returns what the stay shows of its goroutine, if it covers most of a child on another goroutine,
+// and about its end. Only a wait on a channel or the like is the usual way to wait for one, and C may
+// wait for anything.
+func (s *Stay) Beside(child Stretch) tree.Activity {
+	var did tree.Activity
+	seen := s.asleep // a range may poll with several waits
+	switch s.Cause {
+	case Lock, Syscall:
+		did = tree.Blocked
+	case Sleep, Network:
+		did = tree.Occupied
+	case Running:
+		did, seen = tree.Occupied, s.Stretch
 	}
-	overlap := Stretch{max(child.From, s.asleep.From), min(child.To, s.asleep.To)}
-	until := child.To + LookEvery
-	if s.Cause == Sleep { // no child ends one, but a range may poll with several
-		until = child.To - child.Length()/8
+	overlap := Stretch{max(child.From, seen.From), min(child.To, seen.To)}
+	if 2*overlap.Length() <= child.Length() || seen.To <= child.To-child.Length()/8 {
+		return tree.Unknown
 	}
-	return 2*overlap.Length() > child.Length() && (outlived || s.asleep.To > until)
+	return did
 }
 
 // Shift returns the stay that much later.

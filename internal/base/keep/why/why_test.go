@@ -152,22 +152,23 @@ func TestAHungCallIsWhereItWaitsNow(t *testing.T) {
 	}
 }
 
-func TestWhichWaitsIgnoreAChild(t *testing.T) {
+func TestWhatAStayShowsBesideAChild(t *testing.T) {
 	for name, c := range map[string]struct {
-		site           *Site
-		child          Stretch
-		outlived, want bool
+		site  *Site
+		child Stretch
+		want  tree.Activity
 	}{
-		"it slept on":             {lock, Stretch{0, 120 * ms}, false, true},
-		"it woke at the end":      {lock, Stretch{0, 198 * ms}, false, false},
-		"no child ends a sleep":   {nap, Stretch{0, 198 * ms}, false, true},
-		"it may have polled":      {nap, Stretch{0, 300 * ms}, false, false},
-		"it began to wait late":   {lock, Stretch{-100 * ms, 30 * ms}, false, false},
-		"the child outlived it":   {lock, Stretch{0, 200 * ms}, true, true},
-		"it may have given up":    {&Site{Cause: Channel}, Stretch{0, 200 * ms}, true, false},
-		"it may wait for several": {&Site{Cause: Wait}, Stretch{0, 120 * ms}, false, false},
+		"it slept on":             {lock, Stretch{0, 120 * ms}, tree.Blocked},
+		"it woke at the end":      {lock, Stretch{0, 198 * ms}, tree.Blocked},
+		"no child ends a sleep":   {nap, Stretch{0, 198 * ms}, tree.Occupied},
+		"nor a call":              {call, Stretch{0, 198 * ms}, tree.Occupied},
+		"it worked":               {RunningSite, Stretch{0, 120 * ms}, tree.Occupied},
+		"it may then have waited": {nap, Stretch{0, 300 * ms}, tree.Unknown},
+		"it began to wait late":   {lock, Stretch{-100 * ms, 30 * ms}, tree.Unknown},
+		"it may have given up":    {&Site{Cause: Channel}, Stretch{0, 200 * ms}, tree.Unknown},
+		"it may wait for several": {&Site{Cause: Wait}, Stretch{0, 120 * ms}, tree.Unknown},
 	} {
-		if stay := staysOf(part{from: 8 * ms, to: 196 * ms, site: c.site})[0]; stay.Ignores(c.child, c.outlived) != c.want {
+		if stay := staysOf(part{from: 8 * ms, to: 196 * ms, site: c.site})[0]; stay.Beside(c.child) != c.want {
 			t.Errorf("%s: want %v", name, c.want)
 		}
 	}

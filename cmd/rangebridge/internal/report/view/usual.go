@@ -108,7 +108,7 @@ func (u *usual) analyze(nodes []node) *culprit.Analysis {
 			Key:   tree.Key{Name: n.Service + "\x00" + n.Guard, Peer: peerOf(n.Range)},
 			Start: n.Start - nodes[0].Start, End: n.until - nodes[0].Start, Parent: max(0, n.above), Open: n.Clipped,
 			Awaited: n.tie == byLink || above.Is(profile.Client) && beginsPart(n, above),
-			Spawned: n.tie == byBackward,
+			Spawned: n.tie == byBackward, Failed: n.Is(profile.Failed),
 		}
 		if n.stray { // with no time, it cannot be blamed
 			r.Start, r.End, r.Open = 0, 0, false
