@@ -109,7 +109,7 @@ func TestAnExportThatOutlastsShutdownIsCountedOnce(t *testing.T) {
 		close(answer)
 		testtool.Await(t, "the count to be put right", func() bool { return bridge.Status().LostSpans == 90 })
 		testtool.Want(t, "spans received", r.Seen().Count, 510)
-	}, "an export of 512 unanswered, which may yet arrive")
+	}, "with 512 unanswered, which may yet arrive")
 }
 
 func TestInvalidTextCostsNoBatch(t *testing.T) {

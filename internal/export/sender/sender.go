@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"sync/atomic"
 	"time"
 
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -55,14 +56,14 @@ type Result struct {
 // Lost is the number of spans that were not delivered.
 func (r Result) Lost() int { return r.Rejected + r.Failed }
 
-// Sender sends to one collector, from one goroutine at a time.
+// Sender sends to one collector. Any goroutine may use it.
 type Sender struct {
 	client  client.Client
 	timeout time.Duration
 	options Options
 	secrets secrets
 	// notBefore ends a wait that the collector asked of a request that then gave up.
-	notBefore time.Time
+	notBefore atomic.Pointer[time.Time]
 }
 
 // New returns a sender for d. It does not connect until the first Send.
@@ -132,7 +133,9 @@ func (r *Result) reject(spans int, cause string) {
 
 // request repeats one request until its answer is final, or the time is up.
 func (s *Sender) request(ctx context.Context, spans []*tracepb.ResourceSpans) client.Answer {
-	sleep(ctx, time.Until(s.notBefore))
+	if notBefore := s.notBefore.Load(); notBefore != nil {
+		sleep(ctx, time.Until(*notBefore))
+	}
 	start := time.Now()
 	deadline := start.Add(s.timeout)
 	var previous client.Answer
@@ -143,7 +146,8 @@ func (s *Sender) request(ctx context.Context, spans []*tracepb.ResourceSpans) cl
 		switch answer.Verdict {
 		case client.Throttled:
 			if time.Since(start)+wait > s.options.Patience {
-				s.notBefore = time.Now().Add(min(answer.RetryAfter, s.options.Patience))
+				notBefore := time.Now().Add(min(answer.RetryAfter, s.options.Patience))
+				s.notBefore.Store(&notBefore)
 				answer.Text = busy(answer)
 				return answer
 			}

@@ -17,7 +17,7 @@ import (
 	"github.com/rangebridge/rangebridge/internal/export/sender"
 )
 
-// Exporter is where a queue's spans go. Export and Close are called from one goroutine.
+// Exporter is where a queue's spans go. Two Exports may run at once, and Close comes after the last.
 type Exporter interface {
 	// Export returns how many spans were lost and, if any were, a cause fit to print.
 	Export(ctx context.Context, spans []sdktrace.ReadOnlySpan) (lost int, err error)

@@ -59,34 +59,25 @@ func TestEachLaneHasItsOwnRoom(t *testing.T) {
 	const sampled, kept = MaxBytes/heapgrowth.PerLiveByte/text - 1, MaxKeptBytes/heapgrowth.PerLiveByte/text - 1
 	f := &fakeExporter{gate: make(chan struct{})}
 	q := New(f, settings(10_000))
-	end(q, 1, largeText) // this one takes no room, once its export has begun
-	testtool.Await(t, "an export", func() bool { return f.requests.Load() == 1 })
+	end(q, 1, largeText) // these take no room, once their exports have begun
+	end(asKept{q}, 1, largeText)
+	testtool.Await(t, "an export of each lane", func() bool { return f.requests.Load() == 2 })
 	end(q, sampled+3, text)
 	end(asKept{q}, kept+2, text)
 	close(f.gate)
 	testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, time.Minute))), "the queue is full (3 of them); the lane for kept requests is full (2 of them)")
-	testtool.Want(t, "spans", f.exported.Load(), 1+sampled+kept)
+	testtool.Want(t, "spans", f.exported.Load(), 2+sampled+kept)
 }
 
-func TestLanesTakeTurns(t *testing.T) {
+func TestNeitherLaneWaitsForTheOthersAnswer(t *testing.T) {
 	e := newSteppedExporter()
 	q := New(e, smallQueue)
-	end(q, 11, 0)
-	sizes := []int{<-e.sizes}
-	end(asKept{q}, 3*7+2, 0)
-	result := make(chan error)
-	go func() { result <- q.Shutdown(within(t, time.Minute)) }()
-	testtool.Await(t, "Shutdown to begin", func() bool {
-		q.mu.Lock()
-		defer q.mu.Unlock()
-		return q.closing
-	})
-	for range 6 {
-		sizes = append(sizes, e.next())
-	}
-	e.results <- nil
-	testtool.Want(t, "batches", sizes, []int{5, 7, 5, 7, 1, 7, 2})
-	testtool.Want(t, "Shutdown's error", <-result, nil)
+	end(q, 5, 0)
+	testtool.Want(t, "the sampled batch", <-e.sizes, 5)
+	end(asKept{q}, 7, 0)
+	testtool.Want(t, "the kept batch", <-e.sizes, 7)
+	close(e.results)
+	testtool.Want(t, "Shutdown's error", q.Shutdown(within(t, time.Minute)), nil)
 }
 
 // largeText makes a span that is a batch by itself.
@@ -103,7 +94,8 @@ func TestAFlushOfKeptSpansWaitsOnlyForRoom(t *testing.T) {
 	end(q, 1, 0)
 	end(asKept{q}, 2, 0)
 	testtool.Want(t, "with room", asKept{q}.ForceFlush(within(t, time.Minute)), nil)
-	testtool.Want(t, "the batches that it started", []int{<-e.sizes, e.next()}, []int{2, 1})
+	testtool.Want(t, "the spans whose export it started", <-e.sizes+<-e.sizes, 2+1)
+	e.results <- nil
 
 	fillKeptLane(q)
 	testtool.Want(t, "after a yield", asKept{q}.ForceFlush(shutdown.WithYield(t.Context(), within(t, 0))), nil)
@@ -151,29 +143,19 @@ func TestASharedQueueThatIsSlowIsWaitedForOnceUntilItHasRoom(t *testing.T) {
 }
 
 func TestAFlushOfTheQueueWaitsForBothLanes(t *testing.T) {
-	// Which lane goes second depends on whose turn it is.
-	for name, keptWentLast := range map[string]bool{"sampled": true, "kept": false} {
-		t.Run(name+" first", func(t *testing.T) {
-			e := newSteppedExporter()
-			q := New(e, smallQueue)
-			if keptWentLast {
-				end(asKept{q}, 7, 0)
-				<-e.sizes
-				e.results <- nil
-			}
-			end(q, 1, 0)
-			end(asKept{q}, 2, 0)
-			result := make(chan error)
-			go func() { result <- q.ForceFlush(within(t, time.Minute)) }()
-			<-e.sizes
-			second := e.next()
-			testtool.Want(t, "the kept lane went second", second == 2, keptWentLast)
-			testtool.WantIn(t, fmt.Sprint(q.ForceFlush(within(t, 10*time.Millisecond))), fmt.Sprintf("%d spans are still waiting", second))
-			e.results <- errors.New("the second failed")
-			testtool.WantIn(t, fmt.Sprint(<-result), "the second failed")
-			testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, time.Minute))), "the second failed")
-		})
-	}
+	e := newSteppedExporter()
+	q := New(e, smallQueue)
+	end(q, 2, 0)
+	end(asKept{q}, 2, 0)
+	result := make(chan error)
+	go func() { result <- q.ForceFlush(within(t, time.Minute)) }()
+	<-e.sizes
+	<-e.sizes
+	e.results <- nil
+	testtool.WantIn(t, fmt.Sprint(q.ForceFlush(within(t, 10*time.Millisecond))), "spans are still waiting")
+	e.results <- errors.New("the second failed")
+	testtool.WantIn(t, fmt.Sprint(<-result), "the second failed")
+	testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, time.Minute))), "the second failed")
 }
 
 func TestTheQueueAnswersForItsKeptSpans(t *testing.T) {
@@ -193,10 +175,11 @@ func TestTheQueueAnswersForItsKeptSpans(t *testing.T) {
 		q := New(f, smallQueue)
 		end(q, 1, 0)
 		end(asKept{q}, 20, 0)
-		testtool.Await(t, "an export", func() bool { return f.requests.Load() == 1 })
-		testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "21 spans", "time ran out", "an export of 7 unanswered")
+		testtool.Want(t, "the recorder's flush", asKept{q}.ForceFlush(t.Context()), nil)
+		testtool.Await(t, "an export of each lane", func() bool { return f.requests.Load() == 2 })
+		testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "21 spans", "time ran out", "with 8 unanswered")
 		close(f.gate)
 		<-q.stopped
-		testtool.Want(t, "spans exported and lost", []int64{f.exported.Load(), int64(diag.LostSpans.Load() - before)}, []int64{7, 14})
+		testtool.Want(t, "spans exported and lost", []int64{f.exported.Load(), int64(diag.LostSpans.Load() - before)}, []int64{8, 13})
 	})
 }

@@ -16,8 +16,8 @@ type lane struct {
 	// overflow and overflowCause describe the loss of a span that finds no room.
 	overflow      lossKind
 	overflowCause string
-	// wake tells the queue's goroutine that a batch was added or fell due.
-	wake chan<- struct{}
+	// wake tells the lane's goroutine that a batch was added or fell due.
+	wake chan struct{}
 
 	batches      []*batch // oldest first; a batch stays until its export ends
 	spans, bytes int      // in batches; bytes is the sum of their heldBytes

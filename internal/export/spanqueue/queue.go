@@ -33,18 +33,17 @@ const (
 )
 
 // Queue is a span processor that never blocks, and counts each span that it loses.
-// One goroutine exports the batches of its two lanes, which take turns.
+// Each of its two lanes has a goroutine that exports its batches.
 type Queue struct {
 	exporter Exporter
 	ledger   ledger
-	// stuckAfter is longer than an export of each lane can take, if the exporter keeps to its timeout.
+	// stuckAfter is longer than an export can take, if the exporter keeps to its timeout.
 	stuckAfter time.Duration
 	// prompt says that batches fall due so soon that the recorder's flush would only split a request.
 	prompt bool
 
-	wake    <-chan struct{}    // says that a batch was added or fell due
-	abort   context.CancelFunc // ends the retries of the export in progress, and the goroutine
-	stopped chan struct{}      // closed when the goroutine returns
+	abort   context.CancelFunc // ends the retries of the exports in progress, and the goroutines
+	stopped chan struct{}      // closed when they have returned
 
 	mu            sync.Mutex
 	sampled, kept lane
@@ -58,13 +57,12 @@ type Queue struct {
 
 // New returns a running queue in front of exporter, which Shutdown closes.
 func New(exporter Exporter, settings otelenv.Batch) *Queue {
-	wake := make(chan struct{}, 1)
 	newLane := func(maxSpans, maxBytes int, overflow lossKind, cause string) lane {
 		// Half of a small lane stays free for the spans that end during an export.
 		batchSize := max(1, min(settings.Size, maxSpans/2))
 		return lane{
 			maxSpans: maxSpans, maxBytes: maxBytes / heapgrowth.PerLiveByte, batchSize: batchSize, delay: settings.Delay,
-			overflow: overflow, overflowCause: cause, wake: wake,
+			overflow: overflow, overflowCause: cause, wake: make(chan struct{}, 1),
 		}
 	}
 	q := &Queue{
@@ -72,7 +70,6 @@ func New(exporter Exporter, settings otelenv.Batch) *Queue {
 		ledger:     ledger{where: exporter.String()},
 		stuckAfter: 3 * settings.Timeout,
 		prompt:     settings.Delay <= promptDelay,
-		wake:       wake,
 		stopped:    make(chan struct{}),
 		sampled:    newLane(settings.QueueSize, MaxBytes, queueFull, "the queue is full"),
 		kept:       newLane(math.MaxInt, MaxKeptBytes, keptLaneFull, "the lane for kept requests is full"),
@@ -86,8 +83,8 @@ func New(exporter Exporter, settings otelenv.Batch) *Queue {
 // OnStart does nothing.
 func (*Queue) OnStart(context.Context, sdktrace.ReadWriteSpan) {}
 
-// OnEnd queues a sampled span, or counts it as lost. Those that the flight recorder kept wait in a
-// lane of their own, so each of their batches waits for at most one batch of the others.
+// OnEnd queues a sampled span, or counts it as lost. Those that the flight recorder kept have a
+// lane of their own.
 func (q *Queue) OnEnd(s sdktrace.ReadOnlySpan) {
 	if sdkspan.IsKept(s) {
 		q.add(&q.kept, s)

@@ -198,6 +198,8 @@ func TestAFullLaneTakesTheHeapThatItsCapSays(t *testing.T) {
 			e := newSteppedExporter()
 			q := New(e, otelenv.Batch{QueueSize: otelenv.MaxQueue, Size: c.batchSize})
 			end(q, 1, 0)
+			end(asKept{q}, 1, 0)
+			<-e.sizes
 			<-e.sizes
 			for lane, limit := range map[sdktrace.SpanProcessor]int64{q: MaxBytes, asKept{q}: MaxKeptBytes} {
 				before, lost := testtool.Heap(), diag.LostSpans.Load()
@@ -209,7 +211,7 @@ func TestAFullLaneTakesTheHeapThatItsCapSays(t *testing.T) {
 				}
 			}
 			testtool.WantIn(t, fmt.Sprint(q.Shutdown(within(t, 0))), "is full")
-			e.results <- nil
+			close(e.results)
 			<-q.stopped
 		})
 	}

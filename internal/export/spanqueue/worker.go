@@ -1,6 +1,7 @@
 package spanqueue
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -8,20 +9,24 @@ import (
 
 const outOfTime = "time ran out at shutdown"
 
-// run exports batches until the queue is closing and empty, or ctx is done. ctx is not
-// that of any flush: one that gives up must not take a batch with it.
+// run exports both lanes side by side, so that the wait for one's answers costs the other nothing. It
+// returns when the queue is closing and empty, or ctx is done. ctx is not that of any flush: one that
+// gives up must not take a batch with it.
 func (q *Queue) run(ctx context.Context) {
 	defer close(q.stopped)
 	defer q.exporter.Close()
-	cause, first, second := outOfTime, &q.kept, &q.sampled
+	ofKept := make(chan string)
+	go func() { ofKept <- q.export(ctx, &q.kept) }()
+	q.writeOff(cmp.Or(q.export(ctx, &q.sampled), <-ofKept, outOfTime))
+}
+
+// export exports a lane's batches. If ctx ended during one that failed, it returns why.
+func (q *Queue) export(ctx context.Context, l *lane) (cause string) {
 	var answerTime time.Duration // of the latest export
 	for ctx.Err() == nil && q.hasTimeFor(answerTime) {
-		l, b := q.take(first, second)
+		b := q.take(l)
 		if b == nil {
-			return
-		}
-		if l == first {
-			first, second = second, first
+			break
 		}
 		began := time.Now()
 		lost, err := q.exporter.Export(ctx, b.unpack())
@@ -35,7 +40,7 @@ func (q *Queue) run(ctx context.Context) {
 		}
 		q.settle(l, b, lost, err)
 	}
-	q.writeOff(cause)
+	return cause
 }
 
 // hasTimeFor reports whether an export that takes about this long would be answered before
@@ -47,36 +52,24 @@ func (q *Queue) hasTimeFor(answerTime time.Duration) bool {
 	return !q.closing || time.Until(q.deadline) > min(answerTime*3/2, q.deadline.Sub(q.closingAt)/2)
 }
 
-// take waits for a lane's oldest batch to fall due, and prefers the earlier lanes. It
-// returns nil when no more will come.
-func (q *Queue) take(lanes ...*lane) (*lane, *batch) {
+// take waits for a lane's oldest batch to fall due. It returns nil when no more will come.
+func (q *Queue) take(l *lane) *batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for {
-		var soonest time.Duration
-		for _, l := range lanes {
-			if len(l.batches) == 0 {
-				continue
-			}
-			oldest := l.batches[0]
-			wait := time.Until(oldest.due)
-			if wait <= 0 {
-				oldest.taken = true
-				return l, oldest
-			}
-			if soonest == 0 || wait < soonest {
-				soonest = wait
-			}
-		}
 		var due <-chan time.Time
-		if soonest > 0 {
-			due = time.After(soonest)
-		} else if q.closing {
-			return nil, nil
+		switch {
+		case len(l.batches) > 0 && time.Until(l.batches[0].due) <= 0:
+			l.batches[0].taken = true
+			return l.batches[0]
+		case len(l.batches) > 0:
+			due = time.After(time.Until(l.batches[0].due))
+		case q.closing:
+			return nil
 		}
 		q.mu.Unlock()
 		select {
-		case <-q.wake:
+		case <-l.wake:
 		case <-due:
 		}
 		q.mu.Lock()
@@ -106,10 +99,14 @@ func (q *Queue) writeOff(cause string) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	lanes := []*lane{&q.sampled, &q.kept}
+	unanswered := 0
 	for _, l := range lanes {
 		if len(l.batches) > 0 && l.batches[0].taken {
-			cause += fmt.Sprintf(", with an export of %d unanswered, which may yet arrive", len(l.batches[0].spans))
+			unanswered += len(l.batches[0].spans)
 		}
+	}
+	if unanswered > 0 {
+		cause += fmt.Sprintf(", with %d unanswered, which may yet arrive", unanswered)
 	}
 	if spans := q.sampled.spans + q.kept.spans; spans > 0 {
 		q.ledger.add(exportFailed, spans, cause)
