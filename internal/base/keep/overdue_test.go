@@ -26,6 +26,12 @@ func (s *server) watch(request Request, r rows) (snapshots []string) {
 
 var route = Request{Name: "route", FirstName: "route"}
 
+func TestAHangInACallOfANewNameIsAStall(t *testing.T) {
+	s := newServer(RuleAuto, 100*milli)
+	s.serveMany(50, "route", func() rows { return lasting(milli).then("SELECT users", 2*milli) })
+	testtool.Want(t, "snapshots", s.watch(route, lasting(milli).then("query", 10*sec)), []string{"1 5.25s stall query"})
+}
+
 func TestWhenSnapshotsAreDue(t *testing.T) {
 	failed := route
 	failed.Failed, failed.MarkedAt = true, 2*sec

@@ -3,6 +3,7 @@
 package history
 
 import (
+	"cmp"
 	"hash/maphash"
 	"time"
 
@@ -181,11 +182,11 @@ func hasPeer(key tree.Key) bool { return key.Peer != "" && key.Peer != culprit.N
 func (h *History) Usual(key tree.Key) culprit.Usual {
 	k := h.kinds[hashOf(key)]
 	if k == nil {
-		return culprit.Usual{NewPeer: hasPeer(key)}
+		return culprit.Usual{NewPeer: hasPeer(key), Stall: h.stallOfNewKind()}
 	}
 	usual := culprit.Usual{
 		Self: time.Duration(k.self), Calls: k.calls, MostCalls: k.mostCalls,
-		Longest: k.longest.value, Stall: stallFactor * k.longest.value,
+		Longest: k.longest.value, Stall: cmp.Or(stallFactor*k.longest.value, h.stallOfNewKind()),
 		Detached: k.outlived > k.met/4, Joined: k.joined > k.met/4*3,
 		NewPeer: k.hasPeer && k.longest.value == 0,
 	}
@@ -193,6 +194,14 @@ func (h *History) Usual(key tree.Key) culprit.Usual {
 		usual.PerCall = time.Duration(k.self / k.calls)
 	}
 	return usual
+}
+
+// stallOfNewKind goes by the length of whole requests. It is 0 if that is not known either.
+func (h *History) stallOfNewKind() time.Duration {
+	if h.p99.value == 0 {
+		return 0
+	}
+	return max(ShortestStall, stallFactor*h.p99.value)
 }
 
 // kindOf returns nil if there is no room for a new kind.
