@@ -71,21 +71,21 @@ func (p *processor) drain(ctx context.Context) error {
 	defer cancel()
 	rec := p.recorder
 	stuck := shutdown.Await(ctx, func() { rec.cutOff(p) })
-	abandoned := 0
+	abandoned := map[*decision]bool{}
 	if !p.awaitSenders(ctx) {
-		for _, other := range rec.processors() {
-			abandoned += other.sender.abandon(p)
+		for _, s := range rec.senders() {
+			s.abandon(p, abandoned)
 		}
 	}
 	p.stop()
 	stuck = errors.Join(stuck, shutdown.Await(ctx, func() { rec.forget(p) }))
-	if abandoned == 0 && stuck == nil {
+	if len(abandoned) == 0 && stuck == nil {
 		return nil
 	}
 	const text = "time ran out at shutdown, so %d kept requests were not sent whole; the exporter or a processor may be stuck, " +
 		"or Shutdown may need a later deadline or a higher " + shutdown.TimeoutEnvVar
-	diag.Warnf(text, abandoned)
-	return fmt.Errorf("rangebridge: "+text, abandoned)
+	diag.Warnf(text, len(abandoned))
+	return fmt.Errorf("rangebridge: "+text, len(abandoned))
 }
 
 // ignoresSpans reports whether the provider has stopped telling its processors of spans, as newer SDKs

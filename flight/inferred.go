@@ -57,8 +57,8 @@ func (r *request) inferredUnder(i int32) *madeSpan {
 	return r.putUnder(i, &madeSpan{ctx: e.ctx})
 }
 
-// makeLine makes the span from which the root of a request that has ended takes its line. Hold no lock.
-func (c *copier) makeLine(x *reasons) {
+// addLine prepares the span from which the root of a request that has ended takes its line. Hold no lock.
+func (c *copier) addLine(x *reasons) {
 	i := slices.IndexFunc(c.last.stays, func(s rowStay) bool { return s.isLine })
 	if i < 0 {
 		return
@@ -75,6 +75,7 @@ func (c *copier) makeLine(x *reasons) {
 		r.extras().looks.Take(func(other *why.Stay) bool { return other.Range == at.ref && other.From == from })
 		o := s.inferred(m, c.request.origin, why.Stretch{From: row.Start, To: row.End})
 		x.lineSpan, x.lineIn = &o, at
-		r.afterUnlock(func() { x.line = m.finish(c.request.origin.Add(o.end), nil) })
+		end := c.request.origin.Add(o.end)
+		x.toMake = append(x.toMake, func() { x.line = m.finish(end, nil) })
 	}
 }

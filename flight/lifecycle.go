@@ -21,7 +21,7 @@ import (
 //	judged  → lingering    linger, once the sender is done with it
 //	any     → gone         free
 //
-// Each is called with the request locked.
+// Each but linger is called with the request locked.
 
 // lingerFor is how long after a kept request's end its late work is sent with it.
 const lingerFor = keep.OverdueAfter
@@ -108,7 +108,7 @@ func (r *request) conclude(explained *reasons) {
 // keep hands a judged request to the sender, and has its batches and late work follow it.
 func (r *request) keep() {
 	extra := r.extras()
-	j := &job{request: r, decision: extra.decision, isPart: extra.reasons == nil}
+	j := &job{do: r.send, decision: extra.decision, isPart: extra.reasons == nil}
 	for h := range r.root().Value.held.copies {
 		if h.state == spanWaiting && !h.sampled {
 			r.chargeEnded(tree.Ref{}, h, heldBytes+sdkspan.Size(h.span))
@@ -123,6 +123,7 @@ func (r *request) keep() {
 			diag.Flight.AbandonedRequests.Add(1)
 		}
 		explained := cmp.Or(extra.reasons, &reasons{})
+		explained.toMake = nil // those spans would not be sent
 		explained.attributes = appendCount(explained.attributes, droppedMemoryKey, extra.dropped.lost()+r.countUnsent()+len(extra.followers))
 		r.sendSampledRoot(explained)
 		r.free()
@@ -141,13 +142,16 @@ func (r *request) sendSampledRoot(explained *reasons) {
 		return
 	}
 	for h := range root.copies {
-		if h.state == spanWaiting {
-			h.state = spanDone
-			r.released = &heldSpan{outlet: h.outlet, span: explained.addTo(h.span, h.outlet.processor), nextReleased: r.released}
-			if explained != nil {
-				r.afterUnlock(func() { h.outlet.unflushed.Store(true) })
-			}
+		if h.state != spanWaiting {
+			continue
 		}
+		h.state = spanDone
+		if explained == nil {
+			r.released = &heldSpan{outlet: h.outlet, span: h.span, nextReleased: r.released}
+			continue
+		}
+		span, to, d := h.span, h.outlet.processor, r.extra.decision
+		r.afterUnlock(func() { explained.sendSampled(span, to, d) })
 	}
 }
 
@@ -198,8 +202,10 @@ func (r *request) markInTools() {
 	})
 }
 
-// linger is for a request whose spans the sender has taken.
+// linger is for a request whose spans the sender has taken. Hold no lock.
 func (r *request) linger() {
+	r.mu.Lock()
+	defer r.unlock()
 	r.stage = lingering
 	if r.outlet.stopped.Err() != nil {
 		r.free()

@@ -11,6 +11,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/why"
@@ -37,6 +38,8 @@ type madeSpan struct {
 	site *why.Site
 
 	starting, ending sync.Once
+	// claimed says that it has been started, or discarded before that.
+	claimed atomic.Bool
 	// span is nil if it was dropped.
 	span trace.Span
 	// ended has the span as each processor of ours saw it end. taken says that [madeSpan.take] has returned them.
@@ -58,6 +61,9 @@ var markedUnsampled = trace.WithAttributes(keep.Unsampled)
 // started starts the span and its ancestors, once. It returns nil if a sampler dropped any of them. Hold no lock.
 func (m *madeSpan) started() trace.Span {
 	m.starting.Do(func() {
+		if m.claimed.Swap(true) {
+			return
+		}
 		parent := m.parent
 		if m.above != nil {
 			span := m.above.started()
@@ -157,9 +163,17 @@ func (m *madeSpan) take(at time.Time, replay func(trace.Span)) []endedSpan {
 	return ended
 }
 
-// discard ends, as it is, a span that was started and will not be sent.
+// discard is for a span that will not be sent. If that was started, it is ended as it is. Hold no lock.
 func (m *madeSpan) discard() {
-	m.starting.Do(func() {})
+	m.mu.Lock()
+	taken := m.taken
+	m.mu.Unlock()
+	if m.claimed.Swap(true) && !taken && !m.outlet.runErrand(nil, m.endUnsent) {
+		background.Go(m.endUnsent)
+	}
+}
+
+func (m *madeSpan) endUnsent() {
 	for _, e := range m.take(m.start, nil) {
 		recoverPanic(func() { e.to.sendUnchanged(e.span) })
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -222,6 +223,49 @@ func TestWhatAProcessorInFrontWithholdsNeverLeaves(t *testing.T) {
 	r.start(background, "secret at the end")
 	testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
 	r.wantPaths("root")
+}
+
+func TestABatchThatAProcessorInFrontWithholdsIsNotNamed(t *testing.T) {
+	r := setup{front: func(p sdktrace.SpanProcessor) sdktrace.SpanProcessor { return withholding{p, "secret"} }}.rig(t, "5ms")
+	r.request("root", func(ctx context.Context) {
+		_, batch := r.guard("secret", 1).StartBatch(background, []context.Context{ctx})
+		time.Sleep(50 * time.Millisecond)
+		batch.End()
+	})
+	testtool.Want(t, "rule", keptFor(r.one("root")), "5ms")
+	r.wantNoSecret()
+}
+
+// serial makes one call at a time, so a span that is started or ended inside one never returns.
+type serial struct {
+	sdktrace.SpanProcessor
+	mu sync.Mutex
+}
+
+func oneAtATime(p sdktrace.SpanProcessor) sdktrace.SpanProcessor { return &serial{SpanProcessor: p} }
+
+func (p *serial) OnStart(ctx context.Context, s sdktrace.ReadWriteSpan) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.SpanProcessor.OnStart(ctx, s)
+}
+
+func (p *serial) OnEnd(s sdktrace.ReadOnlySpan) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.SpanProcessor.OnEnd(s)
+}
+
+func TestAProcessorInFrontMayHoldALock(t *testing.T) {
+	for _, base := range []sdktrace.Sampler{sdktrace.NeverSample(), sdktrace.AlwaysSample()} {
+		for name, slow := range slowSecrets {
+			t.Run(base.Description()+"/"+name, func(t *testing.T) {
+				r := setup{frozen: true, base: base, front: oneAtATime}.rig(t, "100ms")
+				r.span(background, "root", func(ctx context.Context) { slow(ctx, r) })
+				testtool.Want(t, "verdicts", r.kept(verdictOf)["root 100ms SELECT secret"], 1)
+			})
+		}
+	}
 }
 
 type recordOnly struct{ sdktrace.Sampler }

@@ -23,7 +23,8 @@ import (
 //
 // next sees each span start, live, and end once. The end of an unsampled span comes at the
 // verdict: as a sampled span if its request is kept, and as it is if not. Kept spans come on the
-// recorder's goroutine, which flushes next within a second, and turns a panic into a warning.
+// recorder's goroutine, which flushes next within a second, and turns a panic into a warning. So
+// may the sampled root of a kept request.
 //
 // ForceFlush and Shutdown hand next the kept spans that are waiting, until their context's
 // deadline or else for SOT_SHUTDOWN_TIMEOUT. Shutdown also ends and sends the running requests
@@ -50,11 +51,13 @@ func Processor(next sdktrace.SpanProcessor) sdktrace.SpanProcessor {
 type processor struct {
 	next     sdktrace.SpanProcessor
 	recorder *recorder
-	sender   *sender
+	// sender has the kept requests whose root is this processor's. errands is never held back by a flush.
+	sender, errands *sender
 	// isSyncer says that next is the SDK's syncer. That ignores an unsampled span, but only
 	// after waiting for the export in progress.
 	isSyncer bool
-	// endsRewritten says that a processor in front has changed an ended span, and so may change one that is still open.
+	// endsRewritten says that a processor in front has changed or withheld an ended span, and so may do that to
+	// one that is still open.
 	endsRewritten atomic.Bool
 	outlets       outlets
 	pace
@@ -121,9 +124,9 @@ func (p *processor) ForceFlush(ctx context.Context) error {
 
 // awaitSenders reports whether next was given every kept span that is waiting, before ctx was done.
 func (p *processor) awaitSenders(ctx context.Context) bool {
-	all := p.recorder.processors()
-	if slices.ContainsFunc(all, func(other *processor) bool { return other.sender.isCaller() }) {
+	all := p.recorder.senders()
+	if slices.ContainsFunc(all, (*sender).isCaller) {
 		return true // it would be waiting for itself
 	}
-	return !slices.ContainsFunc(all, func(other *processor) bool { return !other.sender.await(ctx, p) })
+	return !slices.ContainsFunc(all, func(s *sender) bool { return !s.await(ctx, p) })
 }

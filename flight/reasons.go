@@ -2,6 +2,7 @@ package flight
 
 import (
 	"slices"
+	"sync"
 
 	"go.opentelemetry.io/otel/attribute"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -27,6 +28,24 @@ type reasons struct {
 	line     []endedSpan
 	lineSpan *outgoing
 	lineIn   place
+	// toMake has the work that makes those of the spans above that the program did not. It is done once,
+	// when the root is first sent.
+	toMake []func()
+	making sync.Once
+}
+
+// sendSampled gives p a root that the SDK sampled, which waits for no other request. Hold no lock.
+func (x *reasons) sendSampled(root sdktrace.ReadOnlySpan, p *processor, d *decision) {
+	send := func(x *reasons) {
+		recoverPanic(func() { p.sendUnchanged(x.addTo(root, p)) })
+		p.unflushed.Store(true)
+	}
+	switch {
+	case x.toMake == nil:
+		send(x)
+	case !p.runErrand(d, func() { send(x) }):
+		send(&reasons{attributes: x.attributes})
+	}
 }
 
 // addTo returns a root as p is to be given it. x may be nil.
@@ -34,6 +53,11 @@ func (x *reasons) addTo(root sdktrace.ReadOnlySpan, p *processor) sdktrace.ReadO
 	if x == nil {
 		return root
 	}
+	x.making.Do(func() {
+		for _, makeSpan := range x.toMake {
+			makeSpan()
+		}
+	})
 	list, culprit := slices.Clip(x.attributes), givenTo(p, x.culprit)
 	if culprit == nil && !p.endsRewritten.Load() {
 		culprit = x.open
@@ -58,7 +82,7 @@ func givenTo(p *processor, copies []endedSpan) sdktrace.ReadOnlySpan {
 }
 
 // explain returns the reasons for a verdict on the last copy, or nil if that does not send it.
-// If the culprit has no span, that is made here. Hold no lock.
+// Hold no lock.
 func (c *copier) explain(v keep.Verdict) *reasons {
 	if v.Rule == "" {
 		return nil
@@ -67,7 +91,7 @@ func (c *copier) explain(v keep.Verdict) *reasons {
 	if v.Culprit == nil || c.last.partial {
 		return x
 	}
-	c.makeLine(x)
+	c.addLine(x)
 	at, n := c.last.sources[v.Culprit.Range].lock()
 	r := at.request
 	defer r.unlock()
@@ -78,10 +102,10 @@ func (c *copier) explain(v keep.Verdict) *reasons {
 	case n.Ended():
 		m := r.madeFor(at.ref.Index)
 		noted, end := *n.Value.notes, r.origin.Add(n.End)
-		r.afterUnlock(func() { x.culprit = m.finish(end, noted.replayOn) })
+		x.toMake = append(x.toMake, func() { x.culprit = m.finish(end, noted.replayOn) })
 	case n.Value.notes == nil || n.Value.notes.renamed == "":
 		m := r.madeFor(at.ref.Index)
-		r.afterUnlock(func() {
+		x.toMake = append(x.toMake, func() {
 			if span, ok := m.started().(sdktrace.ReadOnlySpan); ok {
 				x.open = sdkspan.Peek(span)
 			}
@@ -94,10 +118,10 @@ func (x *reasons) blameSpan(first *heldSpan) {
 	for h := range first.copies {
 		switch {
 		case h.span == nil:
-		case h.state == spanOpen:
-			x.open = sdkspan.Peek(h.span)
-		default:
+		case h.state != spanOpen:
 			x.culprit = append(x.culprit, endedSpan{h.outlet.processor, h.span})
+		case h.span.EndTime().IsZero(): // or a processor in front may be withholding it
+			x.open = sdkspan.Peek(h.span)
 		}
 	}
 }

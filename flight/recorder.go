@@ -78,7 +78,7 @@ func join(p *processor, rules keep.Rules) {
 	}
 	p.recorder.setRules(rules)
 	process.latest.Store(process.recorder)
-	p.sender = startSender(p.stopped, p.recorder)
+	p.sender, p.errands = startSender(p.stopped, p.recorder), startSender(p.stopped, p.recorder)
 }
 
 func liveProcessors() []*processor {
@@ -89,6 +89,13 @@ func liveProcessors() []*processor {
 
 func (rec *recorder) processors() []*processor {
 	return slices.DeleteFunc(slices.Clone(liveProcessors()), func(p *processor) bool { return p.recorder != rec })
+}
+
+func (rec *recorder) senders() (all []*sender) {
+	for _, p := range rec.processors() {
+		all = append(all, p.errands, p.sender)
+	}
+	return all
 }
 
 // leave stops the recorder, if p was its last processor.
@@ -159,9 +166,9 @@ func (rec *recorder) tick() {
 	if w := rec.watchdog; w != nil {
 		w.holdups.Forget()
 	}
-	now, idle := rec.now(), 0
+	now, others := rec.now(), keepers{}
 	for r := range rec.requests.all {
-		recoverPanic(func() { r.tick(now, &idle) })
+		recoverPanic(func() { r.tick(now, &others) })
 	}
 }
 

@@ -121,6 +121,18 @@ func TestRootsThatNeverEndKeepLittleAlive(t *testing.T) {
 	})
 }
 
+func TestChildrenThatNeverEndKeepFewContextsAlive(t *testing.T) {
+	type key struct{}
+	r := frozenRig(t, "manual")
+	// The first hundred keep theirs, which have 1 MiB each behind them.
+	testtool.WantHeapWithin(t, 110*mib, func() {
+		for range 250 {
+			r.span(context.WithValue(background, key{}, testtool.Excerpt()), "root", func(ctx context.Context) { r.start(ctx, "never ends") })
+		}
+		r.pass(time.Second)
+	})
+}
+
 func TestRegionsThatNeverEndKeepNoContextAlive(t *testing.T) {
 	type key struct{}
 	r := newRig(t, "manual")

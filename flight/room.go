@@ -138,18 +138,26 @@ func (r *request) evictAllButRoot() {
 	r.shrink()
 }
 
-// dropReferences stops the request from keeping alive what the program may have abandoned. Of each context it
-// keeps only the baggage, and it replaces each open span with what standIn returns.
+// dropReferences stops the request from keeping alive what the program may have abandoned. It drops the
+// contexts, and replaces each open span with what standIn returns.
 func (r *request) dropReferences(standIn func(live sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan) {
 	r.referencesDropped = true
-	r.ctx = withBaggageOf(r.ctx, context.Background())
+	r.dropContexts()
 	for _, n := range r.tree.All {
-		n.Value.ctx = withBaggageOf(n.Value.ctx, context.Background())
 		for h := range n.Value.held.copies {
 			if h.state == spanOpen && h.span != nil {
 				h.span, h.detached = standIn(h.span), true
 			}
 		}
+	}
+}
+
+// dropContexts keeps only the baggage of each context.
+func (r *request) dropContexts() {
+	r.contextsDropped = true
+	r.ctx = withBaggageOf(r.ctx, context.Background())
+	for _, n := range r.tree.All {
+		n.Value.ctx = withBaggageOf(n.Value.ctx, context.Background())
 	}
 }
 

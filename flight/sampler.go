@@ -14,7 +14,7 @@ import (
 // so that a callee that takes longer keeps its part. With no rules it returns base.
 //
 // The recorder overrules only base, so put sdktrace.ParentBased inside. A sampler around this
-// one has the last word: what it drops is never sent, and neither is anything under that.
+// one has the last word: what it drops is never sent, and nothing under that is kept.
 func Sampler(base sdktrace.Sampler) sdktrace.Sampler {
 	if keep.Current() == (keep.Rules{}) {
 		return base

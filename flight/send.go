@@ -34,6 +34,7 @@ func (o *outgoing) stretch() why.Stretch { return why.Stretch{From: o.start, To:
 
 // send sends a kept request, and the GC pauses that it overlapped.
 func (r *request) send() {
+	defer r.linger()
 	ranges, pause := r.takeOutgoing()
 	r.outlet.sender.send(r.origin, ranges)
 	if pause == nil {

@@ -18,8 +18,8 @@ const (
 	maxBacklog = maxBytes / 2
 )
 
-// sender sends, one at a time, the kept requests whose root belongs to one processor. Each sender has its own
-// goroutine, so a provider that is stuck holds up only the requests that have spans in it.
+// sender does one processor's jobs, one at a time. Each sender has its own goroutine, so a provider that is
+// stuck holds up only the requests that have spans in it.
 type sender struct {
 	recorder *recorder
 	wake     chan struct{}
@@ -37,23 +37,28 @@ type sender struct {
 	stopped  bool
 }
 
-// job is a kept request, or a snapshot of a running one.
+// job is a kept request, a snapshot of a running one, or an errand.
 type job struct {
-	request *request
-	// snapshot is nil for the request itself.
-	snapshot *snapshot
+	do func()
 	// isPart says that it follows a kept request. It is accepted even past maxBacklog, so that the two arrive
 	// together.
 	isPart     bool
 	bytes      int
 	processors []*processor
-	decision   *decision
+	// decision is nil if it sends nothing.
+	decision *decision
 }
 
 func startSender(ctx context.Context, rec *recorder) *sender {
 	s := &sender{recorder: rec, wake: make(chan struct{}, 1), progress: make(chan struct{})}
 	background.Go(func() { s.run(ctx) })
 	return s
+}
+
+// runErrand has do run soon, and reports whether it will be. It is for short work that starts or ends a span,
+// which must never happen inside a processor's call: one in front of ours may be holding a lock.
+func (p *processor) runErrand(d *decision, do func()) bool {
+	return p.errands.add(&job{do: do, processors: []*processor{p}, decision: d})
 }
 
 var senderBehind diag.Once
@@ -89,15 +94,7 @@ func (s *sender) run(ctx context.Context) {
 		if j == nil {
 			return
 		}
-		if j.snapshot != nil {
-			recoverPanic(func() { j.snapshot.send(j.request) })
-			diag.Flight.HeldBytes.Add(-int64(j.bytes))
-		} else {
-			recoverPanic(j.request.send)
-			j.request.mu.Lock()
-			j.request.linger()
-			j.request.unlock()
-		}
+		recoverPanic(j.do)
 		s.finish(j)
 	}
 }
@@ -158,17 +155,15 @@ func (s *sender) await(ctx context.Context, p *processor) bool {
 	return true
 }
 
-// abandon counts the kept requests that still have spans for p, and returns how many there are.
-func (s *sender) abandon(p *processor) int {
+// abandon counts the kept requests that still have spans for p, and adds them to all.
+func (s *sender) abandon(p *processor, all map[*decision]bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	all := map[*decision]bool{}
 	for _, j := range s.jobs {
-		if d := j.decision; slices.Contains(j.processors, p) {
+		if d := j.decision; d != nil && slices.Contains(j.processors, p) {
 			if all[d] = true; !d.abandoned.Swap(true) {
 				diag.Flight.AbandonedRequests.Add(1)
 			}
 		}
 	}
-	return len(all)
 }

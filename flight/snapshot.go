@@ -35,8 +35,12 @@ func (r *request) sendSnapshot(c *copier, v keep.Verdict, watch keep.Watch) {
 		s.root = root.notes.made
 	}
 	// The copy keeps the request's spans alive, though that may end meanwhile.
-	j := &job{request: r, snapshot: s, decision: &decision{}, bytes: r.used + len(s.Ranges)*notesBytes, processors: r.processors()}
+	j := &job{decision: &decision{}, bytes: r.used + len(s.Ranges)*notesBytes, processors: r.processors()}
 	gauge := &diag.Flight.HeldBytes
+	j.do = func() {
+		defer gauge.Add(-int64(j.bytes))
+		s.send(r)
+	}
 	if gauge.Add(int64(j.bytes)) > maxBytes || !r.outlet.sender.add(j) {
 		gauge.Add(-int64(j.bytes))
 		diag.Flight.AbandonedRequests.Add(1)

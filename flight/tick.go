@@ -14,7 +14,8 @@ import (
 
 const (
 	// A request is idle when no range has begun in it for idleAfter. It may be a root that will never
-	// end, so no more than maxIdle such requests keep their context and their open spans alive.
+	// end, so no more than maxIdle such requests keep their context and their open spans alive. Work that
+	// has outlived its root has the context of a finished request, so no more keep that after one still tick.
 	idleAfter = time.Minute
 	maxIdle   = 100
 	// toldWithin is far longer than a span's end takes to reach its processors. After it, one in front of ours has
@@ -31,6 +32,8 @@ type tickState struct {
 	changedAt time.Duration
 	// referencesDropped says that [request.dropReferences] has been called since changedAt.
 	referencesDropped bool
+	// contextsDropped says the same of [request.dropContexts].
+	contextsDropped bool
 	// contextsDroppedTo is how far [request.dropContextsEndedBefore] has come.
 	contextsDroppedTo time.Duration
 	// lookDue is the age at which to offer the request to the watchdog again.
@@ -45,17 +48,20 @@ func (u *tickState) activeAt(age time.Duration) time.Duration {
 	return u.changedAt
 }
 
-// tick does what is due for one request. idle counts the idle ones that have kept their context.
-func (r *request) tick(now time.Time, idle *int) {
+// keepers counts the requests of one tick that may never end, and would keep their context alive.
+type keepers struct{ idle, late int }
+
+// tick does what is due for one request.
+func (r *request) tick(now time.Time, others *keepers) {
 	age := now.Sub(r.origin)
-	if checkOverdue, mustSnapshot := r.maintain(age, idle); checkOverdue || mustSnapshot {
+	if checkOverdue, mustSnapshot := r.maintain(age, others); checkOverdue || mustSnapshot {
 		r.checkOverdue(age, mustSnapshot)
 	}
 }
 
 // maintain frees or trims the request as its age requires. It reports whether to check if it is overdue, and
 // whether it needs a snapshot whatever the rules say, as a follower that outlasts its kept leader does.
-func (r *request) maintain(age time.Duration, idle *int) (checkOverdue, mustSnapshot bool) {
+func (r *request) maintain(age time.Duration, others *keepers) (checkOverdue, mustSnapshot bool) {
 	r.mu.Lock()
 	defer r.unlock()
 	if r.stage == gone || r.stage == judging {
@@ -65,7 +71,7 @@ func (r *request) maintain(age time.Duration, idle *int) (checkOverdue, mustSnap
 		r.detachAll()
 	}
 	if r.changed || !r.wasTicked {
-		r.changed, r.changedAt, r.referencesDropped, r.lookDue = false, age, false, 0
+		r.changed, r.changedAt, r.referencesDropped, r.contextsDropped, r.lookDue = false, age, false, false, 0
 	}
 	r.wasTicked, r.hasLimits = true, false
 
@@ -80,8 +86,13 @@ func (r *request) maintain(age time.Duration, idle *int) (checkOverdue, mustSnap
 	case r.evicted:
 	default:
 		if age-r.changedAt >= idleAfter && !r.referencesDropped {
-			if *idle++; *idle > maxIdle {
+			if others.idle++; others.idle > maxIdle {
 				r.dropReferences(func(s sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan { return sdkspan.Detached(sdkspan.Peek(s)) })
+			}
+		}
+		if r.generation > 0 && age > r.changedAt && !r.contextsDropped {
+			if others.late++; others.late > maxIdle {
+				r.dropContexts()
 			}
 		}
 		if age >= r.lookDue {
@@ -192,6 +203,7 @@ func (s openSpan) markWithheld() {
 		return
 	}
 	s.held.state, s.held.span = spanDone, nil
+	s.held.outlet.endsRewritten.Store(true)
 	if at.ref.Index == tree.Root && n.Value.held.best() == nil {
 		r.kind = batch // there is nothing to put a verdict on
 	}

@@ -22,11 +22,15 @@ import (
 // These tests need real goroutines and real time. Each waits for the looks that it needs. What is
 // made of looks is tested in package why, and how often that is right in the integration tests.
 
-func watchedRig(t *testing.T, options ...sdktrace.TracerProviderOption) *rig {
+func needLooks(t *testing.T) {
 	if goroutine.Current() == goroutine.Unknown {
 		t.Skip("this platform cannot tell goroutines apart")
 	}
 	testtool.Must(goroutine.NewLooker())
+}
+
+func watchedRig(t *testing.T, options ...sdktrace.TracerProviderOption) *rig {
+	needLooks(t)
 	return setup{watched: true, options: options}.rig(t, "5ms")
 }
 
@@ -79,6 +83,13 @@ func TestAStallWithNoGuardGetsALine(t *testing.T) {
 	span := r.one(inLock)
 	testtool.WantIn(t, valueOf(span, "code.stacktrace").AsString(), "sync.(*Mutex).Lock\n\t", "flight_test.stall\n\t", "why_test.go:")
 	testtool.Want(t, "marked as unsampled", valueOf(span, "rangebridge.unsampled").AsBool(), true)
+}
+
+func TestALineIsMadeOutsideTheProcessorsCalls(t *testing.T) {
+	needLooks(t)
+	r := setup{watched: true, base: sdktrace.AlwaysSample(), front: oneAtATime}.rig(t, "5ms")
+	r.request("request", func(context.Context) { stall(30) })
+	wantLock(t, r.one("request"))
 }
 
 func TestAStallIsFoundOnAnyOfARequestsGoroutines(t *testing.T) {
