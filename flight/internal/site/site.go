@@ -81,7 +81,8 @@ func describe(state goroutine.State, frames []goroutine.Frame, module string) *w
 	frames, inC := goroutine.CutCgo(frames)
 	site := &why.Site{Cause: causes[wait]}
 	if wait == goroutine.OnChannel || wait == goroutine.OnOthers {
-		site.Cause = cmp.Or(clientWait(frames), site.Cause)
+		inClient := clientWait(frames)
+		site.Cause, site.IsPool = cmp.Or(inClient, site.Cause), inClient == why.Wait
 	}
 	function := ""
 	if f, found := usersFrame(frames, module); found && site.Cause != why.GC {

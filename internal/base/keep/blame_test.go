@@ -73,6 +73,9 @@ func TestALateChildIsBlamedOnlyIfItWasWaitedFor(t *testing.T) {
 		r[1].Beside = did
 		return r
 	}
+	heartbeat := func(stall time.Duration) rows {
+		return beside(7*milli+stall, 5*milli+stall+20*micro).with(0, "query", 0, 5*milli).with(0, "render", 5*milli+stall, 7*milli+stall)
+	}
 	failed := beside(200*milli, sec)
 	failed[0].Failed = true
 	for name, c := range map[string]struct {
@@ -82,17 +85,42 @@ func TestALateChildIsBlamedOnlyIfItWasWaitedFor(t *testing.T) {
 		"it is given up":                     {joined, beside(200*milli, sec), "child"},
 		"it may have been given up":          {apart, beside(200*milli, sec), ""},
 		"it is given up, and the root fails": {apart, failed, "child"},
+		"it is given up, and a lock follows": {joined, seen(tree.Blocked, beside(200*milli, sec)), "root"},
 		"the root goes on as usual":          {apart, beside(204*milli, 200*milli), "child"},
-		"the root is late after it":          {joined, beside(300*milli, 200*milli), "child"},
-		"the root may be late by itself":     {apart, beside(300*milli, 200*milli), ""},
+		"but the looks leave that open":      {apart, seen(tree.Unclear, beside(204*milli, 200*milli)), ""},
+		"which is no matter if it is usual":  {joined, seen(tree.Unclear, beside(200*milli, 200*milli)), "child"},
+		"the root may be late by itself":     {joined, beside(300*milli, 200*milli), ""},
 		"the root is late either way":        {apart, beside(300*milli, 50*milli), "root"},
-		"it keeps a lock past its end":       {joined, seen(tree.Blocked, beside(250*milli, 200*milli)), "child"},
+		"it holds the lock":                  {joined, seen(tree.Blocked, beside(200*milli, 200*milli)), "child"},
+		"it may hold the lock":               {joined, seen(tree.Blocked, beside(210*milli, 200*milli)), ""},
 		"the lock is another's":              {apart, seen(tree.Blocked, beside(200*milli, 200*milli)), "root"},
 		"the root makes a call of its own":   {joined, seen(tree.Occupied, beside(250*milli, 200*milli)), "root"},
+		"it may be a heartbeat":              {heartbeat(0), heartbeat(200 * milli), ""},
+		"it is a heartbeat":                  {heartbeat(0), seen(tree.Blocked, heartbeat(200*milli)), "root"},
 	} {
 		s := newServer(RuleAuto, 100*milli)
 		s.serveMany(300, "route", func() rows { return c.healthy })
 		testtool.Want(t, name, culpritOf(s.serve("route", c.slow), c.slow), c.want)
+	}
+}
+
+func TestLooksTellWhichStageOfAPipelineStalled(t *testing.T) {
+	stages := []string{"read", "transform", "write"}
+	for stalled, want := range append(stages, "") {
+		pipeline := func(stall time.Duration) rows {
+			r := lasting(9*milli + stall)
+			for i, name := range stages {
+				r = r.with(0, name, 0, time.Duration(7+i)*milli+stall)
+				if r[i+1].Spawned, r[i+1].Itself = true, tree.Blocked; i == stalled {
+					r[i+1].Itself = tree.Occupied
+				}
+			}
+			return r
+		}
+		s := newServer(RuleAuto, 100*milli)
+		s.serveMany(300, "route", func() rows { return pipeline(0) })
+		r := pipeline(200 * milli)
+		testtool.Want(t, "culprit", culpritOf(s.serve("route", r), r), want)
 	}
 }
 

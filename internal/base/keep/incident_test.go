@@ -207,6 +207,25 @@ func TestFrequentStallsDoNotBecomeUsual(t *testing.T) {
 	}
 }
 
+func TestCommonCacheMissesSoonStopBeingStalls(t *testing.T) {
+	const requests = 6000
+	for _, oneIn := range []int{5, 10} {
+		for seed := range uint64(20) {
+			d, s := newDice(seed), newServer(RuleStall, 12*milli)
+			draw := func() rows {
+				if d.oneIn(oneIn) {
+					return lasting(0).then("get", d.around(80*milli, 0.35))
+				}
+				return lasting(0).then("get", milli)
+			}
+			s.serveMany(requests, "route", draw)
+			if kept := s.serveMany(requests, "route", draw); kept > requests/200 {
+				t.Errorf("one in %d, seed %d: %d of %d are still kept", oneIn, seed, kept, requests)
+			}
+		}
+	}
+}
+
 func TestAWorkersFirstStallsDoNotClearItsHistory(t *testing.T) {
 	s := newServer(RuleAuto, 0)
 	for n := 1; n <= 100; n++ {

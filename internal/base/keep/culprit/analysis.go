@@ -22,8 +22,9 @@ type Usual struct {
 	// call is a stall. They are 0 if they are not yet known.
 	Longest, Stall time.Duration
 	// Detached says that it often outlives its parent, which so does not wait for it. Joined says that
-	// its parent mostly goes on just after it ends, and so does.
-	Detached, Joined bool
+	// its parent mostly goes on just after it ends, and so does. Trails says that it mostly ends just after
+	// its parent goes on, as a heartbeat does.
+	Detached, Joined, Trails bool
 	// NewPeer says that too little is known of this peer, so its calls count under [NewPeers].
 	NewPeer bool
 }
@@ -40,8 +41,8 @@ type Total struct {
 	// Calls, Self and Longest cover the calls that the request waited for. Longest is a self time.
 	Calls         int
 	Self, Longest time.Duration
-	// Outlived says that a call outlived its parent, and Joined that a parent went on just after one ended.
-	Outlived, Joined bool
+	// Each says that one call did what [Usual]'s Detached, Joined and Trails describe.
+	Outlived, Joined, Trailed bool
 
 	usual Usual
 	// critical is the part of Self on the critical path, which criticalCalls have a share in.

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
 
 // Finding names the culprit.
@@ -203,7 +205,7 @@ type lateGroup struct {
 // awaitedBy returns the call that a late one waited for, which may be itself, or -1 if that cannot
 // be told. Of the kinds that were late together, it is the one that was over first: nobody stops
 // waiting before then. But a range often ends a little after it has woken others, so between
-// kinds that were over at about the same time, or are still open, the tree must tell.
+// kinds that were over at about the same time, or are still open, the looks or the tree must tell.
 func (a *Analysis) awaitedBy(late int) int {
 	groups := a.lateWith(late)
 	first := slices.MinFunc(groups, func(g, h lateGroup) int { return cmp.Compare(g.over, h.over) }).over
@@ -214,6 +216,11 @@ func (a *Analysis) awaitedBy(late int) int {
 		return groups[0].latest
 	case len(groups) > mostCompared:
 		return -1
+	}
+	did := func(g lateGroup) tree.Activity { return a.ranges[g.latest].Itself }
+	unseen := slices.ContainsFunc(groups, func(g lateGroup) bool { return did(g) == tree.Unknown })
+	if busy, ok := only(groups, func(g lateGroup) bool { return did(g) == tree.Occupied }); ok && !unseen {
+		return busy
 	}
 	if holder, ok := only(groups, func(g lateGroup) bool { return a.hasGonePast(g.latest, groups) }); ok {
 		return holder

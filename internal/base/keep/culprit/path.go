@@ -21,7 +21,7 @@ func (a *Analysis) measure(i int, children []int32) {
 		c.stretch, c.kind.Outlived = stretch{r.Start, r.End}.within(parent.stretch), c.kind.Outlived || outlives
 		c.own().Outlived = c.own().Outlived || outlives
 		switch {
-		case a.ignored[j], !r.Awaited && isOnTheSide(r, &c.own().usual):
+		case a.ignored[j], !r.Awaited && isOnTheSide(r, &c.own().usual, outlives):
 		case !outlives:
 			c.awaited, awaited = true, append(awaited, j)
 		case c.kind.usual.known() && !c.kind.usual.Detached:
@@ -36,7 +36,7 @@ func (a *Analysis) measure(i int, children []int32) {
 		for _, j := range abandoned {
 			c := &a.calls[j]
 			c.stretch, c.awaited, awaited = c.within(parent.gap), true, append(awaited, j)
-			if !a.ranges[i].Failed && !a.ranges[0].Failed { // as after a timeout one would have
+			if !c.own().usual.Joined && !a.ranges[i].Failed && !a.ranges[0].Failed { // as after a timeout one would have
 				a.doubt(j)
 			}
 		}
@@ -48,8 +48,8 @@ func (a *Analysis) measure(i int, children []int32) {
 }
 
 // isOnTheSide reports whether a range's parent did not wait for it.
-func isOnTheSide(r *tree.Range, usual *Usual) bool {
-	return usual.Detached || r.Beside == tree.Occupied || r.Beside == tree.Blocked && !usual.Joined
+func isOnTheSide(r *tree.Range, usual *Usual, outlives bool) bool {
+	return usual.Detached || r.Beside == tree.Occupied || r.Beside == tree.Blocked && (outlives || !usual.Joined)
 }
 
 // endsBy allows for a child that wakes its parent just before it ends.
@@ -93,33 +93,51 @@ func (a *Analysis) followPath(parent *call, children []int32) {
 	parent.critical = min(parent.self, parent.critical+at-parent.from)
 }
 
-// findJoins notes after which children a range went on at once, and doubts those after which it lost time
-// of its own. The children have the last to end first.
+// findJoins notes how each child's end lies to what its parent did next, and doubts those for which that
+// may be chance. The children have the last to end first.
 func (a *Analysis) findJoins(parent *call, children []int32) {
 	// last is the one that ended last of some that ran side by side, and wentOn when the parent next did something.
 	var last int32
 	var wentOn time.Duration
 	covered := parent.to
 	for n, j := range children {
-		c := &a.calls[j]
+		r, c := &a.ranges[j], &a.calls[j]
 		if n == 0 || c.endsBy(covered) {
 			last, wentOn = j, covered
 		}
 		covered = min(covered, c.from)
-		// One that ended before a child on another goroutine was probably gathered with it.
 		pause := wentOn - a.calls[last].to
-		if wentOn-c.to < c.length()/4 || a.ranges[last].Spawned && pause < a.calls[last].length()/4 {
+		switch {
+		case r.Spawned && (r.End > wentOn || n+1 < len(children) && a.endsJustAfter(j, children[n+1])):
+			c.own().Trailed = true
+		// One that ended before a child on another goroutine was probably gathered with it.
+		case wentOn-c.to < c.length()/2, a.ranges[last].Spawned && pause < a.calls[last].length()/2:
 			c.own().Joined = true
 		}
-		if usual := &parent.kind.usual; a.ranges[j].Spawned && usual.known() && pause-usual.PerCall > c.length()/8 {
+		if r.Spawned && parent.kind.usual.known() && mayBeUnrelated(r, c, pause-parent.kind.usual.PerCall) {
 			a.doubt(j)
 		}
 	}
 }
 
+// endsJustAfter reports whether a call ended just after a sibling on their parent's goroutine did.
+func (a *Analysis) endsJustAfter(i, sibling int32) bool {
+	return !a.ranges[sibling].Spawned && a.calls[i].endsBy(a.calls[sibling].to)
+}
+
+// mayBeUnrelated reports whether a parent may have been late by itself, beside a child on another
+// goroutine. lost is the time that it lost after the child's end.
+func mayBeUnrelated(r *tree.Range, c *call, lost time.Duration) bool {
+	usual := &c.own().usual
+	if r.Beside == tree.Blocked { // a lock's holder wakes the next at once
+		return lost > c.length()/64
+	}
+	return lost > c.length()/8 || usual.Trails || r.Beside == tree.Unclear && !usual.Joined
+}
+
 // doubt notes that a range may not have been waited for, unless it is known to be.
 func (a *Analysis) doubt(i int32) {
-	if a.ranges[i].Awaited || a.calls[i].own().usual.Joined {
+	if a.ranges[i].Awaited {
 		return
 	}
 	if a.doubted == nil {

@@ -19,7 +19,7 @@ const (
 	stallFactor = 4
 	stallTail   = 0.05
 	// Few requests are learnt from, so rarer stalls would often fill that tail by chance.
-	stallMargin = 2
+	stallMargin = 1.5
 
 	// maxKinds caps the kinds of range that are known, and maxPeers those of them that name a peer.
 	maxKinds = 256
@@ -30,7 +30,7 @@ const (
 	faded = 0.001
 	// meanOver is about how many of the requests that were learnt from make up a mean.
 	meanOver = 32
-	// After those, one request in learnEvery is learnt from: at most one in learnApart, and at least one in learnWithin.
+	// After those, one request in learnEvery is learnt from: at most one in learnApart, and about one in learnWithin at least.
 	// Learning from each would more than double the cost of a held region.
 	learnEvery  = 16
 	learnApart  = 10 * time.Millisecond
@@ -55,8 +55,8 @@ type History struct {
 	early, stragglers   int
 
 	untilCalm int
-	// The last request ended at lastAt, and the last that was learnt from at learntAt.
-	lastAt, learntAt time.Duration
+	// The last request ended at lastAt, and the one before the last that was learnt from at learntAfter.
+	lastAt, learntAfter time.Duration
 	// learnt counts the requests in the means, up to meanOver.
 	learnt int
 	length time.Duration
@@ -68,10 +68,10 @@ type History struct {
 
 type kind struct {
 	self, calls, mostCalls float64
-	// met is the share of requests that had it. outlived and joined are those with [culprit.Total]'s flags.
-	met, outlived, joined float64
-	longest               percentile
-	hasPeer               bool
+	// met is the share of requests that had it. The others are those with [culprit.Total]'s flags.
+	met, outlived, joined, trailed float64
+	longest                        percentile
+	hasPeer                        bool
 }
 
 // New returns an empty history. percent is the percentile that [History.Threshold] gives, or 0.
@@ -112,10 +112,8 @@ func (h *History) Add(now, length time.Duration) (learn bool) {
 	h.startOverIfBiased(now, length)
 	h.Seen++
 	h.Longest = max(h.Longest, length)
-	// The time that a slow request has lost must not make it its turn, or stalls would seem common.
-	since := max(h.lastAt, now-max(0, length-tolerance*h.length)) - h.learntAt
-	h.lastAt = now
-	learn = h.untilCalm == 0 && (h.learnt < meanOver || h.Seen%learnEvery == 0 && since >= learnApart || since >= learnWithin)
+	before := h.lastAt
+	h.lastAt, learn = now, h.untilCalm == 0 && h.isTurn(before-h.learntAfter)
 	h.untilCalm = max(0, h.untilCalm-1)
 	if h.p99.value > 0 && length > tolerance*h.p99.value {
 		h.untilCalm = calmAfter
@@ -127,9 +125,17 @@ func (h *History) Add(now, length time.Duration) (learn bool) {
 		h.forgetRanges()
 	}
 	if learn {
-		h.learntAt = now
+		h.learntAfter = before
 	}
 	return learn
+}
+
+// isTurn draws the requests to learn from, that long after the last. The draw must not depend on the
+// request's own length, nor fall in step with a pattern, or stalls would seem more or less common.
+func (h *History) isTurn(since time.Duration) bool {
+	const goldenRatio = 0x9e3779b9
+	draw := uint32(h.Seen) * goldenRatio / (1 << 32 / learnEvery)
+	return h.learnt < meanOver || draw == 0 && since >= learnApart || draw < learnEvery/2 && since >= learnWithin/2 || since >= 2*learnWithin
 }
 
 // startOverIfBiased forgets what was learnt before the first slow requests could end. Where some
@@ -187,7 +193,7 @@ func (h *History) Usual(key tree.Key) culprit.Usual {
 	usual := culprit.Usual{
 		Self: time.Duration(k.self), Calls: k.calls, MostCalls: k.mostCalls,
 		Longest: k.longest.value, Stall: cmp.Or(stallFactor*k.longest.value, h.stallOfNewKind()),
-		Detached: k.outlived > k.met/4, Joined: k.joined > k.met/4*3,
+		Detached: k.outlived > k.met/4, Joined: k.joined > k.met/2, Trails: k.trailed > k.met/4*3,
 		NewPeer: k.hasPeer && k.longest.value == 0,
 	}
 	if k.calls > 0 {
@@ -239,7 +245,7 @@ func (h *History) fade(weight float64) {
 				h.peers--
 			}
 		case k.met > faded:
-			for _, mean := range [...]*float64{&k.self, &k.calls, &k.met, &k.outlived, &k.joined} {
+			for _, mean := range [...]*float64{&k.self, &k.calls, &k.met, &k.outlived, &k.joined, &k.trailed} {
 				*mean *= 1 - weight
 			}
 			k.mostCalls *= 1 - weight/meanOver
@@ -276,6 +282,8 @@ func (h *History) Learn(now, length time.Duration, slow bool, totals []*culprit.
 		}
 		if t.Joined {
 			k.joined += weight
+		} else if t.Trailed {
+			k.trailed += weight
 		}
 	}
 }

@@ -44,8 +44,8 @@ type percentile struct {
 	// exceeded, at since.
 	base, since time.Duration
 	holding     bool
-	// lately is the share of the last few lengths that exceeded value.
-	lately float64
+	// exceeded has a bit for each of the last lengths, the newest lowest, that is set if that exceeded value.
+	exceeded uint64
 	// quiet counts the current run of lengths that were well under measured, and longestQuiet is the
 	// maximum of its later part.
 	quiet        int
@@ -63,9 +63,8 @@ type bucket struct {
 // add counts a length, and reports whether the value has moved to a new level.
 func (p *percentile) add(now, length time.Duration) (newLevel bool) {
 	p.count(now, length)
-	p.lately -= p.lately / 8
-	if p.value > 0 && length > p.value {
-		p.lately += 1.0 / 8
+	if p.exceeded <<= 1; p.value > 0 && length > p.value {
+		p.exceeded |= 1
 	}
 	if p.endsQuietRun(length) {
 		before := p.value
@@ -118,12 +117,22 @@ func (p *percentile) measure() time.Duration {
 // isYoung reports whether too little of the tail has been seen to be sure of it.
 func (p *percentile) isYoung() bool { return float64(p.added)*p.tail < tailLengths }
 
+// isScattered reports whether the lengths that exceeded the value came one by one, and not as in a
+// slowdown. Once that was feared, it takes several.
+func (p *percentile) isScattered() bool {
+	if !p.holding {
+		return bits.OnesCount8(uint8(p.exceeded)) < 3
+	}
+	runs := bits.OnesCount64(p.exceeded &^ (p.exceeded << 1))
+	return runs >= 6 && bits.OnesCount64(p.exceeded) <= 24
+}
+
 func (p *percentile) follow(now, measured time.Duration) (newLevel bool) {
 	within := measured <= tolerance*p.base
 	switch {
 	case p.base == 0, measured <= p.base:
 		p.settle(now, measured)
-	case p.isYoung() && !p.holding && p.lately < 0.25: // more of the tail has shown itself
+	case p.isYoung() && p.isScattered(): // more of the tail has shown itself
 		p.settle(now, measured)
 	case within && !p.holding && now-p.since > driftEvery:
 		p.settle(now, measured)

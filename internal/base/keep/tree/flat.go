@@ -20,22 +20,24 @@ type Range struct {
 	Open bool
 	// Awaited says that its parent is known to wait for it, whichever ends first.
 	Awaited bool
-	// Beside is what its parent's goroutine was seen to do until it ended.
-	Beside Activity
+	// Beside is what its parent's goroutine was seen to do until it ended, and Itself what its own mostly did.
+	Beside, Itself Activity
 	// Spawned says that it is known to have begun on another goroutine than its parent.
 	Spawned bool
 	Failed  bool
 }
 
-// Activity is what a goroutine did beside a child of its range.
+// Activity is what looks at a goroutine have shown.
 type Activity uint8
 
 const (
-	// Unknown includes a wait on a channel or the like, which may be for any child.
+	// Unknown is for no looks. Beside a child, it is also for the usual ways to wait for one.
 	Unknown Activity = iota
-	// Blocked is a wait for a lock or a pipe, which is seldom a child's.
+	// Unclear is for looks that were wanted, and leave it open whether it waited for the child.
+	Unclear
+	// Blocked is a wait for others. Beside a child, it is one that is seldom for a child, as for a lock.
 	Blocked
-	// Occupied is work, or a wait that no child can end.
+	// Occupied is work, or a wait that no other goroutine ends.
 	Occupied
 )
 

@@ -52,7 +52,9 @@ type Site struct {
 	Cause Cause
 	// Name is for its span, and At is the user's line. At and Stack may be empty.
 	Name, At string
-	Stack    []uintptr
+	// IsPool says that it is a Wait for a connection or a semaphore.
+	IsPool bool
+	Stack  []uintptr
 	// StackTrace returns Stack as text. It is set if that is not empty.
 	StackTrace func() string
 }
@@ -113,27 +115,6 @@ func (s *Stay) IsSure() bool { return s.Looks >= EnoughLooks && s.Weight > s.uns
 // IsOneWait reports whether the goroutine was parked for a reason of its own, and mostly did not run.
 func (s *Stay) IsOneWait() bool {
 	return s.Cause != Running && !s.Cause.IsProcessWide() && 2*s.asleep.Length() >= s.Length()
-}
-
-// Beside returns what the stay shows of its goroutine, if it covers most of a child on another goroutine,
-// and about its end. Only a wait on a channel or the like is the usual way to wait for one, and C may
-// wait for anything.
-func (s *Stay) Beside(child Stretch) tree.Activity {
-	var did tree.Activity
-	seen := s.asleep // a range may poll with several waits
-	switch s.Cause {
-	case Lock, Syscall:
-		did = tree.Blocked
-	case Sleep, Network:
-		did = tree.Occupied
-	case Running:
-		did, seen = tree.Occupied, s.Stretch
-	}
-	overlap := Stretch{max(child.From, seen.From), min(child.To, seen.To)}
-	if 2*overlap.Length() <= child.Length() || seen.To <= child.To-child.Length()/8 {
-		return tree.Unknown
-	}
-	return did
 }
 
 // Shift returns the stay that much later.

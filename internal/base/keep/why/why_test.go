@@ -152,24 +152,41 @@ func TestAHungCallIsWhereItWaitsNow(t *testing.T) {
 	}
 }
 
-func TestWhatAStayShowsBesideAChild(t *testing.T) {
+func TestWhatStaysShowBesideAChild(t *testing.T) {
+	in := func(site *Site) []*Stay {
+		if site == nil {
+			return nil
+		}
+		return []*Stay{&staysOf(part{from: 8 * ms, to: 196 * ms, site: site})[0]}
+	}
+	receive, acquire := &Site{Cause: Channel, At: "receive"}, &Site{Cause: Channel, At: "acquire"}
+	whole := Stretch{0, 200 * ms}
 	for name, c := range map[string]struct {
-		site  *Site
-		child Stretch
-		want  tree.Activity
+		parent, child *Site
+		during        Stretch
+		want          tree.Activity
 	}{
-		"it slept on":             {lock, Stretch{0, 120 * ms}, tree.Blocked},
-		"it woke at the end":      {lock, Stretch{0, 198 * ms}, tree.Blocked},
-		"no child ends a sleep":   {nap, Stretch{0, 198 * ms}, tree.Occupied},
-		"nor a call":              {call, Stretch{0, 198 * ms}, tree.Occupied},
-		"it worked":               {RunningSite, Stretch{0, 120 * ms}, tree.Occupied},
-		"it may then have waited": {nap, Stretch{0, 300 * ms}, tree.Unknown},
-		"it began to wait late":   {lock, Stretch{-100 * ms, 30 * ms}, tree.Unknown},
-		"it may have given up":    {&Site{Cause: Channel}, Stretch{0, 200 * ms}, tree.Unknown},
-		"it may wait for several": {&Site{Cause: Wait}, Stretch{0, 120 * ms}, tree.Unknown},
+		"it slept on":                {lock, nap, Stretch{0, 120 * ms}, tree.Blocked},
+		"it woke at the end":         {lock, nap, whole, tree.Blocked},
+		"no child ends a sleep":      {nap, nap, whole, tree.Occupied},
+		"nor a call":                 {call, nap, whole, tree.Occupied},
+		"it worked":                  {RunningSite, nap, Stretch{0, 120 * ms}, tree.Occupied},
+		"it may then have waited":    {nap, nap, Stretch{0, 330 * ms}, tree.Unclear},
+		"it began to wait late":      {lock, nap, Stretch{-100 * ms, 30 * ms}, tree.Unclear},
+		"it got no look":             {nil, nap, whole, tree.Unclear},
+		"it waits for a result":      {receive, nap, whole, tree.Unknown},
+		"it may wait for several":    {&Site{Cause: Wait}, nap, Stretch{0, 120 * ms}, tree.Unknown},
+		"it waits for a pool":        {&Site{Cause: Wait, IsPool: true}, nil, whole, tree.Blocked},
+		"both wait in one place":     {acquire, acquire, whole, tree.Blocked},
+		"both may wait for the same": {receive, acquire, whole, tree.Unclear},
 	} {
-		if stay := staysOf(part{from: 8 * ms, to: 196 * ms, site: c.site})[0]; stay.Beside(c.child) != c.want {
-			t.Errorf("%s: want %v", name, c.want)
+		if got := Beside(c.during, in(c.parent), in(c.child)); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+	}
+	for site, want := range map[*Site]tree.Activity{nil: tree.Unknown, receive: tree.Blocked, lock: tree.Blocked, call: tree.Occupied} {
+		if got := Itself(in(site)); got != want {
+			t.Errorf("%+v by itself: got %v, want %v", site, got, want)
 		}
 	}
 }

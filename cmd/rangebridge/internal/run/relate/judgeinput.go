@@ -65,8 +65,11 @@ func (h *judgeInput) placeStarted() {
 		// One that ends while its thread is in a later range ran beside that. Otherwise it may only be around it.
 		siblings := pushed[row.Parent]
 		next, _ := slices.BinarySearchFunc(siblings, row.End, func(s *tree.Range, end time.Duration) int { return cmp.Compare(s.Start, end) })
-		if next > 0 && siblings[next-1].Start >= row.Start && siblings[next-1].End > row.End {
-			row.Spawned = true
+		if next > 0 && siblings[next-1].Start >= row.Start {
+			after := row.End - siblings[next-1].End
+			row.Spawned = row.Spawned || after < 0
+			// A thread ends a range once it has waited for it.
+			row.Awaited = row.Awaited || row.Spawned && !row.Open && after >= 0 && after <= (row.End-row.Start)/20
 		}
 	}
 }
