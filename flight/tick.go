@@ -85,16 +85,7 @@ func (r *request) maintain(age time.Duration, others *keepers) (checkOverdue, mu
 		r.afterUnlock(func() { r.endByForce(&cut{}) })
 	case r.evicted:
 	default:
-		if age-r.changedAt >= idleAfter && !r.referencesDropped {
-			if others.idle++; others.idle > maxIdle {
-				r.dropReferences(func(s sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan { return sdkspan.Detached(sdkspan.Peek(s)) })
-			}
-		}
-		if r.generation > 0 && age > r.changedAt && !r.contextsDropped {
-			if others.late++; others.late > maxIdle {
-				r.dropContexts()
-			}
-		}
+		r.letGoIfForgotten(age-r.changedAt, others)
 		if age >= r.lookDue {
 			r.outlet.recorder.watchdog.offer(r)
 		}
@@ -102,6 +93,21 @@ func (r *request) maintain(age time.Duration, others *keepers) (checkOverdue, mu
 		return extra.watch.Due(age), mustSnapshot
 	}
 	return false, false
+}
+
+// letGoIfForgotten drops what a request keeps alive, if it has been still for so long that it may never end,
+// and too many others have.
+func (r *request) letGoIfForgotten(stillFor time.Duration, others *keepers) {
+	if stillFor >= idleAfter && !r.referencesDropped {
+		if others.idle++; others.idle > maxIdle {
+			r.dropReferences(func(s sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan { return sdkspan.Detached(sdkspan.Peek(s)) })
+		}
+	}
+	if stillFor > 0 && r.generation > 0 && !r.contextsDropped {
+		if others.late++; others.late > maxIdle {
+			r.dropContexts()
+		}
+	}
 }
 
 // detachAll detaches every ended span. Call it once the request has turned out to be long-lived.

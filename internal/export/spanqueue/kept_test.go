@@ -45,10 +45,10 @@ func (s steppedExporter) Export(_ context.Context, spans []sdktrace.ReadOnlySpan
 func (steppedExporter) Close()         {}
 func (steppedExporter) String() string { return "the stepped" }
 
-// next lets the batch in progress succeed, and returns the size of the one that follows.
-func (s steppedExporter) next() int {
+// next lets the batch in progress succeed, and waits for the one that follows.
+func (s steppedExporter) next() {
 	s.results <- nil
-	return <-s.sizes
+	<-s.sizes
 }
 
 // smallQueue sends sampled spans 5 at a time, and kept ones 7 at a time.
