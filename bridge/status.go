@@ -35,7 +35,7 @@ type Report struct {
 	UnregisteredNames uint64
 	// DroppedTasks counts overlapped tasks that an ITT collector was too slow for.
 	DroppedTasks uint64
-	// LostSpans counts ended, sampled spans that a provider from package otlp
+	// LostSpans counts sampled and kept spans that a provider from package otlp
 	// could not deliver, once for each destination. It falls if an export that Shutdown gave up on is accepted after all.
 	LostSpans uint64
 

@@ -62,7 +62,7 @@ type Sender struct {
 	timeout time.Duration
 	options Options
 	secrets secrets
-	// notBefore ends a wait that the collector asked of a request that then gave up.
+	// notBefore ends the last wait that the collector asked for, which holds for other requests too.
 	notBefore atomic.Pointer[time.Time]
 }
 
@@ -145,9 +145,9 @@ func (s *Sender) request(ctx context.Context, spans []*tracepb.ResourceSpans) cl
 		wait := max(answer.RetryAfter, pause-rand.N(pause/4))
 		switch answer.Verdict {
 		case client.Throttled:
+			notBefore := time.Now().Add(min(answer.RetryAfter, s.options.Patience))
+			s.notBefore.Store(&notBefore)
 			if time.Since(start)+wait > s.options.Patience {
-				notBefore := time.Now().Add(min(answer.RetryAfter, s.options.Patience))
-				s.notBefore.Store(&notBefore)
 				answer.Text = busy(answer)
 				return answer
 			}
