@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
@@ -63,29 +62,27 @@ func (p *processor) Shutdown(ctx context.Context) error {
 	return errors.Join(lost, <-result)
 }
 
-// drain hands next all that is to be sent, and forgets the rest. ctx must have a deadline. The
-// last eighth of the time is left for next, which has been exporting meanwhile.
+// drain hands next all that is to be sent, and forgets the rest. ctx must have a deadline.
 func (p *processor) drain(ctx context.Context) error {
-	deadline, _ := ctx.Deadline()
-	ctx, cancel := context.WithTimeout(ctx, time.Until(deadline)/8*7)
+	ctx, cancel := leavingTimeForNext(ctx)
 	defer cancel()
 	rec := p.recorder
 	stuck := shutdown.Await(ctx, func() { rec.cutOff(p) })
-	abandoned := map[*decision]bool{}
+	abandoned := 0
 	if !p.awaitSenders(ctx) {
-		for _, s := range rec.senders() {
-			s.abandon(p, abandoned)
+		for _, other := range rec.processors() {
+			abandoned += other.sender.abandon(p)
 		}
 	}
 	p.stop()
 	stuck = errors.Join(stuck, shutdown.Await(ctx, func() { rec.forget(p) }))
-	if len(abandoned) == 0 && stuck == nil {
+	if abandoned == 0 && stuck == nil {
 		return nil
 	}
 	const text = "time ran out at shutdown, so %d kept requests were not sent whole; the exporter or a processor may be stuck, " +
 		"or Shutdown may need a later deadline or a higher " + shutdown.TimeoutEnvVar
-	diag.Warnf(text, len(abandoned))
-	return fmt.Errorf("rangebridge: "+text, len(abandoned))
+	diag.Warnf(text, abandoned)
+	return fmt.Errorf("rangebridge: "+text, abandoned)
 }
 
 // ignoresSpans reports whether the provider has stopped telling its processors of spans, as newer SDKs

@@ -11,9 +11,13 @@ import (
 func UseClock(t *testing.T, now func() time.Time, watched bool) {
 	before := timeSource
 	timeSource.now, timeSource.byHand, timeSource.unwatched = now, true, !watched
+	timeSource.patience = time.Minute
 	t.Cleanup(func() { timeSource = before })
 	keep.Set(nil) // an example may have set rules
 }
+
+// UseRealPatience has a request wait for an errand only as long as it does outside tests. Call it before any span.
+func UseRealPatience() { process.latest.Load().patience = errandPatience }
 
 // TickEvery is how often the real loop comes round.
 const TickEvery = tickEvery

@@ -8,6 +8,7 @@ import (
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/engine"
 )
@@ -15,10 +16,11 @@ import (
 // maxInferred caps the inferred spans of one request. The longest are sent.
 const maxInferred = 32
 
-// worthSending returns the stays that become spans. One beside an open child is most often the wait
-// for that child, which the tree shows already.
-func worthSending(stays []rowStay) []rowStay {
-	stays = slices.DeleteFunc(slices.Clone(stays), func(s rowStay) bool { return (!s.IsSure() || s.HasChild) && !s.isLine })
+// worthSending returns the stays that become spans; v may be nil. One beside an open child is most often the wait
+// for that child, which the tree shows already. With no culprit, it may be all that there is to go by.
+func worthSending(stays []rowStay, v *keep.Verdict) []rowStay {
+	unexplained := v != nil && v.Lost > 0 && v.Culprit == nil
+	stays = slices.DeleteFunc(slices.Clone(stays), func(s rowStay) bool { return (!s.IsSure() || s.HasChild && !unexplained) && !s.isLine })
 	slices.SortStableFunc(stays, func(a, b rowStay) int { return cmp.Compare(b.Length(), a.Length()) })
 	for i := len(stays) - 1; i >= maxInferred; i-- {
 		if !stays[i].isLine {

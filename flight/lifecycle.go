@@ -141,17 +141,22 @@ func (r *request) sendSampledRoot(explained *reasons) {
 	if root == nil || !root.sampled {
 		return
 	}
+	reasonsNow := func() *reasons { return nil }
+	if explained != nil {
+		reasonsNow = explained.forSampled(r.outlet.processor)
+	}
 	for h := range root.copies {
 		if h.state != spanWaiting {
 			continue
 		}
 		h.state = spanDone
-		if explained == nil {
-			r.released = &heldSpan{outlet: h.outlet, span: h.span, nextReleased: r.released}
-			continue
-		}
-		span, to, d := h.span, h.outlet.processor, r.extra.decision
-		r.afterUnlock(func() { explained.sendSampled(span, to, d) })
+		span, to := h.span, h.outlet.processor
+		r.afterUnlock(func() {
+			recoverPanic(func() { to.sendUnchanged(reasonsNow().addTo(span, to)) })
+			if explained != nil {
+				to.unflushed.Store(true)
+			}
+		})
 	}
 }
 

@@ -23,8 +23,9 @@ import (
 // snapshot. It is started through the request's provider, with the context that its range began in, so the
 // user's samplers and processors apply to it.
 type madeSpan struct {
-	ctx    context.Context
-	outlet *outlet
+	// rootCtx stands in for a ctx that is not [lasting]. It may be nil.
+	ctx, rootCtx context.Context
+	outlet       *outlet
 	// tracer is nil for that of the domain.
 	tracer trace.Tracer
 	domain string
@@ -72,7 +73,7 @@ func (m *madeSpan) started() trace.Span {
 			}
 			parent = span.SpanContext()
 		}
-		ctx := trace.ContextWithSpan(context.WithoutCancel(m.ctx), madeParent{ids: parent})
+		ctx := trace.ContextWithSpan(context.WithoutCancel(lasting(m.ctx, m.rootCtx)), madeParent{ids: parent})
 		options := slices.Concat([]trace.SpanStartOption{markedUnsampled, trace.WithTimestamp(m.start)}, m.options)
 		if m.site != nil {
 			options = append(options, attributesOf(m.site))
@@ -168,7 +169,7 @@ func (m *madeSpan) discard() {
 	m.mu.Lock()
 	taken := m.taken
 	m.mu.Unlock()
-	if m.claimed.Swap(true) && !taken && !m.outlet.runErrand(nil, m.endUnsent) {
+	if m.claimed.Swap(true) && !taken && !m.outlet.runErrand(m.endUnsent) {
 		background.Go(m.endUnsent)
 	}
 }
@@ -197,6 +198,7 @@ func (r *request) madeFor(i int32) *madeSpan {
 
 // putUnder makes a range the parent of m, and returns m.
 func (r *request) putUnder(i int32, m *madeSpan) *madeSpan {
+	m.rootCtx = r.ctx
 	if above := r.tree.At(i).Value.held; above != nil {
 		m.outlet, m.parent = above.outlet, above.spanContext()
 	} else {

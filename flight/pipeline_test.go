@@ -1,6 +1,7 @@
 package flight_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -257,14 +258,70 @@ func (p *serial) OnEnd(s sdktrace.ReadOnlySpan) {
 }
 
 func TestAProcessorInFrontMayHoldALock(t *testing.T) {
-	for _, base := range []sdktrace.Sampler{sdktrace.NeverSample(), sdktrace.AlwaysSample()} {
-		for name, slow := range slowSecrets {
-			t.Run(base.Description()+"/"+name, func(t *testing.T) {
-				r := setup{frozen: true, base: base, front: oneAtATime}.rig(t, "100ms")
-				r.span(background, "root", func(ctx context.Context) { slow(ctx, r) })
-				testtool.Want(t, "verdicts", r.kept(verdictOf)["root 100ms SELECT secret"], 1)
-			})
-		}
+	for name, slow := range slowSecrets {
+		t.Run(name, func(t *testing.T) {
+			r := setup{frozen: true, front: oneAtATime}.rig(t, "100ms")
+			r.span(background, "root", func(ctx context.Context) { slow(ctx, r) })
+			testtool.Want(t, "verdicts", r.kept(verdictOf)["root 100ms SELECT secret"], 1)
+		})
+	}
+}
+
+func TestASampledRootHasLeftWhenItsEndReturns(t *testing.T) {
+	// The region's span cannot be made while the lock is held.
+	for want, front := range map[string]func(sdktrace.SpanProcessor) sdktrace.SpanProcessor{"root 100ms fetch": nil, "root 100ms": oneAtATime} {
+		t.Run(want, func(t *testing.T) {
+			r := setup{frozen: true, base: sdktrace.AlwaysSample(), front: front}.rig(t, "100ms")
+			if front != nil {
+				flight.UseRealPatience()
+			}
+			r.serve(2, "root", time.Second)
+			roots := slices.DeleteFunc(r.exported.GetSpans(), func(s tracetest.SpanStub) bool { return s.Name != "root" })
+			if testtool.Want(t, "roots", len(roots), 2); len(roots) > 0 {
+				testtool.Want(t, "verdict", verdictOf(roots[0]), want)
+			}
+			r.wantPaths("root root root/fetch root/fetch")
+		})
+	}
+}
+
+type userKey struct{}
+
+// pooledContext is a framework's own object, which it reuses.
+type pooledContext struct{ user string }
+
+func (*pooledContext) Deadline() (time.Time, bool) { return time.Time{}, false }
+func (*pooledContext) Done() <-chan struct{}       { return nil }
+func (*pooledContext) Err() error                  { return nil }
+
+func (c *pooledContext) Value(key any) any { return map[any]any{userKey{}: c.user}[key] }
+
+// mapContext wraps another, and can be changed.
+type mapContext struct {
+	context.Context
+	values map[any]any
+}
+
+func (c *mapContext) Value(key any) any { return cmp.Or(c.values[key], c.Context.Value(key)) }
+
+type plainWrapper struct{ context.Context }
+
+func TestAContextThatMayBeReusedIsNotReadAfterItsRequest(t *testing.T) {
+	tag := &hooks{start: func(ctx context.Context, s sdktrace.ReadWriteSpan) {
+		s.SetAttributes(attribute.String("user", fmt.Sprint(ctx.Value(userKey{}))))
+	}}
+	r := setup{options: with(sdktrace.WithSpanProcessor(tag))}.rig(t, "all")
+	pooled, changed := &pooledContext{"own"}, &mapContext{background, map[any]any{userKey{}: "own"}}
+	timed, cancel := context.WithTimeout(plainWrapper{context.WithoutCancel(context.WithValue(context.TODO(), userKey{}, "own"))}, time.Hour)
+	defer cancel()
+	_, root := r.tracer.Start(context.WithValue(background, userKey{}, "the root's"), "root")
+	for name, ctx := range map[string]context.Context{"pooled": pooled, "changed": changed, "ordinary": timed} {
+		region(trace.ContextWithSpan(ctx, root), name).End()
+	}
+	pooled.user, changed.values[userKey{}] = "the next one's", "the next one's"
+	root.End()
+	for name, want := range map[string]string{"pooled": "the root's", "changed": "the root's", "ordinary": "own"} {
+		testtool.Want(t, name, valueOf(r.one(name), "user").AsString(), want)
 	}
 }
 

@@ -2,11 +2,13 @@ package flight
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -23,8 +25,7 @@ import (
 //
 // next sees each span start, live, and end once. The end of an unsampled span comes at the
 // verdict: as a sampled span if its request is kept, and as it is if not. Kept spans come on the
-// recorder's goroutine, which flushes next within a second, and turns a panic into a warning. So
-// may the sampled root of a kept request.
+// recorder's goroutine, which flushes next within a second, and turns a panic into a warning.
 //
 // ForceFlush and Shutdown hand next the kept spans that are waiting, until their context's
 // deadline or else for SOT_SHUTDOWN_TIMEOUT. Shutdown also ends and sends the running requests
@@ -53,6 +54,8 @@ type processor struct {
 	recorder *recorder
 	// sender has the kept requests whose root is this processor's. errands is never held back by a flush.
 	sender, errands *sender
+	// restsUntil is the uptime before which no request waits for an errand.
+	restsUntil atomic.Int64
 	// isSyncer says that next is the SDK's syncer. That ignores an unsampled span, but only
 	// after waiting for the export in progress.
 	isSyncer bool
@@ -116,15 +119,30 @@ func (p *processor) ForceFlush(ctx context.Context) error {
 	}
 	limited, cancel := shutdown.Limit(ctx)
 	defer cancel()
-	if !p.awaitSenders(limited) {
-		return fmt.Errorf("rangebridge: kept requests are still waiting for the span processors: %w", limited.Err())
+	early, cancelEarly := leavingTimeForNext(limited)
+	defer cancelEarly()
+	var waiting error
+	if !p.awaitSenders(early) {
+		waiting = fmt.Errorf("rangebridge: kept requests are still waiting for the span processors: %w", early.Err())
+		if p.sender.heldBack.Load() { // in a flush of next, which may be stuck
+			return waiting
+		}
 	}
-	return p.next.ForceFlush(shutdown.WithLimit(ctx, limited))
+	return errors.Join(waiting, p.next.ForceFlush(shutdown.WithLimit(ctx, limited)))
+}
+
+// leavingTimeForNext returns a context that ends when an eighth of the time is left. ctx must have a deadline.
+func leavingTimeForNext(ctx context.Context) (context.Context, context.CancelFunc) {
+	deadline, _ := ctx.Deadline()
+	return context.WithTimeout(ctx, time.Until(deadline)/8*7)
 }
 
 // awaitSenders reports whether next was given every kept span that is waiting, before ctx was done.
 func (p *processor) awaitSenders(ctx context.Context) bool {
-	all := p.recorder.senders()
+	var all []*sender
+	for _, other := range p.recorder.processors() {
+		all = append(all, other.errands, other.sender)
+	}
 	if slices.ContainsFunc(all, (*sender).isCaller) {
 		return true // it would be waiting for itself
 	}

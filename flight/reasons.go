@@ -34,18 +34,25 @@ type reasons struct {
 	making sync.Once
 }
 
-// sendSampled gives p a root that the SDK sampled, which waits for no other request. Hold no lock.
-func (x *reasons) sendSampled(root sdktrace.ReadOnlySpan, p *processor, d *decision) {
-	send := func(x *reasons) {
-		recoverPanic(func() { p.sendUnchanged(x.addTo(root, p)) })
-		p.unflushed.Store(true)
-	}
-	switch {
-	case x.toMake == nil:
-		send(x)
-	case !p.runErrand(d, func() { send(x) }):
-		send(&reasons{attributes: x.attributes})
-	}
+// makeSpans does toMake, once. Never call it inside a processor's call. Hold no lock.
+func (x *reasons) makeSpans() {
+	x.making.Do(func() {
+		for _, makeSpan := range x.toMake {
+			makeSpan()
+		}
+	})
+}
+
+// forSampled returns what a sampled root gets, which leaves before its End returns. Call it with the
+// request locked, and its result with no lock.
+func (x *reasons) forSampled(p *processor) func() *reasons {
+	plain := &reasons{verdict: x.verdict, attributes: x.attributes, culprit: x.culprit, open: x.open}
+	return sync.OnceValue(func() *reasons {
+		if x.toMake == nil || p.awaitErrand(x.makeSpans) {
+			return x
+		}
+		return plain
+	})
 }
 
 // addTo returns a root as p is to be given it. x may be nil.
@@ -53,11 +60,7 @@ func (x *reasons) addTo(root sdktrace.ReadOnlySpan, p *processor) sdktrace.ReadO
 	if x == nil {
 		return root
 	}
-	x.making.Do(func() {
-		for _, makeSpan := range x.toMake {
-			makeSpan()
-		}
-	})
+	x.makeSpans()
 	list, culprit := slices.Clip(x.attributes), givenTo(p, x.culprit)
 	if culprit == nil && !p.endsRewritten.Load() {
 		culprit = x.open

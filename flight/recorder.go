@@ -24,7 +24,8 @@ var timeSource = struct {
 	now func() time.Time
 	// byHand says that the loop has no timer, and unwatched that there is no watchdog.
 	byHand, unwatched bool
-}{now: time.Now}
+	patience          time.Duration
+}{now: time.Now, patience: errandPatience}
 
 // process holds what the processors share. It is in use from the first's making to the last's shutdown.
 var process struct {
@@ -43,6 +44,8 @@ var process struct {
 type recorder struct {
 	now   func() time.Time
 	began time.Time
+	// patience is [errandPatience], but in tests.
+	patience time.Duration
 	// usesTicks says that now is the real clock.
 	usesTicks bool
 	judge     atomic.Pointer[keep.Judge]
@@ -91,13 +94,6 @@ func (rec *recorder) processors() []*processor {
 	return slices.DeleteFunc(slices.Clone(liveProcessors()), func(p *processor) bool { return p.recorder != rec })
 }
 
-func (rec *recorder) senders() (all []*sender) {
-	for _, p := range rec.processors() {
-		all = append(all, p.errands, p.sender)
-	}
-	return all
-}
-
 // leave stops the recorder, if p was its last processor.
 func leave(p *processor) {
 	process.Lock()
@@ -117,7 +113,7 @@ func leave(p *processor) {
 }
 
 func startRecorder() *recorder {
-	rec := &recorder{now: timeSource.now, began: timeSource.now(), crowded: make(chan struct{}, 1)}
+	rec := &recorder{now: timeSource.now, began: timeSource.now(), patience: timeSource.patience, crowded: make(chan struct{}, 1)}
 	_, rec.usesTicks = clock.Uptime(rec.began)
 	ctx, stop := context.WithCancel(context.Background())
 	rec.stop = stop

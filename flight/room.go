@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/baggage"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
@@ -155,9 +154,9 @@ func (r *request) dropReferences(standIn func(live sdktrace.ReadOnlySpan) sdktra
 // dropContexts keeps only the baggage of each context.
 func (r *request) dropContexts() {
 	r.contextsDropped = true
-	r.ctx = withBaggageOf(r.ctx, context.Background())
+	r.ctx = withBaggageOf(context.Background(), r.ctx)
 	for _, n := range r.tree.All {
-		n.Value.ctx = withBaggageOf(n.Value.ctx, context.Background())
+		n.Value.ctx = withBaggageOf(context.Background(), n.Value.ctx, r.ctx)
 	}
 }
 
@@ -168,12 +167,8 @@ func (r *request) dropContextsEndedBefore(then time.Duration) {
 	}
 	for _, n := range r.tree.All {
 		if n.Ended() && n.End < then && n.End >= r.contextsDroppedTo {
-			n.Value.ctx = withBaggageOf(n.Value.ctx, r.ctx)
+			n.Value.ctx = withBaggageOf(lasting(r.ctx), n.Value.ctx, r.ctx)
 		}
 	}
 	r.contextsDroppedTo = then
-}
-
-func withBaggageOf(from, base context.Context) context.Context { //nolint:revive // both are data here
-	return baggage.ContextWithBaggage(base, baggage.FromContext(from))
 }

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
+	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/engine"
@@ -77,7 +78,11 @@ func (r *request) takeOutgoing() (ranges []outgoing, pause func(gcpause.Pause) *
 	for _, s := range r.trustedStays() {
 		stays = append(stays, rowStay{Stay: *s, row: rows[s.Range.Index]})
 	}
-	for _, s := range worthSending(stays) {
+	var verdict *keep.Verdict
+	if extra.reasons != nil {
+		verdict = &extra.reasons.verdict
+	}
+	for _, s := range worthSending(stays, verdict) {
 		if m := r.inferredUnder(s.Range.Index); m != nil {
 			ranges = append(ranges, s.inferred(m, r.origin, ranges[s.row].stretch()))
 		}

@@ -45,7 +45,7 @@ type job struct {
 	isPart     bool
 	bytes      int
 	processors []*processor
-	// decision is nil if it sends nothing.
+	// decision is nil for an errand.
 	decision *decision
 }
 
@@ -53,12 +53,6 @@ func startSender(ctx context.Context, rec *recorder) *sender {
 	s := &sender{recorder: rec, wake: make(chan struct{}, 1), progress: make(chan struct{})}
 	background.Go(func() { s.run(ctx) })
 	return s
-}
-
-// runErrand has do run soon, and reports whether it will be. It is for short work that starts or ends a span,
-// which must never happen inside a processor's call: one in front of ours may be holding a lock.
-func (p *processor) runErrand(d *decision, do func()) bool {
-	return p.errands.add(&job{do: do, processors: []*processor{p}, decision: d})
 }
 
 var senderBehind diag.Once
@@ -155,15 +149,17 @@ func (s *sender) await(ctx context.Context, p *processor) bool {
 	return true
 }
 
-// abandon counts the kept requests that still have spans for p, and adds them to all.
-func (s *sender) abandon(p *processor, all map[*decision]bool) {
+// abandon counts the kept requests that still have spans for p, and returns how many there are.
+func (s *sender) abandon(p *processor) int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	all := map[*decision]bool{}
 	for _, j := range s.jobs {
-		if d := j.decision; d != nil && slices.Contains(j.processors, p) {
+		if d := j.decision; slices.Contains(j.processors, p) {
 			if all[d] = true; !d.abandoned.Swap(true) {
 				diag.Flight.AbandonedRequests.Add(1)
 			}
 		}
 	}
+	return len(all)
 }

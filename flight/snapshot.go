@@ -55,7 +55,7 @@ func (snap *snapshot) send(r *request) {
 		above := ranges[row.Parent].made
 		o := outgoing{parent: row.Parent, start: row.Start, end: row.End}
 		if from := &snap.sources[i]; (from.span != nil || from.label != nil) && from.ctx != nil && (i == 0 || above != nil) {
-			o.made = &madeSpan{ctx: from.ctx, outlet: r.outlet, above: above, start: r.origin.Add(row.Start)}
+			o.made = &madeSpan{ctx: from.ctx, rootCtx: snap.sources[0].ctx, outlet: r.outlet, above: above, start: r.origin.Add(row.Start)}
 			if above != nil {
 				o.made.outlet = above.outlet
 			}
@@ -76,9 +76,9 @@ func (snap *snapshot) send(r *request) {
 		explained.culprit = o.made.finish(r.origin.Add(o.end), o.replay)
 	}
 	ranges[0].reasons = explained
-	for _, s := range worthSending(snap.stays) {
+	for _, s := range worthSending(snap.stays, &snap.verdict) {
 		if above := ranges[s.row].made; above != nil {
-			o := s.inferred(&madeSpan{ctx: above.ctx, outlet: above.outlet, above: above}, r.origin, ranges[s.row].stretch())
+			o := s.inferred(&madeSpan{ctx: above.ctx, rootCtx: above.rootCtx, outlet: above.outlet, above: above}, r.origin, ranges[s.row].stretch())
 			if ranges = append(ranges, o); s.isLine {
 				explained.line = o.made.finish(r.origin.Add(o.end), nil)
 			}

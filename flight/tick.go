@@ -14,8 +14,8 @@ import (
 
 const (
 	// A request is idle when no range has begun in it for idleAfter. It may be a root that will never
-	// end, so no more than maxIdle such requests keep their context and their open spans alive. Work that
-	// has outlived its root has the context of a finished request, so no more keep that after one still tick.
+	// end, so no more than maxIdle such requests keep their context and their open spans alive. Nor do more keep
+	// the context of a request that has been answered, after one still tick.
 	idleAfter = time.Minute
 	maxIdle   = 100
 	// toldWithin is far longer than a span's end takes to reach its processors. After it, one in front of ours has
@@ -49,7 +49,7 @@ func (u *tickState) activeAt(age time.Duration) time.Duration {
 }
 
 // keepers counts the requests of one tick that may never end, and would keep their context alive.
-type keepers struct{ idle, late int }
+type keepers struct{ idle, answered int }
 
 // tick does what is due for one request.
 func (r *request) tick(now time.Time, others *keepers) {
@@ -80,6 +80,8 @@ func (r *request) maintain(age time.Duration, others *keepers) (checkOverdue, mu
 	switch {
 	case r.stage == lingering && pastLinger && extra.leaders == 0:
 		r.free()
+	case r.stage == judged:
+		r.letGoOfContexts(others)
 	case r.stage != running || r.inOtherBubble:
 	case r.kind == lateRegion && pastLinger:
 		r.afterUnlock(func() { r.endByForce(&cut{}) })
@@ -103,8 +105,15 @@ func (r *request) letGoIfForgotten(stillFor time.Duration, others *keepers) {
 			r.dropReferences(func(s sdktrace.ReadOnlySpan) sdktrace.ReadOnlySpan { return sdkspan.Detached(sdkspan.Peek(s)) })
 		}
 	}
-	if stillFor > 0 && r.generation > 0 && !r.contextsDropped {
-		if others.late++; others.late > maxIdle {
+	if stillFor > 0 && r.generation > 0 {
+		r.letGoOfContexts(others)
+	}
+}
+
+// letGoOfContexts is for a request whose contexts are those of one that has been answered.
+func (r *request) letGoOfContexts(others *keepers) {
+	if r.isOld && !r.contextsDropped {
+		if others.answered++; others.answered > maxIdle {
 			r.dropContexts()
 		}
 	}

@@ -44,6 +44,7 @@ type watchdog struct {
 	awake  atomic.Bool
 	// sleepersAt is how long after the recorder began a late request was last seen asleep in a wait of its own.
 	sleepersAt atomic.Int64
+	diversions diversions
 
 	mu      sync.Mutex
 	offered []*request

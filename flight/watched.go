@@ -218,6 +218,7 @@ func (r *request) lookAt(w *watchdog, targets []target, round why.Round) (stayed
 	if extra.looks.Add(round, looks); extra.looks.IsAsleep() {
 		w.sleepersAt.Store(int64(r.origin.Sub(w.began) + age))
 	}
+	w.diversions.note(r)
 	if grown := extra.looks.Bytes() - extra.looksBytes; grown > 0 {
 		r.chargeAnyway(grown)
 		extra.looksBytes += grown

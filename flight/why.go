@@ -5,14 +5,10 @@ import (
 	"slices"
 	"time"
 
-	"go.opentelemetry.io/otel/trace"
-
 	"github.com/rangebridge/rangebridge/flight/internal/holdup"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/base/keep/culprit"
-	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/base/keep/why"
-	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
 // rowStay is a stay, in a copy's time, with the row of its range there.
@@ -63,43 +59,6 @@ func (s *rowStay) bearsOn(found *culprit.Finding) bool {
 	// A child that it does not wait for may be open.
 	gap, isLate := found.Late.Gaps[int(s.row)]
 	return isLate && (!s.HasChild || s.To >= gap.From && s.From <= gap.To)
-}
-
-// addActivities adds what the looks at r show to the rows from first on, which is that of its root. r is locked.
-func (c *copier) addActivities(r *request, first int) {
-	if w := r.outlet.recorder.watchdog; w == nil || w.looker.Load() == nil {
-		return
-	}
-	byGoroutine, byRange := r.groupStays()
-	shift := c.request.origin.Sub(r.origin)
-	for i := first; i < len(c.last.Ranges); i++ {
-		row, own := &c.last.Ranges[i], &c.last.sources[i]
-		if own.request == r {
-			row.Itself = why.Itself(byRange[own.ref])
-		}
-		parent, above := &c.last.Ranges[row.Parent], &c.last.sources[row.Parent]
-		// The goroutines of a client library do the work of the call that waits.
-		if !row.Spawned || row.Awaited || above.request != r || above.span != nil && above.span.SpanKind() == trace.SpanKindClient {
-			continue
-		}
-		inside := why.Stretch{From: row.Start, To: min(row.End, parent.End)}.Shift(shift)
-		row.Beside = why.Beside(inside, byGoroutine[above.goroutine], byGoroutine[own.goroutine])
-	}
-}
-
-// groupStays returns nil maps for a request that was never looked at. The request is locked.
-func (r *request) groupStays() (byGoroutine map[goroutine.Handle][]*why.Stay, byRange map[tree.Ref][]*why.Stay) {
-	if r.extra == nil || len(r.extra.looks.Stays) == 0 {
-		return nil, nil
-	}
-	byGoroutine, byRange = map[goroutine.Handle][]*why.Stay{}, map[tree.Ref][]*why.Stay{}
-	for _, s := range r.extra.looks.Stays {
-		if n := r.tree.Find(s.Range); n != nil {
-			byGoroutine[n.Value.goroutine] = append(byGoroutine[n.Value.goroutine], s)
-			byRange[s.Range] = append(byRange[s.Range], s)
-		}
-	}
-	return byGoroutine, byRange
 }
 
 // confirm looks at a hung request until enough looks agree. When many are late, the watchdog may not have

@@ -87,7 +87,7 @@ func TestAStallWithNoGuardGetsALine(t *testing.T) {
 
 func TestALineIsMadeOutsideTheProcessorsCalls(t *testing.T) {
 	needLooks(t)
-	r := setup{watched: true, base: sdktrace.AlwaysSample(), front: oneAtATime}.rig(t, "5ms")
+	r := setup{watched: true, front: oneAtATime}.rig(t, "5ms")
 	r.request("request", func(context.Context) { stall(30) })
 	wantLock(t, r.one("request"))
 }
@@ -235,6 +235,45 @@ func TestSlowWorkOnTheSideIsNotBlamedForAWaitThatOutlastsIt(t *testing.T) {
 				t.Error("the culprit is", culprit)
 			}
 		})
+	}
+}
+
+func TestInACrowdAProducerIsNotBlamedForItsConsumer(t *testing.T) {
+	needLooks(t)
+	r := setup{watched: true}.rig(t, "20ms")
+	serve := func(between func()) {
+		r.request("request", func(ctx context.Context) {
+			items := make(chan int)
+			go func() {
+				defer close(items)
+				_, span := r.tracer.Start(ctx, "produce")
+				defer span.End()
+				items <- 1
+				time.Sleep(time.Millisecond)
+				items <- 2
+			}()
+			<-items
+			between()
+			for range items {
+			}
+		})
+	}
+	for range 120 {
+		serve(func() {})
+	}
+	r.forget()
+	var mu sync.Mutex
+	var all testtool.Group
+	mu.Lock()
+	for range 80 { // more than are looked at
+		all.Go(func() { serve(func() { awaitLock(&mu) }) })
+	}
+	stall(1000)
+	mu.Unlock()
+	all.Wait()
+	verdicts := r.kept(verdictOf)
+	if verdicts["request 20ms produce"] > 0 || verdicts["request 20ms"]+verdicts["request 20ms request"] == 0 {
+		t.Error(verdicts)
 	}
 }
 

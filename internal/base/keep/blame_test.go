@@ -76,6 +76,13 @@ func TestALateChildIsBlamedOnlyIfItWasWaitedFor(t *testing.T) {
 	heartbeat := func(stall time.Duration) rows {
 		return beside(7*milli+stall, 5*milli+stall+20*micro).with(0, "query", 0, 5*milli).with(0, "render", 5*milli+stall, 7*milli+stall)
 	}
+	loader := func(stall, after time.Duration) rows {
+		return beside(5*milli+stall+after, sec).with(1, "query", 0, 5*milli+stall-20*micro)
+	}
+	firstOfTwo := func(stall time.Duration) rows {
+		r := beside(5*milli+stall, sec)
+		return append(r, beside(5*milli+stall, 5*milli+stall-20*micro)[1])
+	}
 	failed := beside(200*milli, sec)
 	failed[0].Failed = true
 	for name, c := range map[string]struct {
@@ -95,6 +102,11 @@ func TestALateChildIsBlamedOnlyIfItWasWaitedFor(t *testing.T) {
 		"it may hold the lock":               {joined, seen(tree.Blocked, beside(210*milli, 200*milli)), ""},
 		"the lock is another's":              {apart, seen(tree.Blocked, beside(200*milli, 200*milli)), "root"},
 		"the root makes a call of its own":   {joined, seen(tree.Occupied, beside(250*milli, 200*milli)), "root"},
+		"the root was seen elsewhere":        {joined, seen(tree.Diverted, beside(200*milli, 200*milli)), ""},
+		"it answers, and goes on":            {loader(0, 0), loader(200*milli, 0), "query"},
+		"it may have answered":               {loader(0, 0), loader(200*milli, 15*milli), ""},
+		"it answered long before":            {loader(0, 0), loader(0, 200*milli), "root"},
+		"it is the first to answer":          {firstOfTwo(0), firstOfTwo(200 * milli), "child"},
 		"it may be a heartbeat":              {heartbeat(0), heartbeat(200 * milli), ""},
 		"it is a heartbeat":                  {heartbeat(0), seen(tree.Blocked, heartbeat(200*milli)), "root"},
 	} {

@@ -87,6 +87,8 @@ type Analysis struct {
 	flat   *tree.Flat
 	ranges []tree.Range
 	calls  []call
+	// children has the indexes of each range's children.
+	children [][]int32
 	// doubted has the ranges that were taken to be waited for, and may not have been. ignored has those
 	// that are taken not to have been.
 	doubted, ignored map[int32]bool
@@ -96,7 +98,7 @@ type Analysis struct {
 func Analyze(f *tree.Flat, usual func(tree.Key) Usual) *Analysis { return analyze(f, usual, nil) }
 
 func analyze(f *tree.Flat, usual func(tree.Key) Usual, ignored map[int32]bool) *Analysis {
-	a := &Analysis{flat: f, ranges: f.Ranges, calls: make([]call, len(f.Ranges)), ignored: ignored}
+	a := &Analysis{flat: f, ranges: f.Ranges, calls: make([]call, len(f.Ranges)), children: childrenOf(f.Ranges), ignored: ignored}
 	kinds := map[tree.Key]*Total{}
 	kindOf := func(key tree.Key) *Total {
 		if kinds[key] == nil {
@@ -116,12 +118,12 @@ func analyze(f *tree.Flat, usual func(tree.Key) Usual, ignored map[int32]bool) *
 	}
 
 	var dropped, droppedOnPath time.Duration
-	for i, children := range childrenOf(f.Ranges) {
+	for i := range a.calls {
 		c := &a.calls[i]
 		if !c.awaited {
 			continue
 		}
-		a.measure(i, children)
+		a.measure(i)
 		missing := min(c.self, f.Ranges[i].Dropped)
 		dropped, droppedOnPath = dropped+missing, droppedOnPath+min(missing, c.critical)
 		c.self -= missing

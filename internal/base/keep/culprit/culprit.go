@@ -218,7 +218,8 @@ func (a *Analysis) awaitedBy(late int) int {
 		return -1
 	}
 	did := func(g lateGroup) tree.Activity { return a.ranges[g.latest].Itself }
-	unseen := slices.ContainsFunc(groups, func(g lateGroup) bool { return did(g) == tree.Unknown })
+	// A goroutine's looks go to its latest range, so an earlier one may have none.
+	unseen := slices.ContainsFunc(groups, func(g lateGroup) bool { return did(g) == tree.Unknown && a.ranges[g.latest].Spawned })
 	if busy, ok := only(groups, func(g lateGroup) bool { return did(g) == tree.Occupied }); ok && !unseen {
 		return busy
 	}
@@ -250,7 +251,7 @@ func (a *Analysis) lateWith(late int) (groups []lateGroup) {
 	places := map[*Total]int{}
 	for i := range a.calls {
 		c := &a.calls[i]
-		if i != late && !c.wasLateWith(&a.calls[late]) {
+		if i != late && !c.wasLateWith(&a.calls[late], a.ranges[late].Itself) {
 			continue
 		}
 		if _, seen := places[c.kind]; !seen {
@@ -281,11 +282,15 @@ func (a *Analysis) hasGonePast(i int, groups []lateGroup) bool {
 	return i > 0 && isLate(a.calls[parent].kind) || previous > 0 && isLate(a.calls[previous].kind)
 }
 
-// wasLateWith reports whether c lost nearly as much time as late did, and at the same time.
-func (c *call) wasLateWith(late *call) bool {
+// wasLateWith reports whether c lost nearly as much time as late did, and at the same time. did is
+// what late was seen to do.
+func (c *call) wasLateWith(late *call, did tree.Activity) bool {
 	share := 0.7
-	if !c.kind.usual.known() {
+	switch {
+	case !c.kind.usual.known():
 		share = 0.95 // it may always take that long
+	case did == tree.Blocked:
+		share = 0.5 // it may have waited for several in turn
 	}
 	return c.awaited && float64(min(c.lateBy(), c.gap.within(late.gap).length())) >= share*float64(late.lateBy())
 }

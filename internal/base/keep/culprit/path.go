@@ -9,10 +9,11 @@ import (
 )
 
 // measure finds which children a range waited for, and from them its self time.
-func (a *Analysis) measure(i int, children []int32) {
+func (a *Analysis) measure(i int) {
 	parent := &a.calls[i]
-	awaited, abandoned := children[:0], []int32(nil)
-	for _, j := range children {
+	// Nothing asks for its children again, so their list is reused.
+	awaited, abandoned, detached := a.children[i][:0], []int32(nil), []int32(nil)
+	for _, j := range a.children[i] {
 		r, c := &a.ranges[j], &a.calls[j]
 		if c.spawns = parent.spawns; r.Spawned {
 			c.spawns++
@@ -20,8 +21,10 @@ func (a *Analysis) measure(i int, children []int32) {
 		outlives := !r.Awaited && outlives(r, &a.ranges[i])
 		c.stretch, c.kind.Outlived = stretch{r.Start, r.End}.within(parent.stretch), c.kind.Outlived || outlives
 		c.own().Outlived = c.own().Outlived || outlives
-		switch {
-		case a.ignored[j], !r.Awaited && isOnTheSide(r, &c.own().usual, outlives):
+		switch usual := &c.own().usual; {
+		case a.ignored[j], !r.Awaited && wasSeenToIgnore(r, usual, outlives):
+		case !r.Awaited && usual.Detached:
+			detached = append(detached, j)
 		case !outlives:
 			c.awaited, awaited = true, append(awaited, j)
 		case c.kind.usual.known() && !c.kind.usual.Detached:
@@ -30,15 +33,11 @@ func (a *Analysis) measure(i int, children []int32) {
 	}
 	a.findSelf(parent, awaited)
 	a.findJoins(parent, awaited)
-	// A child that usually ends in time, and did not, may have been given up on after a timeout.
-	// It can explain only a time in which its parent did nothing else.
-	if len(abandoned) > 0 {
-		for _, j := range abandoned {
+	// These can explain only a time in which their parent did nothing else.
+	if further := append(a.timedOut(i, abandoned), a.wakers(i, detached)...); len(further) > 0 {
+		for _, j := range further {
 			c := &a.calls[j]
 			c.stretch, c.awaited, awaited = c.within(parent.gap), true, append(awaited, j)
-			if !c.own().usual.Joined && !a.ranges[i].Failed && !a.ranges[0].Failed { // as after a timeout one would have
-				a.doubt(j)
-			}
 		}
 		a.findSelf(parent, awaited)
 	}
@@ -47,9 +46,56 @@ func (a *Analysis) measure(i int, children []int32) {
 	}
 }
 
-// isOnTheSide reports whether a range's parent did not wait for it.
-func isOnTheSide(r *tree.Range, usual *Usual, outlives bool) bool {
-	return usual.Detached || r.Beside == tree.Occupied || r.Beside == tree.Blocked && (outlives || !usual.Joined)
+// wasSeenToIgnore reports whether the looks show that a range's parent did not wait for it.
+func wasSeenToIgnore(r *tree.Range, usual *Usual, outlives bool) bool {
+	return r.Beside == tree.Occupied || r.Beside == tree.Blocked && (outlives || !usual.Joined)
+}
+
+// timedOut returns children that usually end in time, and did not. It doubts those that may not have been given up on.
+func (a *Analysis) timedOut(parent int, abandoned []int32) []int32 {
+	for _, j := range abandoned {
+		if !a.calls[j].own().usual.Joined && !a.ranges[parent].Failed && !a.ranges[0].Failed {
+			a.doubt(j)
+		}
+	}
+	return abandoned
+}
+
+// A range surely, or perhaps, ended a wait if it ended within that part of the wait's length of its end.
+const surely, perhaps = 64, 8
+
+// wakers returns those of a range's detached children that it waited for in part: one that hands over a
+// result and goes on, or the first to answer of several.
+func (a *Analysis) wakers(parent int, detached []int32) []int32 {
+	gap := a.calls[parent].gap
+	return slices.DeleteFunc(detached, func(j int32) bool {
+		r := &a.ranges[j]
+		// Two that are still open have yet to show anything, unless the parent is seen to wait.
+		hung := a.ranges[parent].Open && gap.to == a.ranges[parent].End
+		if !a.fills(j, gap, perhaps) || hung && a.ranges[parent].Itself != tree.Blocked {
+			return true
+		}
+		if hung || r.Beside == tree.Diverted || !a.fills(j, gap, surely) {
+			a.doubt(j)
+		}
+		return false
+	})
+}
+
+// fills reports whether a range, or one under it, took up most of a wait, and ended just before that did.
+func (a *Analysis) fills(i int32, wait stretch, sureness time.Duration) bool {
+	for left := []int32{i}; len(left) > 0; {
+		j := left[len(left)-1]
+		r := &a.ranges[j]
+		if left = left[:len(left)-1]; 2*(stretch{r.Start, r.End}).within(wait).length() <= wait.length() {
+			continue
+		}
+		if early := wait.to - r.End; early >= 0 && early <= wait.length()/sureness && (!r.Open || a.ranges[0].Open) {
+			return true
+		}
+		left = append(left, a.children[j]...)
+	}
+	return false
 }
 
 // endsBy allows for a child that wakes its parent just before it ends.
@@ -114,7 +160,8 @@ func (a *Analysis) findJoins(parent *call, children []int32) {
 		case wentOn-c.to < c.length()/2, a.ranges[last].Spawned && pause < a.calls[last].length()/2:
 			c.own().Joined = true
 		}
-		if r.Spawned && parent.kind.usual.known() && mayBeUnrelated(r, c, pause-parent.kind.usual.PerCall) {
+		usual := &parent.kind.usual
+		if r.Beside == tree.Diverted || r.Spawned && usual.known() && a.mayBeUnrelated(j, wentOn, pause-usual.PerCall) {
 			a.doubt(j)
 		}
 	}
@@ -126,13 +173,17 @@ func (a *Analysis) endsJustAfter(i, sibling int32) bool {
 }
 
 // mayBeUnrelated reports whether a parent may have been late by itself, beside a child on another
-// goroutine. lost is the time that it lost after the child's end.
-func mayBeUnrelated(r *tree.Range, c *call, lost time.Duration) bool {
-	usual := &c.own().usual
-	if r.Beside == tree.Blocked { // a lock's holder wakes the next at once
-		return lost > c.length()/64
+// goroutine. The parent went on at wentOn, having lost that much since the child's end.
+func (a *Analysis) mayBeUnrelated(child int32, wentOn, lost time.Duration) bool {
+	r, c := &a.ranges[child], &a.calls[child]
+	switch usual := &c.own().usual; {
+	case r.Beside == tree.Blocked: // it may hold the lock, unless it is waiting too
+		return lost > c.length()/surely || r.Itself == tree.Blocked
+	case usual.Trails && !a.fills(child, stretch{c.from, wentOn}, surely):
+		return true
+	default:
+		return lost > c.length()/perhaps || r.Beside == tree.Unclear && !usual.Joined
 	}
-	return lost > c.length()/8 || usual.Trails || r.Beside == tree.Unclear && !usual.Joined
 }
 
 // doubt notes that a range may not have been waited for, unless it is known to be.

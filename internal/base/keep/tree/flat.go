@@ -35,6 +35,8 @@ const (
 	Unknown Activity = iota
 	// Unclear is for looks that were wanted, and leave it open whether it waited for the child.
 	Unclear
+	// Diverted is Blocked or Occupied, but seen for only a part of the child's time.
+	Diverted
 	// Blocked is a wait for others. Beside a child, it is one that is seldom for a child, as for a lock.
 	Blocked
 	// Occupied is work, or a wait that no other goroutine ends.

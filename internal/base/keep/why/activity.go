@@ -38,7 +38,7 @@ func Beside(child Stretch, stays, ofChild []*Stay) tree.Activity {
 		did = besideOnChannel(last, ofChild)
 	}
 	if did != tree.Unknown && !covers {
-		return tree.Unclear
+		return tree.Diverted
 	}
 	return did
 }
@@ -52,6 +52,15 @@ func besideOnChannel(parent *Stay, ofChild []*Stay) tree.Activity {
 		return tree.Blocked
 	default:
 		return tree.Unclear
+	}
+}
+
+// Diverted yields the stays of the latest round that show a range doing something else than wait for its open child.
+func (l *Log) Diverted(yield func(*Stay) bool) {
+	for _, t := range l.last {
+		if s := t.stay; s != nil && s.HasChild && s.IsSure() && Beside(s.Stretch, []*Stay{s}, nil) >= tree.Blocked && !yield(s) {
+			return
+		}
 	}
 }
 
