@@ -33,3 +33,19 @@ func (p *processor) awaitErrand(do func()) bool {
 	}
 	return done
 }
+
+// cancelIfStartIsBlocked ends a flush if the start of a made span is not returning, as it may be waiting for
+// a lock that the flush's caller holds. It returns when ctx is done.
+func (p *processor) cancelIfStartIsBlocked(ctx context.Context, cancel func()) {
+	limit := 8 * p.recorder.patience
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(limit / 2):
+			if since := p.starting.Load(); since != nil && time.Since(*since) > limit {
+				cancel()
+			}
+		}
+	}
+}

@@ -83,6 +83,9 @@ func (m *madeSpan) started() trace.Span {
 			if tracer == nil {
 				tracer = m.outlet.tracer(m.domain)
 			}
+			now := time.Now()
+			m.outlet.starting.Store(&now)
+			defer m.outlet.starting.CompareAndSwap(&now, nil)
 			if _, span := tracer.Start(ctx, m.name, options...); span.IsRecording() {
 				m.span = span
 			}

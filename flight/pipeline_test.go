@@ -241,6 +241,8 @@ func TestABatchThatAProcessorInFrontWithholdsIsNotNamed(t *testing.T) {
 type serial struct {
 	sdktrace.SpanProcessor
 	mu sync.Mutex
+	// beforeUnlock is called after the next end only.
+	beforeUnlock func()
 }
 
 func oneAtATime(p sdktrace.SpanProcessor) sdktrace.SpanProcessor { return &serial{SpanProcessor: p} }
@@ -255,6 +257,10 @@ func (p *serial) OnEnd(s sdktrace.ReadOnlySpan) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.SpanProcessor.OnEnd(s)
+	if do := p.beforeUnlock; do != nil {
+		p.beforeUnlock = nil
+		do()
+	}
 }
 
 func TestAProcessorInFrontMayHoldALock(t *testing.T) {
@@ -283,6 +289,20 @@ func TestASampledRootHasLeftWhenItsEndReturns(t *testing.T) {
 			r.wantPaths("root root root/fetch root/fetch")
 		})
 	}
+}
+
+func TestAFlushUnderTheProcessorsLockGivesUp(t *testing.T) {
+	var front *serial
+	r := setup{frozen: true, front: func(p sdktrace.SpanProcessor) sdktrace.SpanProcessor {
+		front = &serial{SpanProcessor: p}
+		return front
+	}}.rig(t, "100ms")
+	flight.UseRealPatience()
+	ctx, root := r.tracer.Start(background, "root", trace.WithTimestamp(r.now()))
+	r.work(ctx, "fetch", time.Second)
+	front.beforeUnlock = func() { testtool.WantIn(t, fmt.Sprint(front.ForceFlush(background)), "still waiting", "canceled") }
+	root.End(trace.WithTimestamp(r.now()))
+	r.wantPaths("root root/fetch")
 }
 
 type userKey struct{}

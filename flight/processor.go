@@ -13,6 +13,7 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/rangebridge/rangebridge/internal/base/background"
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/base/keep"
 	"github.com/rangebridge/rangebridge/internal/engine"
@@ -56,6 +57,8 @@ type processor struct {
 	sender, errands *sender
 	// restsUntil is the uptime before which no request waits for an errand.
 	restsUntil atomic.Int64
+	// starting is when the Start of a made span was called, until that returns.
+	starting atomic.Pointer[time.Time]
 	// isSyncer says that next is the SDK's syncer. That ignores an unsampled span, but only
 	// after waiting for the export in progress.
 	isSyncer bool
@@ -120,9 +123,12 @@ func (p *processor) ForceFlush(ctx context.Context) error {
 	limited, cancel := shutdown.Limit(ctx)
 	defer cancel()
 	early, cancelEarly := leavingTimeForNext(limited)
-	defer cancelEarly()
+	watching := background.Begin(func() { p.cancelIfStartIsBlocked(early, cancelEarly) })
+	sent := p.awaitSenders(early)
+	cancelEarly()
+	<-watching
 	var waiting error
-	if !p.awaitSenders(early) {
+	if !sent {
 		waiting = fmt.Errorf("rangebridge: kept requests are still waiting for the span processors: %w", early.Err())
 		if p.sender.heldBack.Load() { // in a flush of next, which may be stuck
 			return waiting
