@@ -50,21 +50,23 @@ func isLasting(ctx context.Context) bool {
 
 var parentFields sync.Map
 
-// parentFieldOf returns the index of the context that a struct wraps. It is nil if there is none, or if
-// the struct has a map of its own, and so can be changed.
+// parentFieldOf returns the index of the one context that a struct wraps. It is nil if there is none, or
+// if the struct may take values from elsewhere: from a map of its own, or a context of another type.
 func parentFieldOf(t reflect.Type) (index []int) {
 	if known, found := parentFields.Load(t); found {
 		index, _ = known.([]int)
 		return index
 	}
+	contextType, others := reflect.TypeFor[context.Context](), false
 	for _, f := range reflect.VisibleFields(t) {
-		if f.Type.Kind() == reflect.Map && t.PkgPath() != "context" {
-			index = nil
-			break
-		}
-		if f.Type == reflect.TypeFor[context.Context]() && index == nil {
+		if f.Type == contextType && index == nil {
 			index = f.Index
+		} else if f.Type.Kind() == reflect.Map || f.Type.Implements(contextType) && f.Type != reflect.PointerTo(t) {
+			others = true
 		}
+	}
+	if others && t.PkgPath() != "context" {
+		index = nil
 	}
 	parentFields.Store(t, index)
 	return index

@@ -324,7 +324,18 @@ type mapContext struct {
 
 func (c *mapContext) Value(key any) any { return cmp.Or(c.values[key], c.Context.Value(key)) }
 
-type plainWrapper struct{ context.Context }
+// mergedContext takes its values from a second context.
+type mergedContext struct {
+	context.Context
+	values *pooledContext
+}
+
+func (c mergedContext) Value(key any) any { return c.values.Value(key) }
+
+type plainWrapper struct {
+	context.Context
+	outer *plainWrapper
+}
 
 func TestAContextThatMayBeReusedIsNotReadAfterItsRequest(t *testing.T) {
 	tag := &hooks{start: func(ctx context.Context, s sdktrace.ReadWriteSpan) {
@@ -332,15 +343,15 @@ func TestAContextThatMayBeReusedIsNotReadAfterItsRequest(t *testing.T) {
 	}}
 	r := setup{options: with(sdktrace.WithSpanProcessor(tag))}.rig(t, "all")
 	pooled, changed := &pooledContext{"own"}, &mapContext{background, map[any]any{userKey{}: "own"}}
-	timed, cancel := context.WithTimeout(plainWrapper{context.WithoutCancel(context.WithValue(context.TODO(), userKey{}, "own"))}, time.Hour)
+	timed, cancel := context.WithTimeout(plainWrapper{context.WithoutCancel(context.WithValue(context.TODO(), userKey{}, "own")), nil}, time.Hour)
 	defer cancel()
 	_, root := r.tracer.Start(context.WithValue(background, userKey{}, "the root's"), "root")
-	for name, ctx := range map[string]context.Context{"pooled": pooled, "changed": changed, "ordinary": timed} {
+	for name, ctx := range map[string]context.Context{"pooled": pooled, "changed": changed, "merged": mergedContext{background, pooled}, "ordinary": timed} {
 		region(trace.ContextWithSpan(ctx, root), name).End()
 	}
 	pooled.user, changed.values[userKey{}] = "the next one's", "the next one's"
 	root.End()
-	for name, want := range map[string]string{"pooled": "the root's", "changed": "the root's", "ordinary": "own"} {
+	for name, want := range map[string]string{"pooled": "the root's", "changed": "the root's", "merged": "the root's", "ordinary": "own"} {
 		testtool.Want(t, name, valueOf(r.one(name), "user").AsString(), want)
 	}
 }

@@ -81,8 +81,13 @@ func TestALateChildIsBlamedOnlyIfItWasWaitedFor(t *testing.T) {
 	}
 	firstOfTwo := func(stall time.Duration) rows {
 		r := beside(5*milli+stall, sec)
+		if stall > 0 {
+			r[0].Itself = tree.Blocked
+		}
 		return append(r, beside(5*milli+stall, 5*milli+stall-20*micro)[1])
 	}
+	waiting := beside(200*milli, sec)
+	waiting[0].Itself = tree.Blocked
 	failed := beside(200*milli, sec)
 	failed[0].Failed = true
 	for name, c := range map[string]struct {
@@ -106,6 +111,7 @@ func TestALateChildIsBlamedOnlyIfItWasWaitedFor(t *testing.T) {
 		"it answers, and goes on":            {loader(0, 0), loader(200*milli, 0), "query"},
 		"it may have answered":               {loader(0, 0), loader(200*milli, 15*milli), ""},
 		"it answered long before":            {loader(0, 0), loader(0, 200*milli), "root"},
+		"the root waits while it runs on":    {beside(5*milli, sec), waiting, ""},
 		"it is the first to answer":          {firstOfTwo(0), firstOfTwo(200 * milli), "child"},
 		"it may be a heartbeat":              {heartbeat(0), heartbeat(200 * milli), ""},
 		"it is a heartbeat":                  {heartbeat(0), seen(tree.Blocked, heartbeat(200*milli)), "root"},

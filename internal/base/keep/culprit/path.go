@@ -64,22 +64,32 @@ func (a *Analysis) timedOut(parent int, abandoned []int32) []int32 {
 // A range surely, or perhaps, ended a wait if it ended within that part of the wait's length of its end.
 const surely, perhaps = 64, 8
 
-// wakers returns those of a range's detached children that it waited for in part: one that hands over a
+// wakers returns those of a range's detached children that it may have waited for in part: one that hands over a
 // result and goes on, or the first to answer of several.
-func (a *Analysis) wakers(parent int, detached []int32) []int32 {
-	gap := a.calls[parent].gap
-	return slices.DeleteFunc(detached, func(j int32) bool {
+func (a *Analysis) wakers(parent int, detached []int32) (sure []int32) {
+	above, gap := &a.ranges[parent], a.calls[parent].gap
+	var possible []int32
+	for _, j := range detached {
 		r := &a.ranges[j]
-		// Two that are still open have yet to show anything, unless the parent is seen to wait.
-		hung := a.ranges[parent].Open && gap.to == a.ranges[parent].End
-		if !a.fills(j, gap, perhaps) || hung && a.ranges[parent].Itself != tree.Blocked {
-			return true
+		switch diverted := r.Beside == tree.Diverted; {
+		case !diverted && a.fills(j, gap, surely):
+			sure = append(sure, j)
+		case a.fills(j, gap, perhaps), !diverted && above.Itself == tree.Blocked && covers(r, gap):
+			possible = append(possible, j)
 		}
-		if hung || r.Beside == tree.Diverted || !a.fills(j, gap, surely) {
-			a.doubt(j)
-		}
-		return false
-	})
+	}
+	if len(sure) > 0 {
+		return sure
+	}
+	for _, j := range possible {
+		a.doubt(j)
+	}
+	return possible
+}
+
+// covers reports whether a range took up most of a wait.
+func covers(r *tree.Range, wait stretch) bool {
+	return 2*(stretch{r.Start, r.End}).within(wait).length() > wait.length()
 }
 
 // fills reports whether a range, or one under it, took up most of a wait, and ended just before that did.
@@ -87,10 +97,10 @@ func (a *Analysis) fills(i int32, wait stretch, sureness time.Duration) bool {
 	for left := []int32{i}; len(left) > 0; {
 		j := left[len(left)-1]
 		r := &a.ranges[j]
-		if left = left[:len(left)-1]; 2*(stretch{r.Start, r.End}).within(wait).length() <= wait.length() {
+		if left = left[:len(left)-1]; !covers(r, wait) {
 			continue
 		}
-		if early := wait.to - r.End; early >= 0 && early <= wait.length()/sureness && (!r.Open || a.ranges[0].Open) {
+		if early := wait.to - r.End; early >= 0 && early <= wait.length()/sureness && !r.Open {
 			return true
 		}
 		left = append(left, a.children[j]...)
