@@ -57,6 +57,27 @@ func TestAPercentileKeepsItsShare(t *testing.T) {
 	}
 }
 
+func TestASlowdownJustAfterJitterIsNotUsual(t *testing.T) {
+	h, now, jitter := New(99), time.Duration(0), time.Millisecond
+	add := func(length time.Duration) {
+		now += length
+		h.Add(now, length)
+	}
+	for i := range 400 {
+		if i >= 340 && i%8 == 0 {
+			jitter += jitter / 10 // so that each exceeds the percentile
+			add(jitter)
+		}
+		add(time.Millisecond)
+	}
+	for range 100 {
+		add(time.Second)
+	}
+	if got := h.Threshold(); got == 0 || got > 10*time.Millisecond {
+		t.Error("the threshold is", got)
+	}
+}
+
 func TestBucketsCoverEveryLength(t *testing.T) {
 	testtool.Check(t, 1000, func(r *rand.Rand) {
 		length := time.Duration(math.Pow(float64(longest), r.Float64()))

@@ -120,11 +120,11 @@ func (p *percentile) isYoung() bool { return float64(p.added)*p.tail < tailLengt
 // isScattered reports whether the lengths that exceeded the value came one by one, and not as in a
 // slowdown. Once that was feared, it takes several.
 func (p *percentile) isScattered() bool {
-	if !p.holding {
-		return bits.OnesCount8(uint8(p.exceeded)) < 3
+	if bits.OnesCount8(uint8(p.exceeded)) >= 3 {
+		return false
 	}
 	runs := bits.OnesCount64(p.exceeded &^ (p.exceeded << 1))
-	return runs >= 6 && bits.OnesCount64(p.exceeded) <= 24
+	return !p.holding || runs >= 6 && bits.OnesCount64(p.exceeded) <= 24
 }
 
 func (p *percentile) follow(now, measured time.Duration) (newLevel bool) {
