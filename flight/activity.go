@@ -5,8 +5,10 @@ import (
 	"sync/atomic"
 	"time"
 
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/rangebridge/rangebridge/flight/internal/site"
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/native/goroutine"
@@ -26,16 +28,32 @@ func (c *copier) addActivities(r *request, first int) {
 			row.Itself = why.Itself(byRange[own.ref])
 		}
 		parent, above := &c.last.Ranges[row.Parent], &c.last.sources[row.Parent]
-		// The goroutines of a client library do the work of the call that waits.
-		if !row.Spawned || row.Awaited || above.request != r || above.span != nil && above.span.SpanKind() == trace.SpanKindClient {
+		if row.Awaited || above.request != r {
 			continue
 		}
 		inside := why.Stretch{From: row.Start, To: min(row.End, parent.End)}.Shift(shift)
-		row.Beside = why.Beside(inside, byGoroutine[above.goroutine], byGoroutine[own.goroutine])
+		// The goroutines of a client library do the work of the call that waits.
+		if row.Spawned && (above.span == nil || above.span.SpanKind() != trace.SpanKindClient) {
+			row.Beside = why.Beside(inside, byGoroutine[above.goroutine], byGoroutine[own.goroutine])
+		}
 		if row.Beside == tree.Unclear && w.diversions.sawDuring(r) {
 			row.Beside = tree.Diverted
 		}
+		if i == first || own.request != r || !mayBeLeftOpen(own.span) {
+			continue
+		}
+		switch did := why.BesideOwnCall(inside, byGoroutine[own.goroutine]); {
+		case did == tree.Occupied && !row.Spawned: // a goroutine of its own may have no other range to take the blame
+			row.Beside = did
+		case did >= tree.Diverted, did == tree.Unclear && w.leftCalls.sawDuring(r):
+			row.Beside = max(row.Beside, tree.Diverted)
+		}
 	}
+}
+
+// mayBeLeftOpen reports whether the goroutine that began a span may go on while that is open. s may be nil.
+func mayBeLeftOpen(s sdktrace.ReadOnlySpan) bool {
+	return s != nil && s.SpanKind() == trace.SpanKindClient && site.LeavesCallsOpen(s.InstrumentationScope().Name)
 }
 
 // groupStays returns nil maps for a request that was never looked at. The request is locked.
@@ -68,10 +86,12 @@ func (d *diversions) note(r *request) {
 	for s := range r.extra.looks.Diverted {
 		// The goroutines of a client library do the work of the call that waits.
 		if h := r.tree.At(s.Range.Index).Value.held.best(); h == nil || h.span.SpanKind() != trace.SpanKindClient {
-			d.of(r).Store(int64(r.outlet.recorder.uptime()))
+			d.add(r)
 		}
 	}
 }
+
+func (d *diversions) add(r *request) { d.of(r).Store(int64(r.outlet.recorder.uptime())) }
 
 // sawDuring reports whether there was one since a locked request of that name began.
 func (d *diversions) sawDuring(r *request) bool {

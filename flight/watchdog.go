@@ -44,7 +44,8 @@ type watchdog struct {
 	awake  atomic.Bool
 	// sleepersAt is how long after the recorder began a late request was last seen asleep in a wait of its own.
 	sleepersAt atomic.Int64
-	diversions diversions
+	// leftCalls has only the diversions from a call that was left open.
+	diversions, leftCalls diversions
 
 	mu      sync.Mutex
 	offered []*request

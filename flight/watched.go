@@ -61,6 +61,9 @@ type target struct {
 	ref       tree.Ref
 	start     time.Duration
 	hasChild  bool
+	// outside is the range that it is in when it is in no call: ref, unless that may have been left open.
+	outside    tree.Ref
+	hasOutside bool
 	// last is the latest look, and pose how the goroutine stood then.
 	last why.Look
 	pose goroutine.Pose
@@ -74,11 +77,18 @@ func (r *request) targets() (list []target) {
 		if i != tree.Root {
 			parents[n.Parent()] = true
 		}
-		t := target{goroutine: n.Value.goroutine, ref: r.tree.RefOf(i), start: n.Start}
-		if j, found := seen[t.goroutine]; !found {
-			seen[t.goroutine], list = len(list), append(list, t)
-		} else if t.ref.Serial > list[j].ref.Serial {
-			list[j] = t
+		g, ref := n.Value.goroutine, r.tree.RefOf(i)
+		j, found := seen[g]
+		if !found {
+			j = len(list)
+			seen[g], list = j, append(list, target{goroutine: g})
+		}
+		t := &list[j]
+		if !found || ref.Serial > t.ref.Serial {
+			t.ref, t.start = ref, n.Start
+		}
+		if h := n.Value.held.best(); (!t.hasOutside || ref.Serial > t.outside.Serial) && (h == nil || !mayBeLeftOpen(h.span)) {
+			t.outside, t.hasOutside = ref, true
 		}
 	}
 	for i := range list {
@@ -184,6 +194,9 @@ func (t *target) lookWith(looker *goroutine.Looker) {
 		Goroutine: uint64(t.goroutine), Range: t.ref, HasChild: t.hasChild,
 		Site: site.Of(seen), Queued: seen.State == goroutine.Runnable, Turn: seen.Turn,
 	}
+	if s := t.last.Site; t.hasOutside && t.outside != t.ref && s != nil && !s.InCall {
+		t.last.Range, t.last.HasChild = t.outside, true
+	}
 }
 
 // lookAt adds a round of looks to the log. stayed is how long all the goroutines have been where
@@ -223,5 +236,9 @@ func (r *request) lookAt(w *watchdog, targets []target, round why.Round) (stayed
 		r.chargeAnyway(grown)
 		extra.looksBytes += grown
 	}
-	return extra.looks.Stayed(age), queued
+	stayed = extra.looks.Stayed(age)
+	if stayed > 0 && slices.ContainsFunc(targets, func(t target) bool { return t.last.Range != t.ref }) {
+		w.leftCalls.add(r)
+	}
+	return stayed, queued
 }

@@ -277,6 +277,31 @@ func TestInACrowdAProducerIsNotBlamedForItsConsumer(t *testing.T) {
 	}
 }
 
+func TestInACrowdACallThatIsLeftOpenIsNotBlamed(t *testing.T) {
+	needLooks(t)
+	r := setup{watched: true}.rig(t, "20ms")
+	client := r.Tracer("go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp")
+	var mu sync.Mutex
+	var all testtool.Group
+	mu.Lock()
+	for range 80 { // more than are looked at
+		all.Go(func() {
+			r.request("request", func(ctx context.Context) {
+				_, span := client.Start(ctx, "GET", trace.WithSpanKind(trace.SpanKindClient))
+				defer span.End()
+				awaitLock(&mu)
+			})
+		})
+	}
+	stall(1000)
+	mu.Unlock()
+	all.Wait()
+	verdicts := r.kept(verdictOf)
+	if verdicts["request 20ms GET"] > 0 || verdicts["request 20ms"]+verdicts["request 20ms request"] == 0 {
+		t.Error(verdicts)
+	}
+}
+
 func TestADispatchersIdlingIsNotBlamed(t *testing.T) {
 	r, jobs, spans := watchedRig(t), make(chan context.Context), make(chan trace.Span)
 	defer close(jobs)

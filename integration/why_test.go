@@ -57,6 +57,10 @@ func TestEachWaitGetsItsKindAndLine(t *testing.T) {
 	}
 }
 
+func TestACallThatIsLeftOpenIsBlamedOnlyForItsOwnTime(t *testing.T) {
+	wantWhy(t, "open-calls", 8)
+}
+
 var processScenes = []string{"busy", "starved-loop", "starved-naps", "starved-calls", "stopped", "gc"}
 
 func TestWhatHoldsUpTheProcessIsNamed(t *testing.T) {
@@ -111,6 +115,7 @@ func BenchmarkWhy(b *testing.B) {
 		report("waits", "200ms")
 		report("waits", "30ms")
 		report("busy", "30ms")
+		report("open-calls", "200ms")
 		for _, scene := range processScenes {
 			report(scene, "200ms")
 		}

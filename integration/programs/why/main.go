@@ -31,6 +31,29 @@ type way struct {
 	hold      func(time.Duration) (at string)
 }
 
+// route is a kind of request. Usual ones are run with a length of 0. culprit is empty if there is to be none.
+type route struct {
+	name, why, culprit string
+	run                func(context.Context, time.Duration) (at string)
+}
+
+// routes gives each way a route whose usual requests do nothing.
+func routes(ways []way) (list []route) {
+	for _, w := range ways {
+		r := route{w.name, w.why, "work", func(_ context.Context, d time.Duration) string {
+			if d == 0 {
+				return ""
+			}
+			return w.hold(d)
+		}}
+		if w.why == "starved" || w.why == "throttled" || w.why == "gc" {
+			r.culprit = ""
+		}
+		list = append(list, r)
+	}
+	return list
+}
+
 func main() {
 	length, trials := must(time.ParseDuration(os.Args[2])), must(strconv.Atoi(os.Args[3]))
 	flight.SetRules(must(flight.ParseRules("auto,all"))) // all lifts the cap on the rate
@@ -46,19 +69,24 @@ func main() {
 		"starved-calls": starvedIn(func() { call(0) }),
 	}
 	var group sync.WaitGroup
-	ways := scenes[os.Args[1]]()
-	for _, w := range ways {
+	var all []route
+	if scene := os.Args[1]; scene == "open-calls" {
+		all = openCalls(provider)
+	} else {
+		all = routes(scenes[scene]())
+	}
+	for _, r := range all {
 		for range usualRequests {
-			serve(provider, w.name, func() {})
+			serve(provider, r, 0)
 		}
 		check(provider.ForceFlush(context.Background()))
 	}
-	for _, w := range ways {
+	for _, r := range all {
 		group.Add(1)
 		go func() {
 			defer group.Done()
 			for range trials {
-				try(provider, w, length)
+				try(provider, r, length)
 			}
 		}()
 	}
@@ -81,32 +109,30 @@ func startBystanders() {
 // usualRequests is enough for the recorder to hold on to what is usual, however many stalls follow.
 const usualRequests = 4100
 
-func serve(provider trace.TracerProvider, name string, work func()) trace.TraceID {
+func serve(provider trace.TracerProvider, r route, length time.Duration) (id trace.TraceID, at string) {
 	tracer := provider.Tracer("why")
-	ctx, root := tracer.Start(context.Background(), name)
+	ctx, root := tracer.Start(context.Background(), r.name)
 	defer root.End()
-	_, span := tracer.Start(ctx, "work")
+	ctx, span := tracer.Start(ctx, "work")
 	defer span.End()
-	work()
-	return root.SpanContext().TraceID()
+	return root.SpanContext().TraceID(), r.run(ctx, length)
 }
 
-func try(provider *bridge.TracerProvider, w way, length time.Duration) {
+func try(provider *bridge.TracerProvider, r route, length time.Duration) {
 	time.Sleep(rand.N(20 * time.Millisecond)) // so that it keeps no step with the watchdog
-	var wantAt string
-	id := serve(provider, w.name, func() { wantAt = w.hold(length) })
+	id, wantAt := serve(provider, r, length)
 	check(provider.ForceFlush(context.Background()))
 
 	root, inferred := sent.take(id)
 	why, at, culprit := text(root, "rangebridge.why"), text(root, "rangebridge.why_at"), text(root, "rangebridge.culprit")
-	verdict, ofProcess := "wrong", w.why == "starved" || w.why == "throttled" || w.why == "gc"
+	verdict := "wrong"
 	switch {
-	case why == w.why && at == wantAt && (culprit == "") == ofProcess:
+	case why == r.why && at == wantAt && culprit == r.culprit:
 		verdict = "right"
 	case why == "":
 		verdict = "silent"
 	}
-	fmt.Printf("%s %s: %s at %q for %s ms of %v, culprit %q, inferred %q\n", w.name, verdict, why, at,
+	fmt.Printf("%s %s: %s at %q for %s ms of %v, culprit %q, inferred %q\n", r.name, verdict, why, at,
 		text(root, "rangebridge.why_ms"), root.EndTime().Sub(root.StartTime()).Round(time.Millisecond), culprit, inferred)
 }
 

@@ -108,7 +108,8 @@ func onHTTP() func(time.Duration) string {
 	}
 }
 
-func onGRPC() func(time.Duration) string {
+// slowGRPC connects to a server that answers a duration after that long.
+func slowGRPC(options ...grpc.DialOption) *grpc.ClientConn {
 	listener := must(net.Listen("tcp", "127.0.0.1:0"))
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		var d durationpb.Duration
@@ -117,7 +118,11 @@ func onGRPC() func(time.Duration) string {
 		return stream.SendMsg(&d)
 	}))
 	go func() { check(server.Serve(listener)) }()
-	conn := must(grpc.NewClient(listener.Addr().String(), grpc.WithTransportCredentials(insecure.NewCredentials())))
+	return must(grpc.NewClient(listener.Addr().String(), append(options, grpc.WithTransportCredentials(insecure.NewCredentials()))...))
+}
+
+func onGRPC() func(time.Duration) string {
+	conn := slowGRPC()
 	return func(d time.Duration) string {
 		at := nextLine()
 		check(conn.Invoke(context.Background(), "/slow/Wait", durationpb.New(d), new(durationpb.Duration)))

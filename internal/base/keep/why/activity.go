@@ -3,6 +3,7 @@ package why
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 )
@@ -52,6 +53,33 @@ func besideOnChannel(parent *Stay, ofChild []*Stay) tree.Activity {
 		return tree.Blocked
 	default:
 		return tree.Unclear
+	}
+}
+
+// BesideOwnCall returns what a goroutine's stays show of it during a call that it made, and may have left open.
+func BesideOwnCall(call Stretch, stays []*Stay) tree.Activity {
+	var inside, away, occupied time.Duration
+	for _, s := range stays {
+		switch {
+		case !call.has(s.From), s.Cause.IsProcessWide():
+		case s.InCall:
+			inside += s.Weight
+		case s.Looks == 1:
+		case s.Cause == Channel, s.Cause == Wait: // another goroutine may be reading the answer
+			away += s.Weight
+		default:
+			away, occupied = away+s.Weight, occupied+s.Weight
+		}
+	}
+	switch {
+	case inside+away == 0:
+		return tree.Unclear
+	case inside >= away:
+		return tree.Unknown
+	case 2*occupied > call.Length():
+		return tree.Occupied
+	default:
+		return tree.Diverted
 	}
 }
 

@@ -54,6 +54,8 @@ type Site struct {
 	Name, At string
 	// IsPool says that it is a Wait for a connection or a semaphore.
 	IsPool bool
+	// InCall says that it is inside a traced HTTP or gRPC call.
+	InCall bool
 	Stack  []uintptr
 	// StackTrace returns Stack as text. It is set if that is not empty.
 	StackTrace func() string
@@ -80,7 +82,7 @@ func (s Stretch) Shift(by time.Duration) Stretch { return Stretch{s.From + by, s
 type Look struct {
 	Goroutine uint64
 	Range     tree.Ref
-	// HasChild says that a range under it was open, on another goroutine.
+	// HasChild says that a range under it was open: on another goroutine, or a call that it had left.
 	HasChild bool
 	// Site is nil if the look says nothing.
 	Site *Site

@@ -152,6 +152,34 @@ func TestAHungCallIsWhereItWaitsNow(t *testing.T) {
 	}
 }
 
+func TestWhatStaysShowBesideACallThatMayBeLeftOpen(t *testing.T) {
+	inCall, receive := &Site{Cause: Network, At: "get", InCall: true}, &Site{Cause: Channel, At: "receive"}
+	for name, c := range map[string]struct {
+		first, then *Site
+		until       time.Duration
+		want        tree.Activity
+	}{
+		"the call is slow":                  {inCall, inCall, 100 * ms, tree.Unknown},
+		"and the usual work follows":        {inCall, RunningSite, 150 * ms, tree.Unknown},
+		"the caller waits for a lock":       {inCall, lock, 20 * ms, tree.Occupied},
+		"or makes an untraced call":         {RunningSite, call, 20 * ms, tree.Occupied},
+		"another goroutine may be reading":  {inCall, receive, 20 * ms, tree.Diverted},
+		"the caller was busy for only part": {lock, receive, 60 * ms, tree.Diverted},
+		"it was only held up":               {starvedSite, starvedSite, 100 * ms, tree.Unclear},
+	} {
+		var stays []*Stay
+		for _, s := range staysOf(part{from: 8 * ms, to: c.until, site: c.first}, part{from: c.until, to: 196 * ms, site: c.then}) {
+			stays = append(stays, &s)
+		}
+		if got := BesideOwnCall(Stretch{0, 200 * ms}, stays); got != c.want {
+			t.Errorf("%s: got %v, want %v", name, got, c.want)
+		}
+		if got := BesideOwnCall(Stretch{200 * ms, 300 * ms}, stays); got != tree.Unclear {
+			t.Errorf("%s: a later call gets %v", name, got)
+		}
+	}
+}
+
 func TestWhatStaysShowBesideAChild(t *testing.T) {
 	in := func(site *Site) []*Stay {
 		if site == nil {
