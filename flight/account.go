@@ -23,7 +23,9 @@ const (
 
 	// requestBytes includes the extras, and the allocator's rounding.
 	requestBytes = int(unsafe.Sizeof(request{})+unsafe.Sizeof(requestExtras{})) + 64
-	heldBytes    = int(unsafe.Sizeof(heldSpan{}))
+	// leftBehindBytes is what work that has outlived its request keeps alive of that, with the map of its moves.
+	leftBehindBytes = requestBytes + 384
+	heldBytes       = int(unsafe.Sizeof(heldSpan{}))
 	// openSpanBytes stands for an open span until it is measured.
 	openSpanBytes = heldBytes + sdkspan.BareSize
 	madeBytes     = int(unsafe.Sizeof(madeSpan{})) + notesBytes + sdkspan.BareSize

@@ -2,9 +2,11 @@ package flight
 
 import (
 	"context"
+	"path"
 	"reflect"
 	"slices"
 	"sync"
+	"time"
 
 	"go.opentelemetry.io/otel/baggage"
 )
@@ -51,23 +53,32 @@ func isLasting(ctx context.Context) bool {
 var parentFields sync.Map
 
 // parentFieldOf returns the index of the one context that a struct wraps. It is nil if there is none, or
-// if the struct may take values from elsewhere: from a map of its own, or a context of another type.
+// if the struct refers to anything else, from which it may take values.
 func parentFieldOf(t reflect.Type) (index []int) {
 	if known, found := parentFields.Load(t); found {
 		index, _ = known.([]int)
 		return index
 	}
-	contextType, others := reflect.TypeFor[context.Context](), false
+	others := false
 	for _, f := range reflect.VisibleFields(t) {
-		if f.Type == contextType && index == nil {
+		switch kind := f.Type.Kind(); {
+		case f.Type == reflect.TypeFor[context.Context]() && index == nil:
 			index = f.Index
-		} else if f.Type.Kind() == reflect.Map || f.Type.Implements(contextType) && f.Type != reflect.PointerTo(t) {
+		case kind == reflect.Struct && f.Anonymous: // its fields are among these
+		case kind <= reflect.Complex128, kind == reflect.String, kind == reflect.Chan, f.Type == reflect.TypeFor[time.Time]():
+		default:
 			others = true
 		}
 	}
-	if others && t.PkgPath() != "context" {
+	if others && !isKnownWrapper(t.PkgPath()) {
 		index = nil
 	}
 	parentFields.Store(t, index)
 	return index
+}
+
+// isKnownWrapper reports whether a package's contexts take values only from themselves and their parent.
+func isKnownWrapper(pkg string) bool {
+	own, _ := path.Split(reflect.TypeFor[request]().PkgPath())
+	return slices.Contains([]string{"context", "os/signal", own + "bridge", own + "observe"}, pkg)
 }

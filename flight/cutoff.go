@@ -35,6 +35,9 @@ func (rec *recorder) cutOff(p *processor) {
 // it ends only followers of kept requests. If the root's own provider is not shutting down, it sends a
 // snapshot instead.
 func (r *request) cutOff(p *processor, first bool) bool {
+	if r.giveUpOnRoot(p) {
+		return true
+	}
 	r.mu.Lock()
 	extra, goesOn := r.extras(), !r.outlet.closing.Load() && !shutdown.Leaving()
 	if r.stage != running || extra.cut != nil || r.inOtherBubble || !r.canBeEnded() || goesOn && !first || !slices.Contains(r.processors(), p) {

@@ -2,6 +2,7 @@ package flight
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -36,7 +37,7 @@ func (p *processor) awaitErrand(do func()) bool {
 
 // cancelIfStartIsBlocked ends a flush if the start of a made span is not returning, as it may be waiting for
 // a lock that the flush's caller holds. It returns when ctx is done.
-func (p *processor) cancelIfStartIsBlocked(ctx context.Context, cancel func()) {
+func (p *processor) cancelIfStartIsBlocked(ctx context.Context, cancel context.CancelCauseFunc) {
 	limit := 8 * p.recorder.patience
 	for {
 		select {
@@ -44,7 +45,7 @@ func (p *processor) cancelIfStartIsBlocked(ctx context.Context, cancel func()) {
 			return
 		case <-time.After(limit / 2):
 			if since := p.starting.Load(); since != nil && time.Since(*since) > limit {
-				cancel()
+				cancel(errors.New("one of them is blocked in OnStart"))
 			}
 		}
 	}

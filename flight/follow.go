@@ -226,6 +226,7 @@ func (r *request) moveToOwnRequest(i int32) *request {
 		return nil
 	}
 	head.generation = r.generation + 1
+	head.chargeAnyway(leftBehindBytes)
 	if n.Value.held == nil && n.Value.notes.bytes == 0 {
 		head.kind = lateRegion
 	}

@@ -78,7 +78,7 @@ func (r *request) trustedStays() []*why.Stay {
 	r.extra.looks.Take(func(s *why.Stay) bool {
 		n := r.tree.Find(s.Range)
 		if n == nil || n.Ended() {
-			return n == nil
+			return n == nil || s.From > n.End // its end reached us late
 		}
 		g := n.Value.goroutine
 		if last := lastTraceOf(g).Load(); n.Value.held != nil && uint16(last) == g.Tag() && last != markOf(g, &n.Value.held.key.trace) {

@@ -7,7 +7,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
 	"go.opentelemetry.io/otel/trace/noop"
 
@@ -23,8 +22,9 @@ import (
 // snapshot. It is started through the request's provider, with the context that its range began in, so the
 // user's samplers and processors apply to it.
 type madeSpan struct {
-	// rootCtx stands in for a ctx that is not [lasting]. It may be nil.
+	// rootCtx stands in for a ctx that is not [lasting]. It may be nil. Once m is shared, contexts guards both.
 	ctx, rootCtx context.Context
+	contexts     sync.Mutex
 	outlet       *outlet
 	// tracer is nil for that of the domain.
 	tracer trace.Tracer
@@ -43,16 +43,17 @@ type madeSpan struct {
 	claimed atomic.Bool
 	// span is nil if it was dropped.
 	span trace.Span
-	// ended has the span as each processor of ours saw it end. taken says that [madeSpan.take] has returned them.
-	mu    sync.Mutex
-	ended []endedSpan
-	taken bool
+	// end is set with span. It outlives m if a processor in front withholds it.
+	end *awaitedEnd
+	// taken says that [madeSpan.take] has been called.
+	taken atomic.Bool
 }
 
 // madeParent is the parent in the context of a made span, by which our sampler and processor know it.
 type madeParent struct {
 	noop.Span
 	ids trace.SpanContext
+	end *awaitedEnd
 }
 
 func (p madeParent) SpanContext() trace.SpanContext { return p.ids }
@@ -73,7 +74,10 @@ func (m *madeSpan) started() trace.Span {
 			}
 			parent = span.SpanContext()
 		}
-		ctx := trace.ContextWithSpan(context.WithoutCancel(lasting(m.ctx, m.rootCtx)), madeParent{ids: parent})
+		m.contexts.Lock()
+		m.end = &awaitedEnd{}
+		ctx := trace.ContextWithSpan(context.WithoutCancel(lasting(m.ctx, m.rootCtx)), madeParent{ids: parent, end: m.end})
+		m.contexts.Unlock()
 		options := slices.Concat([]trace.SpanStartOption{markedUnsampled, trace.WithTimestamp(m.start)}, m.options)
 		if m.site != nil {
 			options = append(options, attributesOf(m.site))
@@ -94,91 +98,58 @@ func (m *madeSpan) started() trace.Span {
 	return m.span
 }
 
-// endedSpan is a span as one processor was given it. Others in front of that one may have rewritten it.
-type endedSpan struct {
-	to   *processor
-	span sdktrace.ReadOnlySpan
-}
-
-// beingEnded maps the ids of each made span to it, while its End runs. When count is 0, OnEnd skips the
-// look-up.
-var beingEnded struct {
-	sync.Map
-	count atomic.Int32
+// dropContexts keeps only the baggage of its context, and of its ancestors'. m may be nil.
+func (m *madeSpan) dropContexts() {
+	for ; m != nil; m = m.above {
+		m.contexts.Lock()
+		m.ctx, m.rootCtx = withBaggageOf(context.Background(), m.ctx, m.rootCtx), nil
+		m.contexts.Unlock()
+	}
 }
 
 // finish calls replay, which may be nil, and ends the span, both only once. Our processors do not pass that
-// end on: finish returns what each of them was given. Hold no lock.
+// end on: finish returns what each of them has been given. Hold no lock.
 func (m *madeSpan) finish(at time.Time, replay func(trace.Span)) []endedSpan {
+	span := m.started()
+	if span == nil {
+		return nil
+	}
 	m.ending.Do(func() {
-		span := m.started()
-		if span == nil {
-			return
-		}
-		key := keyOf(span.SpanContext())
-		beingEnded.count.Add(1)
-		beingEnded.Store(key, m)
-		recoverSpanPanic(func() {
-			if replay != nil {
-				replay(span)
-			}
-			span.End(trace.WithTimestamp(at))
+		m.outlet.recorder.await(keyOf(span.SpanContext()), m.end, func() {
+			recoverSpanPanic(func() {
+				if replay != nil {
+					replay(span)
+				}
+				span.End(trace.WithTimestamp(at))
+			})
 		})
-		beingEnded.Delete(key)
-		beingEnded.count.Add(-1)
 	})
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.ended
+	return m.end.soFar()
 }
 
 // wasIgnored reports whether a span that is finished reached no processor, as its provider was shutting down.
 func (m *madeSpan) wasIgnored() bool {
-	m.mu.Lock()
-	ended := len(m.ended)
-	m.mu.Unlock()
-	return ended == 0 && m.span != nil && m.outlet.ignoresSpans()
+	return m.span != nil && len(m.end.soFar()) == 0 && m.outlet.ignoresSpans()
 }
 
-// holdMade reports whether s is a made span that is being finished, and if so holds it for p.
-func (p *processor) holdMade(key spanKey, s sdktrace.ReadOnlySpan) bool {
-	if beingEnded.count.Load() == 0 {
-		return false
-	}
-	found, _ := beingEnded.Load(key)
-	m, made := found.(*madeSpan)
-	if made {
-		m.mu.Lock()
-		defer m.mu.Unlock()
-		m.ended = append(m.ended, endedSpan{p, s})
-	}
-	return made
-}
-
-// take is [madeSpan.finish] for the one caller that passes the spans on. Any later one gets none.
-func (m *madeSpan) take(at time.Time, replay func(trace.Span)) []endedSpan {
-	ended := m.finish(at, replay)
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if m.taken {
+// take is [madeSpan.finish] for the one caller that passes the spans on. Any later one gets none. kept is nil
+// if they are to go as they are.
+func (m *madeSpan) take(at time.Time, replay func(trace.Span), kept *additions) []endedSpan {
+	if m.finish(at, replay); m.taken.Swap(true) || m.span == nil {
 		return nil
 	}
-	m.taken = true
-	return ended
+	return m.end.take(kept)
 }
 
 // discard is for a span that will not be sent. If that was started, it is ended as it is. Hold no lock.
 func (m *madeSpan) discard() {
-	m.mu.Lock()
-	taken := m.taken
-	m.mu.Unlock()
-	if m.claimed.Swap(true) && !taken && !m.outlet.runErrand(m.endUnsent) {
+	if m.claimed.Swap(true) && !m.taken.Load() && !m.outlet.runErrand(m.endUnsent) {
 		background.Go(m.endUnsent)
 	}
 }
 
 func (m *madeSpan) endUnsent() {
-	for _, e := range m.take(m.start, nil) {
+	for _, e := range m.take(m.start, nil, nil) {
 		recoverPanic(func() { e.to.sendUnchanged(e.span) })
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"os"
+	"os/signal"
 	"slices"
 	"strings"
 	"sync"
@@ -217,7 +219,7 @@ func TestWhatAProcessorInFrontWithholdsNeverLeaves(t *testing.T) {
 		r.work(ctx, "secret", time.Millisecond)
 	})
 	r.spans()
-	r.pass(12 * time.Second)
+	r.pass(42 * time.Second)
 	r.spans()
 	r.pass(time.Second)
 	testtool.Want(t, "bytes held", bridge.Status().HeldBytes, 0)
@@ -300,7 +302,9 @@ func TestAFlushUnderTheProcessorsLockGivesUp(t *testing.T) {
 	flight.UseRealPatience()
 	ctx, root := r.tracer.Start(background, "root", trace.WithTimestamp(r.now()))
 	r.work(ctx, "fetch", time.Second)
-	front.beforeUnlock = func() { testtool.WantIn(t, fmt.Sprint(front.ForceFlush(background)), "still waiting", "canceled") }
+	front.beforeUnlock = func() {
+		testtool.WantIn(t, fmt.Sprint(front.ForceFlush(background)), "still waiting", "blocked in OnStart")
+	}
 	root.End(trace.WithTimestamp(r.now()))
 	r.wantPaths("root root/fetch")
 }
@@ -332,9 +336,17 @@ type mergedContext struct {
 
 func (c mergedContext) Value(key any) any { return c.values.Value(key) }
 
+// forwardingContext takes its values from wherever a function does.
+type forwardingContext struct {
+	context.Context
+	value func(any) any
+}
+
+func (c forwardingContext) Value(key any) any { return c.value(key) }
+
 type plainWrapper struct {
 	context.Context
-	outer *plainWrapper
+	name string
 }
 
 func TestAContextThatMayBeReusedIsNotReadAfterItsRequest(t *testing.T) {
@@ -343,15 +355,22 @@ func TestAContextThatMayBeReusedIsNotReadAfterItsRequest(t *testing.T) {
 	}}
 	r := setup{options: with(sdktrace.WithSpanProcessor(tag))}.rig(t, "all")
 	pooled, changed := &pooledContext{"own"}, &mapContext{background, map[any]any{userKey{}: "own"}}
-	timed, cancel := context.WithTimeout(plainWrapper{context.WithoutCancel(context.WithValue(context.TODO(), userKey{}, "own")), nil}, time.Hour)
+	timed, cancel := context.WithTimeout(plainWrapper{context.WithoutCancel(context.WithValue(context.TODO(), userKey{}, "own")), ""}, time.Hour)
 	defer cancel()
+	signalled, stop := signal.NotifyContext(timed, os.Interrupt)
+	defer stop()
 	_, root := r.tracer.Start(context.WithValue(background, userKey{}, "the root's"), "root")
-	for name, ctx := range map[string]context.Context{"pooled": pooled, "changed": changed, "merged": mergedContext{background, pooled}, "ordinary": timed} {
+	for name, ctx := range map[string]context.Context{
+		"pooled": pooled, "changed": changed, "merged": mergedContext{background, pooled}, "forwarding": forwardingContext{background, pooled.Value},
+		"ordinary": timed, "signalled": signalled,
+	} {
 		region(trace.ContextWithSpan(ctx, root), name).End()
 	}
 	pooled.user, changed.values[userKey{}] = "the next one's", "the next one's"
 	root.End()
-	for name, want := range map[string]string{"pooled": "the root's", "changed": "the root's", "merged": "the root's", "ordinary": "own"} {
+	for name, want := range map[string]string{
+		"pooled": "the root's", "changed": "the root's", "merged": "the root's", "forwarding": "the root's", "ordinary": "own", "signalled": "own",
+	} {
 		testtool.Want(t, name, valueOf(r.one(name), "user").AsString(), want)
 	}
 }

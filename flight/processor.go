@@ -30,7 +30,8 @@ import (
 //
 // ForceFlush and Shutdown hand next the kept spans that are waiting, until their context's
 // deadline or else for SOT_SHUTDOWN_TIMEOUT. Shutdown also ends and sends the running requests
-// that a rule would keep already.
+// that a rule would keep already. ForceFlush gives up early if a span that the recorder makes takes 200 ms to
+// start, as that may be waiting for a lock of the caller's.
 //
 // The recorder stops after each 512 kept spans or 4 MiB, until next has flushed them, so the
 // slowest of several exporters sets the pace. The SDK's batcher has one queue for kept and
@@ -79,7 +80,9 @@ type processor struct {
 }
 
 func (p *processor) OnStart(ctx context.Context, s sdktrace.ReadWriteSpan) {
-	if _, made := trace.SpanFromContext(ctx).(madeParent); !made && !p.closing.Load() {
+	if parent, made := trace.SpanFromContext(ctx).(madeParent); made {
+		parent.end.left.Add(1)
+	} else if !p.closing.Load() {
 		if h := p.hold(ctx, s); h != nil && process.several.Load() {
 			h.starting.Store(true)
 			defer h.starting.Store(false)
@@ -94,7 +97,7 @@ func (p *processor) OnEnd(s sdktrace.ReadOnlySpan) {
 		p.endsRewritten.Store(true)
 	}
 	key := keyOf(s.SpanContext())
-	if h := spanIndex.find(key); (h == nil || !h.end(p, s)) && !p.holdMade(key, s) {
+	if h := spanIndex.find(key); (h == nil || !h.end(p, s)) && !p.recorder.awaited.arrive(p, key, s) {
 		p.sendUnchanged(s)
 	}
 }
@@ -123,13 +126,15 @@ func (p *processor) ForceFlush(ctx context.Context) error {
 	limited, cancel := shutdown.Limit(ctx)
 	defer cancel()
 	early, cancelEarly := leavingTimeForNext(limited)
-	watching := background.Begin(func() { p.cancelIfStartIsBlocked(early, cancelEarly) })
+	defer cancelEarly()
+	early, giveUp := context.WithCancelCause(early)
+	watching := background.Begin(func() { p.cancelIfStartIsBlocked(early, giveUp) })
 	sent := p.awaitSenders(early)
-	cancelEarly()
+	giveUp(nil)
 	<-watching
 	var waiting error
 	if !sent {
-		waiting = fmt.Errorf("rangebridge: kept requests are still waiting for the span processors: %w", early.Err())
+		waiting = fmt.Errorf("rangebridge: kept requests are still waiting for the span processors: %w", context.Cause(early))
 		if p.sender.heldBack.Load() { // in a flush of next, which may be stuck
 			return waiting
 		}

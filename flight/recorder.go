@@ -50,6 +50,7 @@ type recorder struct {
 	usesTicks bool
 	judge     atomic.Pointer[keep.Judge]
 	requests  requestList
+	awaited   awaitedEnds
 	// watchdog may be nil.
 	watchdog *watchdog
 	// backlog is the bytes that wait for all senders.
@@ -162,6 +163,7 @@ func (rec *recorder) tick() {
 	if w := rec.watchdog; w != nil {
 		w.holdups.Forget()
 	}
+	rec.awaited.expire(rec.uptime())
 	now, others := rec.now(), keepers{}
 	for r := range rec.requests.all {
 		recoverPanic(func() { r.tick(now, &others) })

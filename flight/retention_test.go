@@ -123,13 +123,33 @@ func TestRootsThatNeverEndKeepLittleAlive(t *testing.T) {
 
 func TestChildrenThatNeverEndKeepFewContextsAlive(t *testing.T) {
 	type key struct{}
+	for name, level := range map[string]int{"spans": 1, "fine ranges": 2} {
+		t.Run(name, func(t *testing.T) {
+			r := frozenRig(t, "manual")
+			guard := r.guard("never ends", level)
+			// The first hundred keep theirs, which have 1 MiB each behind them.
+			testtool.WantHeapWithin(t, 110*mib, func() {
+				for range 250 {
+					r.span(context.WithValue(background, key{}, testtool.Excerpt()), "root", func(ctx context.Context) {
+						guard.Start(ctx, trace.WithTimestamp(r.now()))
+					})
+				}
+				r.pass(time.Second)
+			})
+		})
+	}
+}
+
+func TestChildrenThatNeverEndStayWithinTheCap(t *testing.T) {
+	testtool.Slow(t)
 	r := frozenRig(t, "manual")
-	// The first hundred keep theirs, which have 1 MiB each behind them.
-	testtool.WantHeapWithin(t, 110*mib, func() {
-		for range 250 {
-			r.span(context.WithValue(background, key{}, testtool.Excerpt()), "root", func(ctx context.Context) { r.start(ctx, "never ends") })
+	testtool.WantHeapWithin(t, 64*mib, func() {
+		for range 60 {
+			for range 1000 {
+				r.span(background, "root", func(ctx context.Context) { r.start(ctx, "never ends") })
+			}
+			r.pass(flight.TickEvery)
 		}
-		r.pass(time.Second)
 	})
 }
 

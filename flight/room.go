@@ -25,7 +25,7 @@ func (rec *recorder) wakeForRoom() {
 	}
 }
 
-// makeRoom gives requests up until the total is low again: first those that only linger, and
+// makeRoom gives requests up until the total is low again: first those that are over, and
 // then the oldest of those that are not yet kept.
 func (rec *recorder) makeRoom() {
 	if diag.Flight.HeldBytes.Load() <= lowWater {
@@ -36,7 +36,7 @@ func (rec *recorder) makeRoom() {
 	for r := range rec.requests.all {
 		r.mu.Lock()
 		switch {
-		case r.stage == lingering:
+		case r.stage == lingering, r.stage == running && r.rootWithheld:
 			lingeringOnes = append(lingeringOnes, r)
 		case !r.kept:
 			others = append(others, r)
@@ -75,7 +75,7 @@ func countAbandoned() {
 // When very many hang at once, none is held for long enough to be overdue.
 func (r *request) snapshotBeforeEviction() {
 	r.mu.Lock()
-	if r.stage != running || r.kind != ordinary || r.evicted || r.inOtherBubble || r.canShed() || r.extras().watch.WasTried() {
+	if r.stage != running || r.kind != ordinary || r.evicted || r.rootWithheld || r.inOtherBubble || r.canShed() || r.extras().watch.WasTried() {
 		r.unlock()
 		return
 	}
@@ -92,7 +92,7 @@ func (r *request) freeMemory(evicted *int) {
 	r.mu.Lock()
 	defer r.unlock()
 	switch {
-	case r.stage == lingering:
+	case r.stage == lingering, r.stage == running && r.rootWithheld:
 		r.free()
 	case r.stage == judged && !r.kept:
 		r.extras().dropped.forMemory(r.countUnsent() + 1)
@@ -133,7 +133,9 @@ func (r *request) evictAllButRoot() {
 	for h := range r.root().Value.held.copies {
 		h.bytes = 0
 	}
-	r.used = requestBytes + r.root().Value.bytes()
+	if r.used = requestBytes + r.root().Value.bytes(); r.generation > 0 {
+		r.used += leftBehindBytes
+	}
 	r.shrink()
 }
 
@@ -157,6 +159,9 @@ func (r *request) dropContexts() {
 	r.ctx = withBaggageOf(context.Background(), r.ctx)
 	for _, n := range r.tree.All {
 		n.Value.ctx = withBaggageOf(context.Background(), n.Value.ctx, r.ctx)
+		if noted := n.Value.notes; noted != nil {
+			noted.made.dropContexts()
+		}
 	}
 }
 

@@ -121,6 +121,7 @@ func (r *request) takeSpans(e *entry, o *outgoing) {
 		r.refund(e.notes.bytes)
 		e.notes = nil
 	}
+	r.awaitWithheld(e.held, o.reasons)
 	for h := range e.held.copies {
 		if h.state == spanWaiting {
 			o.spans, o.linked = append(o.spans, endedSpan{h.outlet.processor, h.span}), len(h.span.Links()) > 0
@@ -148,10 +149,10 @@ func (r *request) pauseMaker() func(gcpause.Pause) *madeSpan {
 func (s *sender) send(origin time.Time, ranges []outgoing) {
 	for _, i := range sendingOrder(ranges) {
 		o := &ranges[i]
-		var links []sdktrace.Link
+		kept := &additions{reasons: o.reasons}
 		for _, b := range o.batches {
 			if span := b.started(); span != nil {
-				links = append(links, sdktrace.Link{SpanContext: span.SpanContext()})
+				kept.links = append(kept.links, sdktrace.Link{SpanContext: span.SpanContext()})
 			}
 		}
 		switch {
@@ -159,15 +160,19 @@ func (s *sender) send(origin time.Time, ranges []outgoing) {
 		case o.made.outlet.stopped.Err() != nil:
 			o.made.discard()
 		default:
-			if o.spans = o.made.take(origin.Add(o.end), o.replay); o.made.wasIgnored() {
+			if o.spans = o.made.take(origin.Add(o.end), o.replay, kept); o.made.wasIgnored() {
 				diag.Flight.DroppedRanges.Add(1)
 				warnOfIgnoredSpans()
 			}
 		}
 		for _, e := range o.spans {
-			recoverSpanPanic(func() { e.to.sendKept(s, o.reasons.addTo(e.span, e.to), links) })
+			s.sendEnded(e, kept)
 		}
 	}
+}
+
+func (s *sender) sendEnded(e endedSpan, with *additions) {
+	recoverSpanPanic(func() { e.to.sendKept(s, with.reasons.addTo(e.span, e.to), with.links) })
 }
 
 // maxSentEarly caps the failed spans, and the linked ones, that go ahead of longer spans.

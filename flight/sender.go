@@ -37,7 +37,7 @@ type sender struct {
 	stopped  bool
 }
 
-// job is a kept request, a snapshot of a running one, or an errand.
+// job is a kept request, a snapshot of a running one, a span of either that came late, or an errand.
 type job struct {
 	do func()
 	// isPart says that it follows a kept request. It is accepted even past maxBacklog, so that the two arrive
@@ -45,7 +45,7 @@ type job struct {
 	isPart     bool
 	bytes      int
 	processors []*processor
-	// decision is nil for an errand.
+	// decision is nil for an errand, and for a span that came late.
 	decision *decision
 }
 
@@ -155,7 +155,7 @@ func (s *sender) abandon(p *processor) int {
 	defer s.mu.Unlock()
 	all := map[*decision]bool{}
 	for _, j := range s.jobs {
-		if d := j.decision; slices.Contains(j.processors, p) {
+		if d := j.decision; d != nil && slices.Contains(j.processors, p) {
 			if all[d] = true; !d.abandoned.Swap(true) {
 				diag.Flight.AbandonedRequests.Add(1)
 			}

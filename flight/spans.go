@@ -37,6 +37,8 @@ type heldSpan struct {
 	state spanState
 	// detached says that span is a copy, which shares no text with the program.
 	detached bool
+	// withheld says that it is done only because its end is overdue.
+	withheld bool
 	bytes    int
 	// span is the live span while it is open, and then the ended one. It may be nil: see [request.dropReferences].
 	span sdktrace.ReadOnlySpan
@@ -173,7 +175,7 @@ func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
 	failed, endTime := hasFailed(s.Status(), events), s.EndTime()
 	at, n := h.lock()
 	r, own := at.request, h.copyFor(p)
-	if n == nil || own == nil || own.state != spanOpen {
+	if n == nil || own == nil || own.state != spanOpen && !own.withheld {
 		r.unlock()
 		return false
 	}
@@ -181,6 +183,9 @@ func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
 	if failed {
 		n.Failed = true
 		r.mark(&r.failed)
+	}
+	if own.withheld {
+		return r.endLate(at.ref, own, s)
 	}
 	// A sampled span leaves at once, except for a root, which may gain the verdict.
 	own.span, own.state, own.detached = s, spanWaiting, false

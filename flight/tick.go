@@ -8,7 +8,6 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep"
-	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
 	"github.com/rangebridge/rangebridge/internal/sdkspan"
 )
 
@@ -18,9 +17,6 @@ const (
 	// the context of a request that has been answered, after one still tick.
 	idleAfter = time.Minute
 	maxIdle   = 100
-	// toldWithin is far longer than a span's end takes to reach its processors. After it, one in front of ours has
-	// withheld the end.
-	toldWithin = 500 * time.Millisecond
 )
 
 // tickState is what the recorder's loop notes on a request.
@@ -38,6 +34,8 @@ type tickState struct {
 	contextsDroppedTo time.Duration
 	// lookDue is the age at which to offer the request to the watchdog again.
 	lookDue time.Duration
+	// rootWithheld says that the request is over, and waits only to be told so.
+	rootWithheld bool
 }
 
 // activeAt returns about when a range last began in a request of that age.
@@ -49,13 +47,13 @@ func (u *tickState) activeAt(age time.Duration) time.Duration {
 }
 
 // keepers counts the requests of one tick that may never end, and would keep their context alive.
-type keepers struct{ idle, answered int }
+type keepers struct{ idle, answered, withheld int }
 
 // tick does what is due for one request.
 func (r *request) tick(now time.Time, others *keepers) {
 	age := now.Sub(r.origin)
 	if checkOverdue, mustSnapshot := r.maintain(age, others); checkOverdue || mustSnapshot {
-		r.checkOverdue(age, mustSnapshot)
+		r.checkOverdue(age, mustSnapshot, others)
 	}
 }
 
@@ -86,6 +84,8 @@ func (r *request) maintain(age time.Duration, others *keepers) (checkOverdue, mu
 	case r.kind == lateRegion && pastLinger:
 		r.afterUnlock(func() { r.endByForce(&cut{}) })
 	case r.evicted:
+	case r.rootWithheld:
+		return true, false
 	default:
 		r.letGoIfForgotten(age-r.changedAt, others)
 		if age >= r.lookDue {
@@ -158,13 +158,16 @@ func (r *request) openSpans() (open []openSpan) {
 }
 
 // checkOverdue measures a running request, and sends a snapshot if it is overdue or mustSnapshot is set.
-func (r *request) checkOverdue(age time.Duration, mustSnapshot bool) {
+func (r *request) checkOverdue(age time.Duration, mustSnapshot bool, others *keepers) {
 	for _, s := range r.openSpans() {
-		if end := s.live.EndTime(); !end.IsZero() && age-end.Sub(r.origin) > toldWithin {
+		switch withheld := s.withheldFor(age, r.origin); {
+		case withheld == 0:
+			s.measure()
+		case withheld < mayComeWithin && s.awaitRoot(others):
+			return
+		default:
 			s.markWithheld()
-			continue
 		}
-		s.measure()
 	}
 
 	r.mu.Lock()
@@ -206,21 +209,4 @@ func (s openSpan) measure() {
 		h.span, h.detached, size = sdkspan.Stripped(peeked), true, openSpanBytes
 	}
 	at.request.resize(h, size)
-}
-
-// markWithheld ends a span whose end a processor in front of ours has withheld. The span is never sent.
-func (s openSpan) markWithheld() {
-	end := s.live.EndTime()
-	at, n := s.lock()
-	r := at.request
-	if n == nil || s.held.state != spanOpen {
-		r.unlock()
-		return
-	}
-	s.held.state, s.held.span = spanDone, nil
-	s.held.outlet.endsRewritten.Store(true)
-	if at.ref.Index == tree.Root && n.Value.held.best() == nil {
-		r.kind = batch // there is nothing to put a verdict on
-	}
-	r.spanEnded(at.ref, s.held, end, 0)
 }

@@ -104,7 +104,7 @@ func (c *watched) check(w *watchdog, now time.Time) watchState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	switch {
-	case c.stage != running || c.evicted:
+	case c.stage != running || c.evicted || c.rootWithheld:
 		return needsNoWatch
 	case age < shortestLate:
 		return mayBeLateSoon

@@ -1,0 +1,113 @@
+package flight
+
+import (
+	"time"
+
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+
+	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
+)
+
+// A processor in front of ours may withhold a span's end: for good, as a filter does, or for a while, in a buffer
+// or behind a lock.
+
+const (
+	// toldWithin is far longer than an end takes to reach us if it is not withheld.
+	toldWithin = 500 * time.Millisecond
+	// mayComeWithin is how long one that is withheld is waited for, apart from a child of a request that still runs.
+	mayComeWithin = 30 * time.Second
+	// maxWithheldRoots caps the requests that wait so for their root.
+	maxWithheldRoots = 1000
+)
+
+// withheldFor returns how long ago the span ended, in a request of that age. It is 0 until that is toldWithin.
+func (s openSpan) withheldFor(age time.Duration, origin time.Time) time.Duration {
+	if end := s.live.EndTime(); !end.IsZero() && age-end.Sub(origin) > toldWithin {
+		return age - end.Sub(origin)
+	}
+	return 0
+}
+
+// awaitRoot reports whether to go on waiting for a withheld span, as it is a root that no processor has seen end.
+func (s openSpan) awaitRoot(others *keepers) bool {
+	at, n := s.lock()
+	r := at.request
+	defer r.unlock()
+	if n == nil || at.ref.Index != tree.Root || r.stage != running || n.Value.held.hasEndedCopy() {
+		return false
+	}
+	r.rootWithheld = true
+	r.letGoOfContexts(others)
+	others.withheld++
+	return others.withheld <= maxWithheldRoots
+}
+
+// giveUpOnRoot reports whether the request was waiting for p, which is shutting down, to see its root end.
+func (r *request) giveUpOnRoot(p *processor) (did bool) {
+	r.mu.Lock()
+	waits := r.rootWithheld
+	r.mu.Unlock()
+	if !waits {
+		return false
+	}
+	for _, s := range r.openSpans() {
+		if s.ref.Index == tree.Root && s.held.outlet.processor == p {
+			s.markWithheld()
+			did = true
+		}
+	}
+	return did
+}
+
+func (h *heldSpan) hasEndedCopy() bool {
+	for c := range h.copies {
+		if c.state == spanWaiting {
+			return true
+		}
+	}
+	return false
+}
+
+// markWithheld ends the span's range. The span is sent only if its end does come.
+func (s openSpan) markWithheld() {
+	end := s.live.EndTime()
+	at, n := s.lock()
+	r := at.request
+	if n == nil || s.held.state != spanOpen {
+		r.unlock()
+		return
+	}
+	s.held.state, s.held.span, s.held.withheld = spanDone, nil, true
+	s.held.outlet.endsRewritten.Store(true)
+	if at.ref.Index == tree.Root && n.Value.held.best() == nil {
+		r.kind = batch // there is nothing to put a verdict on
+	}
+	r.spanEnded(at.ref, s.held, end, 0)
+}
+
+// endLate is the rest of [heldSpan.end] for a span that was marked as withheld. It unlocks the request.
+func (r *request) endLate(ref tree.Ref, own *heldSpan, s sdktrace.ReadOnlySpan) (taken bool) {
+	defer r.unlock()
+	own.span, own.withheld, own.detached = s, false, false
+	if !own.sampled {
+		own.state = spanWaiting
+	}
+	r.detach(ref, own)
+	return !own.sampled
+}
+
+// awaitWithheld has the copies of a span that are still withheld follow their request, which is being sent.
+func (r *request) awaitWithheld(first *heldSpan, explained *reasons) {
+	var e *awaitedEnd
+	for h := range first.copies {
+		if h.withheld {
+			if h.withheld = false; e == nil {
+				e = &awaitedEnd{taken: true, kept: &additions{reasons: explained}}
+			}
+			e.left.Add(1)
+		}
+	}
+	if e != nil {
+		r.outlet.recorder.await(first.key, e, func() {})
+	}
+}
