@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/rangebridge/rangebridge/internal/base/diag"
 	"github.com/rangebridge/rangebridge/internal/shutdown"
@@ -67,7 +69,9 @@ func (p *processor) drain(ctx context.Context) error {
 	ctx, cancel := leavingTimeForNext(ctx)
 	defer cancel()
 	rec := p.recorder
-	stuck := shutdown.Await(ctx, func() { rec.cutOff(p) })
+	var untoldRoot atomic.Bool
+	stuck := shutdown.Await(ctx, func() { untoldRoot.Store(rec.cutOff(p)) })
+	p.awaitQueueInFront(ctx, untoldRoot.Load())
 	abandoned := 0
 	if !p.awaitSenders(ctx) {
 		for _, other := range rec.processors() {
@@ -83,6 +87,19 @@ func (p *processor) drain(ctx context.Context) error {
 		"or Shutdown may need a later deadline or a higher " + shutdown.TimeoutEnvVar
 	diag.Warnf(text, abandoned)
 	return fmt.Errorf("rangebridge: "+text, abandoned)
+}
+
+// awaitQueueInFront gives a processor in front of p a moment to pass on the ends that are missing: first a root's,
+// if one is untold, and then those of the spans that are made for it. ctx must have a deadline.
+func (p *processor) awaitQueueInFront(ctx context.Context, untoldRoot bool) {
+	deadline, _ := ctx.Deadline()
+	moment := min(50*time.Millisecond, time.Until(deadline)/8)
+	if untoldRoot {
+		time.Sleep(moment)
+	}
+	if p.awaitSenders(ctx) && p.recorder.awaited.count.Load() > 0 {
+		time.Sleep(min(moment, time.Until(deadline)/2))
+	}
 }
 
 // ignoresSpans reports whether the provider has stopped telling its processors of spans, as newer SDKs

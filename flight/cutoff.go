@@ -18,10 +18,14 @@ type cut struct {
 	copier  *copier
 }
 
-// cutOff sends the running requests that have a span of p's, and that a rule would keep already.
-func (rec *recorder) cutOff(p *processor) {
+// cutOff sends the running requests that have a span of p's, and that a rule would keep already. It
+// reports whether the end of a root may still be on its way.
+func (rec *recorder) cutOff(p *processor) (untold bool) {
 	rec.cutting.Lock()
 	defer rec.cutting.Unlock()
+	for r := range rec.requests.all {
+		recoverPanic(func() { untold = r.outlet.processor == p && r.giveUpOnRoot(true) || untold })
+	}
 	// Each round may make followers of those that an earlier one passed over.
 	for round, cut := 0, true; cut; round++ {
 		cut = false
@@ -29,15 +33,13 @@ func (rec *recorder) cutOff(p *processor) {
 			recoverPanic(func() { cut = r.cutOff(p, round == 0) || cut })
 		}
 	}
+	return untold
 }
 
 // cutOff ends the request by force if a rule would keep it, and reports whether it did. After the first round
 // it ends only followers of kept requests. If the root's own provider is not shutting down, it sends a
 // snapshot instead.
 func (r *request) cutOff(p *processor, first bool) bool {
-	if r.giveUpOnRoot(p) {
-		return true
-	}
 	r.mu.Lock()
 	extra, goesOn := r.extras(), !r.outlet.closing.Load() && !shutdown.Leaving()
 	if r.stage != running || extra.cut != nil || r.inOtherBubble || !r.canBeEnded() || goesOn && !first || !slices.Contains(r.processors(), p) {
@@ -79,10 +81,10 @@ func (r *request) cutOff(p *processor, first bool) bool {
 	return false
 }
 
-// canBeEnded reports whether the root has no span, or one that is still held live.
+// canBeEnded reports whether the root has no span, or one that is still open and held live.
 func (r *request) canBeEnded() bool {
 	root := r.root().Value.held
-	return root == nil || root.span != nil && !root.detached
+	return root == nil || root.span != nil && !root.detached && r.untoldRoot() == nil
 }
 
 // endByForce ends every open range, marked as unfinished, and concludes with that verdict. The
@@ -113,6 +115,8 @@ func (r *request) endByForce(c *cut) {
 			if live, ok := s.live.(trace.Span); ok && live.IsRecording() {
 				live.SetAttributes(keep.Unfinished)
 				live.End(trace.WithTimestamp(r.origin.Add(age)))
+			}
+			if !s.live.EndTime().IsZero() {
 				s.markWithheld() // if a processor in front of ours has kept the end back
 			}
 		})
@@ -134,7 +138,7 @@ func (rec *recorder) forget(p *processor) {
 			r.unlock()
 			continue
 		}
-		if r.stage == running && r.kind == ordinary && !r.evicted && !r.extras().watch.Skipped() {
+		if r.stage == running && r.kind == ordinary && !r.evicted && !r.extras().watch.Skipped() && r.untoldRoot() == nil {
 			diag.Flight.UnfinishedRequests.Add(1)
 		}
 		if r.stage == running || r.stage == lingering || r.stage == judged && !r.kept {

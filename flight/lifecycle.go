@@ -31,6 +31,7 @@ func (r *request) endRoot(at time.Duration) {
 	r.tree.End(tree.Root, at)
 	r.stage = judging
 	if r.tree.HasOpen() {
+		r.endWithheldChildren()
 		r.splitOffOpenWork()
 	}
 	switch extra := r.extra; {

@@ -51,8 +51,10 @@ func (rec *recorder) makeRoom() {
 		if diag.Flight.HeldBytes.Load() <= lowWater {
 			return
 		}
-		r.snapshotBeforeEviction()
-		r.freeMemory(&evicted)
+		if !r.giveUpOnRoot(false) {
+			r.snapshotBeforeEviction()
+			r.freeMemory(&evicted)
+		}
 	}
 	if diag.Flight.HeldBytes.Load() > highWater {
 		time.Sleep(10 * time.Millisecond) // the rest is waiting for the sender
@@ -75,7 +77,7 @@ func countAbandoned() {
 // When very many hang at once, none is held for long enough to be overdue.
 func (r *request) snapshotBeforeEviction() {
 	r.mu.Lock()
-	if r.stage != running || r.kind != ordinary || r.evicted || r.rootWithheld || r.inOtherBubble || r.canShed() || r.extras().watch.WasTried() {
+	if r.stage != running || r.kind != ordinary || r.evicted || r.inOtherBubble || r.canShed() || r.extras().watch.WasTried() {
 		r.unlock()
 		return
 	}
@@ -92,7 +94,7 @@ func (r *request) freeMemory(evicted *int) {
 	r.mu.Lock()
 	defer r.unlock()
 	switch {
-	case r.stage == lingering, r.stage == running && r.rootWithheld:
+	case r.stage == lingering:
 		r.free()
 	case r.stage == judged && !r.kept:
 		r.extras().dropped.forMemory(r.countUnsent() + 1)

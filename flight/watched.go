@@ -64,6 +64,9 @@ type target struct {
 	// outside is the range that it is in when it is in no call: ref, unless that may have been left open.
 	outside    tree.Ref
 	hasOutside bool
+	// calls counts its spans that may have been left open. outlived says that ref's parent has ended.
+	calls    int
+	outlived bool
 	// last is the latest look, and pose how the goroutine stood then.
 	last why.Look
 	pose goroutine.Pose
@@ -85,9 +88,11 @@ func (r *request) targets() (list []target) {
 		}
 		t := &list[j]
 		if !found || ref.Serial > t.ref.Serial {
-			t.ref, t.start = ref, n.Start
+			t.ref, t.start, t.outlived = ref, n.Start, i != tree.Root && r.tree.At(n.Parent()).Ended()
 		}
-		if h := n.Value.held.best(); (!t.hasOutside || ref.Serial > t.outside.Serial) && (h == nil || !mayBeLeftOpen(h.span)) {
+		if h := n.Value.held.best(); h != nil && mayBeLeftOpen(h.span) {
+			t.calls++
+		} else if !t.hasOutside || ref.Serial > t.outside.Serial {
 			t.outside, t.hasOutside = ref, true
 		}
 	}
@@ -194,7 +199,9 @@ func (t *target) lookWith(looker *goroutine.Looker) {
 		Goroutine: uint64(t.goroutine), Range: t.ref, HasChild: t.hasChild,
 		Site: site.Of(seen), Queued: seen.State == goroutine.Runnable, Turn: seen.Turn,
 	}
-	if s := t.last.Site; t.hasOutside && t.outside != t.ref && s != nil && !s.InCall {
+	s, isCall := t.last.Site, !t.hasOutside || t.outside != t.ref
+	t.last.LeftCall = isCall && s != nil && (s.Call == why.NoCall || s.Call == why.UsingCall && (t.calls > 1 || t.outlived))
+	if t.last.LeftCall && t.hasOutside {
 		t.last.Range, t.last.HasChild = t.outside, true
 	}
 }
@@ -237,7 +244,7 @@ func (r *request) lookAt(w *watchdog, targets []target, round why.Round) (stayed
 		extra.looksBytes += grown
 	}
 	stayed = extra.looks.Stayed(age)
-	if stayed > 0 && slices.ContainsFunc(targets, func(t target) bool { return t.last.Range != t.ref }) {
+	if stayed > 0 && slices.ContainsFunc(looks, func(l why.Look) bool { return l.LeftCall }) {
 		w.leftCalls.add(r)
 	}
 	return stayed, queued

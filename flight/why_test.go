@@ -278,27 +278,39 @@ func TestInACrowdAProducerIsNotBlamedForItsConsumer(t *testing.T) {
 }
 
 func TestInACrowdACallThatIsLeftOpenIsNotBlamed(t *testing.T) {
-	needLooks(t)
-	r := setup{watched: true}.rig(t, "20ms")
-	client := r.Tracer("go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp")
-	var mu sync.Mutex
-	var all testtool.Group
-	mu.Lock()
-	for range 80 { // more than are looked at
-		all.Go(func() {
-			r.request("request", func(ctx context.Context) {
-				_, span := client.Start(ctx, "GET", trace.WithSpanKind(trace.SpanKindClient))
-				defer span.End()
-				awaitLock(&mu)
-			})
+	for name, run := range map[string]func(func()){"on the root's goroutine": func(call func()) { call() }, "on another": testtool.Elsewhere} {
+		t.Run(name, func(t *testing.T) {
+			needLooks(t)
+			r := setup{watched: true}.rig(t, "20ms")
+			client := r.Tracer("go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp")
+			var mu sync.Mutex
+			serve := func() {
+				r.request("request", func(ctx context.Context) {
+					run(func() {
+						_, span := client.Start(ctx, "GET", trace.WithSpanKind(trace.SpanKindClient))
+						defer span.End()
+						time.Sleep(time.Millisecond)
+						awaitLock(&mu)
+					})
+				})
+			}
+			for range 120 {
+				serve()
+			}
+			r.forget()
+			var all testtool.Group
+			mu.Lock()
+			for range 80 { // more than are looked at
+				all.Go(serve)
+			}
+			stall(1000)
+			mu.Unlock()
+			all.Wait()
+			verdicts := r.kept(verdictOf)
+			if verdicts["request 20ms GET"] > 0 || verdicts["request 20ms"]+verdicts["request 20ms request"] == 0 {
+				t.Error(verdicts)
+			}
 		})
-	}
-	stall(1000)
-	mu.Unlock()
-	all.Wait()
-	verdicts := r.kept(verdictOf)
-	if verdicts["request 20ms GET"] > 0 || verdicts["request 20ms"]+verdicts["request 20ms request"] == 0 {
-		t.Error(verdicts)
 	}
 }
 

@@ -3,6 +3,7 @@ package flight
 import (
 	"time"
 
+	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 
 	"github.com/rangebridge/rangebridge/internal/base/keep/tree"
@@ -37,35 +38,66 @@ func (s openSpan) awaitRoot(others *keepers) bool {
 		return false
 	}
 	r.rootWithheld = true
+	s.held.outlet.endsRewritten.Store(true)
 	r.letGoOfContexts(others)
 	others.withheld++
 	return others.withheld <= maxWithheldRoots
 }
 
-// giveUpOnRoot reports whether the request was waiting for p, which is shutting down, to see its root end.
-func (r *request) giveUpOnRoot(p *processor) (did bool) {
-	r.mu.Lock()
-	waits := r.rootWithheld
-	r.mu.Unlock()
-	if !waits {
-		return false
-	}
-	for _, s := range r.openSpans() {
-		if s.ref.Index == tree.Root && s.held.outlet.processor == p {
-			s.markWithheld()
-			did = true
+// isUntold reports whether the span has ended, and its processor has yet to hear of it. The request is locked.
+func (h *heldSpan) isUntold() bool {
+	return h.state == spanOpen && h.span != nil && !h.detached && !h.span.EndTime().IsZero()
+}
+
+// untoldRoot returns the copies of a running request's root that are untold. The request is locked.
+func (r *request) untoldRoot() (copies []openSpan) {
+	for h := range r.root().Value.held.copies {
+		if r.stage == running && h.isUntold() {
+			copies = append(copies, openSpan{place{request: r}, h, h.span})
 		}
 	}
-	return did
+	return copies
+}
+
+// giveUpOnRoot ends a request whose root is untold, and reports whether it was. If patient, it leaves
+// one whose end may still be on its way to every processor.
+func (r *request) giveUpOnRoot(patient bool) (untold bool) {
+	r.mu.Lock()
+	copies := r.untoldRoot()
+	wait := patient && !r.rootWithheld && !r.root().Value.held.hasEndedCopy()
+	r.mu.Unlock()
+	for _, s := range copies {
+		if !wait {
+			s.markWithheld()
+		}
+	}
+	return len(copies) > 0
 }
 
 func (h *heldSpan) hasEndedCopy() bool {
 	for c := range h.copies {
-		if c.state == spanWaiting {
+		if c.state != spanOpen {
 			return true
 		}
 	}
 	return false
+}
+
+// endWithheldChildren ends the ranges of spans that only seem to outlive the root. One that has failed unseen
+// stays open, to be judged by itself if its end does come.
+func (r *request) endWithheldChildren() {
+	for i, n := range r.tree.Open {
+		first := n.Value.held
+		seen := first.hasEndedCopy()
+		for h := range first.copies {
+			if (seen || h.outlet.endsRewritten.Load()) && h.isUntold() && (seen || h.span.Status().Code != codes.Error) {
+				end := h.span.EndTime()
+				if h.state, h.span, h.withheld = spanDone, nil, true; !first.isAwaited() {
+					r.tree.End(i, end.Sub(r.origin))
+				}
+			}
+		}
+	}
 }
 
 // markWithheld ends the span's range. The span is sent only if its end does come.

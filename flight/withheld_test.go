@@ -8,9 +8,11 @@ import (
 
 	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
+	"github.com/rangebridge/rangebridge/flight"
 	"github.com/rangebridge/rangebridge/internal/test/testtool"
 )
 
@@ -121,8 +123,46 @@ func TestAWithheldRootIsNotUnfinished(t *testing.T) {
 	before := bridge.Status()
 	r.span(background, "filtered", func(context.Context) {})
 	r.pass(3 * time.Second)
+	r.span(background, "filtered just now", func(context.Context) {})
 	testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
 	after := bridge.Status()
 	testtool.Want(t, "requests", after.UnfinishedRequests+after.KeptRequests, before.UnfinishedRequests+before.KeptRequests)
 	testtool.Want(t, "bytes held", after.HeldBytes, 0)
+}
+
+// besideAFilter returns a rig whose provider has a further processor, behind a filter of "secret".
+func besideAFilter(t *testing.T, rules string) *rig {
+	r := frozenRig(t, rules)
+	r.RegisterSpanProcessor(withholding{flight.Processor(tracetest.NewSpanRecorder()), "secret"})
+	return r
+}
+
+func TestAChildThatOneExporterFiltersStaysInItsRequest(t *testing.T) {
+	r := besideAFilter(t, "all")
+	r.span(background, "root", func(ctx context.Context) { r.span(ctx, "secret", func(context.Context) {}) })
+	r.wantPaths("root root/secret")
+	r.wantVerdicts(map[string]int{"root all": 1})
+}
+
+func TestShutdownSendsARequestThatOneExporterFilters(t *testing.T) {
+	r := besideAFilter(t, "1s")
+	r.start(background, "secret and hung")
+	r.span(background, "secret and slow", func(context.Context) { r.pass(2 * time.Second) })
+	testtool.Want(t, "Shutdown", r.Shutdown(background), nil)
+	r.wantPaths("secret and hung secret and slow")
+}
+
+func TestABurstOfFilteredRootsIsGivenBack(t *testing.T) {
+	testtool.Slow(t)
+	r := setup{frozen: true, front: func(p sdktrace.SpanProcessor) sdktrace.SpanProcessor { return withholding{p, "secret"} }}.rig(t, "1s")
+	abandoned := bridge.Status().AbandonedRequests
+	for range 80_000 {
+		r.span(background, "secret", func(context.Context) {})
+		if bridge.Status().HeldBytes > 57*mib {
+			testtool.Await(t, "room", func() bool { return bridge.Status().HeldBytes <= 56*mib })
+		}
+	}
+	r.pass(32 * time.Second)
+	testtool.Want(t, "bytes held", bridge.Status().HeldBytes, 0)
+	testtool.Want(t, "abandoned", bridge.Status().AbandonedRequests, abandoned)
 }

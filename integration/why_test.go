@@ -58,7 +58,7 @@ func TestEachWaitGetsItsKindAndLine(t *testing.T) {
 }
 
 func TestACallThatIsLeftOpenIsBlamedOnlyForItsOwnTime(t *testing.T) {
-	wantWhy(t, "open-calls", 8)
+	wantWhy(t, "open-calls", 10)
 }
 
 var processScenes = []string{"busy", "starved-loop", "starved-naps", "starved-calls", "stopped", "gc"}

@@ -2,8 +2,8 @@ package site
 
 import (
 	"path"
-	"strings"
 
+	"github.com/rangebridge/rangebridge/internal/base/keep/why"
 	"github.com/rangebridge/rangebridge/internal/native/goroutine"
 )
 
@@ -16,15 +16,17 @@ const (
 // a response's body is closed or a stream is over.
 func LeavesCallsOpen(scope string) bool { return scope == otelhttp || scope == otelgrpc }
 
-var grpcCalls = []string{"google.golang.org/grpc.(*ClientConn).", "google.golang.org/grpc.(*clientStream"}
-
-// isOfCall reports whether a function works on a call that such a span stands for.
-func isOfCall(f goroutine.Frame) bool {
-	switch path.Ext(f.Function) {
-	case ".RoundTrip", ".Read", ".Write", ".Close":
-		if strings.HasPrefix(f.Function, otelhttp) {
-			return true
+// callOf returns what a stack does with a call that such a span stands for. The outermost sign counts, as
+// making one call may read the answer to another.
+func callOf(frames []goroutine.Frame) (call why.Call) {
+	for _, f := range frames {
+		method, inHTTP := path.Ext(f.Function), f.IsAnyOf([]string{otelhttp})
+		switch {
+		case inHTTP && method == ".RoundTrip", f.IsAnyOf([]string{"google.golang.org/grpc.(*ClientConn)."}):
+			call = why.MakingCall
+		case inHTTP && (method == ".Read" || method == ".Write" || method == ".Close"), f.IsAnyOf([]string{"google.golang.org/grpc.(*clientStream"}):
+			call = why.UsingCall
 		}
 	}
-	return f.IsAnyOf(grpcCalls)
+	return call
 }

@@ -79,7 +79,7 @@ func describe(state goroutine.State, frames []goroutine.Frame, module string) *w
 		return nil
 	}
 	frames, inC := goroutine.CutCgo(frames)
-	site := &why.Site{Cause: causes[wait], InCall: slices.ContainsFunc(frames, isOfCall)}
+	site := &why.Site{Cause: causes[wait], Call: callOf(frames)}
 	if wait == goroutine.OnChannel || wait == goroutine.OnOthers {
 		inClient := clientWait(frames)
 		site.Cause, site.IsPool = cmp.Or(inClient, site.Cause), inClient == why.Wait

@@ -41,6 +41,23 @@ func openCalls(provider trace.TracerProvider) []route {
 			must(io.ReadAll(body))
 			return at
 		}},
+		{"two", "", "", func(ctx context.Context, d time.Duration) string {
+			slow, _ := get(ctx, "body="+d.String())
+			defer slow.Close()
+			healthy, _ := get(ctx, "")
+			defer healthy.Close()
+			must(io.ReadAll(slow)) // nothing tells which of them this is
+			return ""
+		}},
+		{"helper", "network", "work", func(ctx context.Context, d time.Duration) string {
+			ctx, helper := provider.Tracer("why").Start(ctx, "helper")
+			body, _ := get(ctx, "body="+d.String())
+			defer body.Close()
+			helper.End()
+			at := nextLine()
+			must(io.ReadAll(body))
+			return at
+		}},
 		{"lock", "lock", "work", besideCall(onMutex)},
 		{"untraced", "network", "work", besideCall(onHTTP())},
 		{"channel", "", "", besideCall(func(d time.Duration) string {

@@ -62,10 +62,11 @@ func BesideOwnCall(call Stretch, stays []*Stay) tree.Activity {
 	for _, s := range stays {
 		switch {
 		case !call.has(s.From), s.Cause.IsProcessWide():
-		case s.InCall:
+		case s.Call != NoCall && !s.LeftCall:
 			inside += s.Weight
 		case s.Looks == 1:
-		case s.Cause == Channel, s.Cause == Wait: // another goroutine may be reading the answer
+		// It may be using this call or another, or waiting for a goroutine that does.
+		case s.Call != NoCall, s.Cause == Channel, s.Cause == Wait:
 			away += s.Weight
 		default:
 			away, occupied = away+s.Weight, occupied+s.Weight

@@ -54,12 +54,23 @@ type Site struct {
 	Name, At string
 	// IsPool says that it is a Wait for a connection or a semaphore.
 	IsPool bool
-	// InCall says that it is inside a traced HTTP or gRPC call.
-	InCall bool
+	Call   Call
 	Stack  []uintptr
 	// StackTrace returns Stack as text. It is set if that is not empty.
 	StackTrace func() string
 }
+
+// Call is what a goroutine does with a traced HTTP or gRPC call.
+type Call uint8
+
+const (
+	// NoCall is for one that is outside all of them.
+	NoCall Call = iota
+	// MakingCall is in its latest call, until that first returns.
+	MakingCall
+	// UsingCall is in a response's body or in a stream, which may be of any call that is open.
+	UsingCall
+)
 
 // The sites that have no stack.
 var (
@@ -84,6 +95,8 @@ type Look struct {
 	Range     tree.Ref
 	// HasChild says that a range under it was open: on another goroutine, or a call that it had left.
 	HasChild bool
+	// LeftCall says that its latest range is a call, and that it was not surely in that.
+	LeftCall bool
 	// Site is nil if the look says nothing.
 	Site *Site
 	// Queued says that it was waiting for a processor. Turn changes whenever it has run.
@@ -96,6 +109,7 @@ type Stay struct {
 	*Site
 	Range    tree.Ref
 	HasChild bool
+	LeftCall bool
 	Looks    int
 	// Stretch goes from the first look to the last. Weight is the time that the looks stand
 	// for, which reaches back towards the look before the first.
@@ -190,10 +204,10 @@ func (l *Log) follow(before *trail, look Look, round Round) trail {
 	if agrees && !hasRun {
 		t.asleepSince = before.asleepSince
 	}
-	if agrees && s.HasChild == t.HasChild {
+	if agrees && s.HasChild == t.HasChild && s.LeftCall == t.LeftCall {
 		s.cpu += cpu
 	} else {
-		s = &Stay{Site: t.Site, Range: t.Range, HasChild: t.HasChild, Stretch: Stretch{From: t.at}}
+		s = &Stay{Site: t.Site, Range: t.Range, HasChild: t.HasChild, LeftCall: t.LeftCall, Stretch: Stretch{From: t.at}}
 		if l.add(s); hasRun || !t.Queued {
 			weight = min(gap, 2*LookEvery)
 		}

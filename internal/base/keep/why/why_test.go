@@ -153,7 +153,7 @@ func TestAHungCallIsWhereItWaitsNow(t *testing.T) {
 }
 
 func TestWhatStaysShowBesideACallThatMayBeLeftOpen(t *testing.T) {
-	inCall, receive := &Site{Cause: Network, At: "get", InCall: true}, &Site{Cause: Channel, At: "receive"}
+	inCall, receive := &Site{Cause: Network, At: "get", Call: MakingCall}, &Site{Cause: Channel, At: "receive"}
 	for name, c := range map[string]struct {
 		first, then *Site
 		until       time.Duration
