@@ -24,7 +24,9 @@ func (rec *recorder) cutOff(p *processor) (untold bool) {
 	rec.cutting.Lock()
 	defer rec.cutting.Unlock()
 	for r := range rec.requests.all {
-		recoverPanic(func() { untold = r.outlet.processor == p && r.giveUpOnRoot(true) || untold })
+		if r.outlet.processor == p {
+			recoverPanic(func() { untold = r.giveUpOnRoot(true) || untold })
+		}
 	}
 	// Each round may make followers of those that an earlier one passed over.
 	for round, cut := 0, true; cut; round++ {
@@ -155,7 +157,7 @@ func (r *request) forgetSpansOf(p *processor) {
 	}
 	for _, n := range r.tree.All {
 		h := n.Value.held.copyFor(p)
-		if h == nil || h.state == spanDone {
+		if h == nil || h.state == spanDone || h.state == spanWithheld {
 			continue
 		}
 		if h.state == spanWaiting {

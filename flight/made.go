@@ -74,8 +74,8 @@ func (m *madeSpan) started() trace.Span {
 			}
 			parent = span.SpanContext()
 		}
-		m.contexts.Lock()
 		m.end = &awaitedEnd{}
+		m.contexts.Lock()
 		ctx := trace.ContextWithSpan(context.WithoutCancel(lasting(m.ctx, m.rootCtx)), madeParent{ids: parent, end: m.end})
 		m.contexts.Unlock()
 		options := slices.Concat([]trace.SpanStartOption{markedUnsampled, trace.WithTimestamp(m.start)}, m.options)
@@ -98,13 +98,11 @@ func (m *madeSpan) started() trace.Span {
 	return m.span
 }
 
-// dropContexts keeps only the baggage of its context, and of its ancestors'. m may be nil.
+// dropContexts keeps only the baggage of its context.
 func (m *madeSpan) dropContexts() {
-	for ; m != nil; m = m.above {
-		m.contexts.Lock()
-		m.ctx, m.rootCtx = withBaggageOf(context.Background(), m.ctx, m.rootCtx), nil
-		m.contexts.Unlock()
-	}
+	m.contexts.Lock()
+	defer m.contexts.Unlock()
+	m.ctx, m.rootCtx = withBaggageOf(context.Background(), m.ctx, m.rootCtx), nil
 }
 
 // finish calls replay, which may be nil, and ends the span, both only once. Our processors do not pass that

@@ -31,13 +31,13 @@ func (rec *recorder) makeRoom() {
 	if diag.Flight.HeldBytes.Load() <= lowWater {
 		return
 	}
-	var lingeringOnes, others []*request
+	var over, others []*request
 	evicted := 0
 	for r := range rec.requests.all {
 		r.mu.Lock()
 		switch {
 		case r.stage == lingering, r.stage == running && r.rootWithheld:
-			lingeringOnes = append(lingeringOnes, r)
+			over = append(over, r)
 		case !r.kept:
 			others = append(others, r)
 		}
@@ -47,7 +47,7 @@ func (rec *recorder) makeRoom() {
 		r.mu.Unlock()
 	}
 	slices.SortFunc(others, func(a, b *request) int { return cmp.Compare(a.origin.Sub(b.origin), 0) })
-	for _, r := range append(lingeringOnes, others...) {
+	for _, r := range append(over, others...) {
 		if diag.Flight.HeldBytes.Load() <= lowWater {
 			return
 		}
@@ -161,8 +161,14 @@ func (r *request) dropContexts() {
 	r.ctx = withBaggageOf(context.Background(), r.ctx)
 	for _, n := range r.tree.All {
 		n.Value.ctx = withBaggageOf(context.Background(), n.Value.ctx, r.ctx)
-		if noted := n.Value.notes; noted != nil {
+		if noted := n.Value.notes; noted != nil && noted.made != nil {
 			noted.made.dropContexts()
+		}
+	}
+	// The root's ancestors are in the request that it has outlived.
+	if noted := r.root().Value.notes; noted != nil && noted.made != nil {
+		for m := noted.made.above; m != nil; m = m.above {
+			m.dropContexts()
 		}
 	}
 }

@@ -37,8 +37,6 @@ type heldSpan struct {
 	state spanState
 	// detached says that span is a copy, which shares no text with the program.
 	detached bool
-	// withheld says that it is done only because its end is overdue.
-	withheld bool
 	bytes    int
 	// span is the live span while it is open, and then the ended one. It may be nil: see [request.dropReferences].
 	span sdktrace.ReadOnlySpan
@@ -51,6 +49,8 @@ type spanState uint8
 
 const (
 	spanOpen spanState = iota
+	// spanWithheld has ended, and a processor in front of ours has not passed that on.
+	spanWithheld
 	// spanWaiting has ended, and next has not been told.
 	spanWaiting
 	// spanDone has been given to next, or never will be.
@@ -175,7 +175,7 @@ func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
 	failed, endTime := hasFailed(s.Status(), events), s.EndTime()
 	at, n := h.lock()
 	r, own := at.request, h.copyFor(p)
-	if n == nil || own == nil || own.state != spanOpen && !own.withheld {
+	if n == nil || own == nil || own.state != spanOpen && own.state != spanWithheld {
 		r.unlock()
 		return false
 	}
@@ -184,7 +184,7 @@ func (h *heldSpan) end(p *processor, s sdktrace.ReadOnlySpan) (taken bool) {
 		n.Failed = true
 		r.mark(&r.failed)
 	}
-	if own.withheld {
+	if own.state == spanWithheld {
 		return r.endLate(at.ref, own, s)
 	}
 	// A sampled span leaves at once, except for a root, which may gain the verdict.

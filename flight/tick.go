@@ -161,7 +161,7 @@ func (r *request) openSpans() (open []openSpan) {
 func (r *request) checkOverdue(age time.Duration, mustSnapshot bool, others *keepers) {
 	for _, s := range r.openSpans() {
 		switch withheld := s.withheldFor(age, r.origin); {
-		case withheld == 0:
+		case withheld <= toldWithin:
 			s.measure()
 		case withheld < mayComeWithin && s.awaitRoot(others):
 			return

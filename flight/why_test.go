@@ -238,6 +238,28 @@ func TestSlowWorkOnTheSideIsNotBlamedForAWaitThatOutlastsIt(t *testing.T) {
 	}
 }
 
+// wantNotBlamedInACrowd serves usual requests, and then many at once that wait for a lock in between.
+func (r *rig) wantNotBlamedInACrowd(child string, serve func(between func())) {
+	r.t.Helper()
+	for range 120 {
+		serve(func() {})
+	}
+	r.forget()
+	var mu sync.Mutex
+	var all testtool.Group
+	mu.Lock()
+	for range 80 { // more than are looked at
+		all.Go(func() { serve(func() { awaitLock(&mu) }) })
+	}
+	stall(1000)
+	mu.Unlock()
+	all.Wait()
+	verdicts := r.kept(verdictOf)
+	if verdicts["request 20ms "+child] > 0 || verdicts["request 20ms"]+verdicts["request 20ms request"] == 0 {
+		r.t.Error(verdicts)
+	}
+}
+
 func TestInACrowdAProducerIsNotBlamedForItsConsumer(t *testing.T) {
 	needLooks(t)
 	r := setup{watched: true}.rig(t, "20ms")
@@ -258,23 +280,7 @@ func TestInACrowdAProducerIsNotBlamedForItsConsumer(t *testing.T) {
 			}
 		})
 	}
-	for range 120 {
-		serve(func() {})
-	}
-	r.forget()
-	var mu sync.Mutex
-	var all testtool.Group
-	mu.Lock()
-	for range 80 { // more than are looked at
-		all.Go(func() { serve(func() { awaitLock(&mu) }) })
-	}
-	stall(1000)
-	mu.Unlock()
-	all.Wait()
-	verdicts := r.kept(verdictOf)
-	if verdicts["request 20ms produce"] > 0 || verdicts["request 20ms"]+verdicts["request 20ms request"] == 0 {
-		t.Error(verdicts)
-	}
+	r.wantNotBlamedInACrowd("produce", serve)
 }
 
 func TestInACrowdACallThatIsLeftOpenIsNotBlamed(t *testing.T) {
@@ -283,33 +289,17 @@ func TestInACrowdACallThatIsLeftOpenIsNotBlamed(t *testing.T) {
 			needLooks(t)
 			r := setup{watched: true}.rig(t, "20ms")
 			client := r.Tracer("go.opentelemetry.io/contrib/instrumentation/net/http/otelhttp")
-			var mu sync.Mutex
-			serve := func() {
+			serve := func(between func()) {
 				r.request("request", func(ctx context.Context) {
 					run(func() {
 						_, span := client.Start(ctx, "GET", trace.WithSpanKind(trace.SpanKindClient))
 						defer span.End()
 						time.Sleep(time.Millisecond)
-						awaitLock(&mu)
+						between()
 					})
 				})
 			}
-			for range 120 {
-				serve()
-			}
-			r.forget()
-			var all testtool.Group
-			mu.Lock()
-			for range 80 { // more than are looked at
-				all.Go(serve)
-			}
-			stall(1000)
-			mu.Unlock()
-			all.Wait()
-			verdicts := r.kept(verdictOf)
-			if verdicts["request 20ms GET"] > 0 || verdicts["request 20ms"]+verdicts["request 20ms request"] == 0 {
-				t.Error(verdicts)
-			}
+			r.wantNotBlamedInACrowd("GET", serve)
 		})
 	}
 }

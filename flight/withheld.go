@@ -21,9 +21,9 @@ const (
 	maxWithheldRoots = 1000
 )
 
-// withheldFor returns how long ago the span ended, in a request of that age. It is 0 until that is toldWithin.
+// withheldFor returns how long ago the span ended, in a request of that age. It is 0 if it has not.
 func (s openSpan) withheldFor(age time.Duration, origin time.Time) time.Duration {
-	if end := s.live.EndTime(); !end.IsZero() && age-end.Sub(origin) > toldWithin {
+	if end := s.live.EndTime(); !end.IsZero() {
 		return age - end.Sub(origin)
 	}
 	return 0
@@ -66,8 +66,8 @@ func (r *request) giveUpOnRoot(patient bool) (untold bool) {
 	copies := r.untoldRoot()
 	wait := patient && !r.rootWithheld && !r.root().Value.held.hasEndedCopy()
 	r.mu.Unlock()
-	for _, s := range copies {
-		if !wait {
+	if !wait {
+		for _, s := range copies {
 			s.markWithheld()
 		}
 	}
@@ -92,7 +92,7 @@ func (r *request) endWithheldChildren() {
 		for h := range first.copies {
 			if (seen || h.outlet.endsRewritten.Load()) && h.isUntold() && (seen || h.span.Status().Code != codes.Error) {
 				end := h.span.EndTime()
-				if h.state, h.span, h.withheld = spanDone, nil, true; !first.isAwaited() {
+				if h.state, h.span = spanWithheld, nil; !first.isAwaited() {
 					r.tree.End(i, end.Sub(r.origin))
 				}
 			}
@@ -109,7 +109,7 @@ func (s openSpan) markWithheld() {
 		r.unlock()
 		return
 	}
-	s.held.state, s.held.span, s.held.withheld = spanDone, nil, true
+	s.held.state, s.held.span = spanWithheld, nil
 	s.held.outlet.endsRewritten.Store(true)
 	if at.ref.Index == tree.Root && n.Value.held.best() == nil {
 		r.kind = batch // there is nothing to put a verdict on
@@ -120,9 +120,9 @@ func (s openSpan) markWithheld() {
 // endLate is the rest of [heldSpan.end] for a span that was marked as withheld. It unlocks the request.
 func (r *request) endLate(ref tree.Ref, own *heldSpan, s sdktrace.ReadOnlySpan) (taken bool) {
 	defer r.unlock()
-	own.span, own.withheld, own.detached = s, false, false
-	if !own.sampled {
-		own.state = spanWaiting
+	own.span, own.state, own.detached = s, spanWaiting, false
+	if own.sampled {
+		own.state = spanDone
 	}
 	r.detach(ref, own)
 	return !own.sampled
@@ -132,8 +132,8 @@ func (r *request) endLate(ref tree.Ref, own *heldSpan, s sdktrace.ReadOnlySpan) 
 func (r *request) awaitWithheld(first *heldSpan, explained *reasons) {
 	var e *awaitedEnd
 	for h := range first.copies {
-		if h.withheld {
-			if h.withheld = false; e == nil {
+		if h.state == spanWithheld {
+			if h.state = spanDone; e == nil {
 				e = &awaitedEnd{taken: true, kept: &additions{reasons: explained}}
 			}
 			e.left.Add(1)

@@ -6,10 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"go.opentelemetry.io/otel/codes"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
-	"go.opentelemetry.io/otel/trace"
 
 	"github.com/rangebridge/rangebridge/bridge"
 	"github.com/rangebridge/rangebridge/flight"
@@ -25,10 +23,12 @@ type buffering struct {
 
 func bufferedRig(t *testing.T, rules string) (*rig, *buffering) {
 	b := &buffering{}
-	return setup{frozen: true, front: func(p sdktrace.SpanProcessor) sdktrace.SpanProcessor {
-		b.SpanProcessor = p
-		return b
-	}}.rig(t, rules), b
+	return setup{frozen: true, front: b.inFrontOf}.rig(t, rules), b
+}
+
+func (b *buffering) inFrontOf(p sdktrace.SpanProcessor) sdktrace.SpanProcessor {
+	b.SpanProcessor = p
+	return b
 }
 
 func (b *buffering) OnEnd(s sdktrace.ReadOnlySpan) {
@@ -52,15 +52,13 @@ func (b *buffering) passOn(name string) {
 	}
 }
 
-func fail(ctx context.Context) { trace.SpanFromContext(ctx).SetStatus(codes.Error, "failed") }
-
 func TestEndsThatComeLateAreKept(t *testing.T) {
 	for name, delays := range map[string][2]time.Duration{"of a child": {3 * time.Second, 0}, "of the root too": {0, 20 * time.Second}} {
 		t.Run(name, func(t *testing.T) {
 			r, front := bufferedRig(t, "error")
 			r.span(background, "root", func(ctx context.Context) {
 				r.work(ctx, "region", 0)
-				r.span(ctx, "db", fail)
+				r.span(ctx, "db", r.fail)
 				r.pass(delays[0])
 			})
 			r.pass(delays[1])
@@ -78,7 +76,7 @@ func TestAnEndThatComesAfterItsRequestWasSentFollowsIt(t *testing.T) {
 	r.span(background, "root", func(ctx context.Context) {
 		r.span(ctx, "db", func(context.Context) {})
 		r.pass(3 * time.Second)
-		fail(ctx)
+		r.fail(ctx)
 	})
 	front.passOn("root")
 	r.wantPaths("root")
@@ -96,16 +94,31 @@ func TestASnapshotThatComesLateHasItsVerdict(t *testing.T) {
 	r.wantVerdicts(map[string]int{"hung 1s #1": 1})
 }
 
+func TestLooksAfterASpansEndAreNotPutUnderIt(t *testing.T) {
+	needLooks(t)
+	front := &buffering{}
+	r := setup{watched: true, front: front.inFrontOf}.rig(t, "5ms")
+	r.request("request", func(ctx context.Context) {
+		_, db := r.tracer.Start(ctx, "db")
+		db.End()
+		stall(30)
+	})
+	front.passOn("")
+	r.wantPaths("request request/db")
+	front.passOn("")
+	testtool.Want(t, "inferred spans", len(r.inferred()), 0)
+}
+
 func TestEndsThatNeverComeAreGivenUp(t *testing.T) {
 	r, front := bufferedRig(t, "error")
 	r.span(background, "root", func(ctx context.Context) {
 		r.work(ctx, "region", 0)
-		fail(ctx)
+		r.fail(ctx)
 	})
 	front.passOn("root")
 	r.wantPaths("root")
 	for range 3000 {
-		r.span(background, "filtered", fail)
+		r.span(background, "filtered", r.fail)
 	}
 	all := bridge.Status().HeldBytes
 	r.pass(2 * time.Second)
